@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := $(BIN)/reconcile -i inventories/demo.ini -p policies/demo.yaml
+
+.PHONY: install demo test lint test-lab test-package test-vagrant bench
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+demo: install
+	@rm -rf inventories/.simulated
+	$(DEMO) --dry-run
+	$(DEMO) --yes --wait 1h
+
+test: install
+	$(BIN)/pytest -q -n auto
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs root on Debian 12. LAB picks folders of tests/lab, such as LAB="slurm services".
+test-lab: install
+	tests/lab/install
+	tests/lab/parallel $(BIN)/pytest $(LAB)
+
+test-package: install
+	tests/lab/install packaging
+	$(BIN)/pytest -q tests/packaging
+
+test-vagrant: install
+	tests/vagrant/run $(BIN)/pytest -q tests/vagrant
+
+# Needs root, as the lab does. DATA adds the benchmarks on public data: see docs/benchmarks.md.
+bench: install
+	tests/lab/install slurm
+	$(BIN)/python -m compileall -q reconciler
+	tests/lab/run $(BIN)/python -m benchmarks.ssh --repeats 5
+	tests/lab/run $(BIN)/python -m benchmarks.slurm_bulk
+	$(BIN)/python benchmarks/offline_plan.py
+	$(BIN)/python benchmarks/commands.py
+ifdef DATA
+	$(BIN)/python benchmarks/inventories.py $(DATA)/inventories
+	$(BIN)/python benchmarks/allocator.py $(DATA)
+	$(BIN)/python benchmarks/backtests.py $(DATA)/traces
+endif
