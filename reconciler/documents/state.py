@@ -1,0 +1,116 @@
+"""The state file: what one run must leave to the next."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from reconciler.model.errors import FailedError
+from reconciler.model.snapshot import Lease
+
+
+class GroupRecord(Struct, omit_defaults=True):
+    identity: str
+    """The driver, and its partition or service."""
+    members: list[str] = []
+    knows: list[str] = []
+    """Nodes that may not join, but that its scheduler knows and could give work to."""
+
+
+class Transit(Struct, omit_defaults=True):
+    """A move that was begun. It is stored before its first step."""
+
+    source: str | None
+    destination: str | None
+    since: datetime
+    intact: bool = False
+    """It has been in its destination all along, so no drain there is ours."""
+    waiting: bool = False
+    """A run came to rest with it still in its source, whose drains don't say who made them."""
+
+
+class Setback(Struct):
+    """A move that failed, and is not tried again before `until` under the same policy."""
+
+    group: str | None
+    until: datetime
+    policy: str
+    error: str
+
+
+class Removal(Struct):
+    """`reconcile node remove`, which lasts until `reconcile node add`."""
+
+    reason: str
+    group: str | None
+
+
+class NodeRecord(Struct, omit_defaults=True):
+    group: str | None = None
+    """The group that `since`, `idle_since` and `lease` are about."""
+    since: datetime | None = None
+    idle_since: datetime | None = None
+    absent_since: datetime | None = None
+    lease: Lease | None = None
+    transit: Transit | None = None
+    setbacks: list[Setback] = []
+    drained: bool = False
+    """We keep it drained in a scheduler, so dropping it from the fleet would strand it."""
+    removal: Removal | None = None
+
+
+class BadFiles(Struct):
+    """A member did not come back with this policy's files, so no other is restarted with them."""
+
+    policy: str
+    node: str
+    error: str
+
+
+class Burst(Struct):
+    time: datetime
+    moves: int
+
+
+class State(Struct):
+    version: Literal[1]
+    groups: dict[str, GroupRecord] = {}
+    nodes: dict[str, NodeRecord] = {}
+    recent: list[Burst] = []
+    """The moves begun in the last hour."""
+    bad_files: dict[str, BadFiles] = {}
+    cursor: str | None = None
+    applied_policy: str | None = None
+
+    def record(self, node: str) -> NodeRecord:
+        """A node's record, to be changed."""
+        return self.nodes.setdefault(node, NodeRecord())
+
+    def possible_members(self, group: str) -> set[str]:
+        """Its members, and the nodes that a run which was cut short may have left in it."""
+        names = set(self.groups[group].members if group in self.groups else ())
+        for name, node in self.nodes.items():
+            transit = node.transit
+            if node.group == group or (transit and group in (transit.source, transit.destination)):
+                names.add(name)
+        return names
+
+
+BLANK = NodeRecord()
+
+
+def dump_state(state: State) -> bytes:
+    nodes = {name: record for name, record in state.nodes.items() if record != BLANK}
+    return msgspec.json.encode(msgspec.structs.replace(state, nodes=nodes), order="deterministic")
+
+
+def parse_state(data: bytes | None, source: str) -> State:
+    """None is a file that doesn't exist yet."""
+    try:
+        return State(version=1) if data is None else msgspec.json.decode(data, type=State)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise FailedError(
+            f"{source} is damaged, or was written by a newer reconcile ({error}). Upgrade, restore "
+            "it from a backup, or move it away to start again from the live cluster."
+        ) from error

@@ -1,0 +1,88 @@
+"""What the planner decides."""
+
+from collections.abc import Mapping
+from dataclasses import field
+from datetime import datetime
+from typing import Literal
+
+from reconciler.model.frozen import frozen
+from reconciler.model.snapshot import Lease, NodeState, Problem
+
+Cause = Literal[
+    "split",  # a static split
+    "bound",  # min, max, a budget, or who may join
+    "retire",
+    "demand",
+    "idle",  # idle_timeout
+    "conflict",  # found in two groups
+    "manual",  # reconcile node
+    "files",  # in place: restart with new files
+    "cancel",  # in place: a drain is no longer needed
+    "settle",  # in place: mend a membership
+]
+
+
+@frozen
+class Move:
+    """One node going from one group to another. None is spare."""
+
+    node: str
+    source: str | None
+    destination: str | None
+    cause: Cause
+    reason: str
+    busy: bool = False
+    drains: bool = False
+    """The node is out of service on the way, so it counts against `in_flight`."""
+    started: bool = False
+    """An earlier run has already drained it."""
+    evict: bool = False
+    """Its running work is requeued, not awaited."""
+    lease: Lease | None = None
+
+    @property
+    def stays(self) -> bool:
+        """The node is in its destination already, and is not stopped there."""
+        return self.cause in ("cancel", "conflict", "settle")
+
+
+@frozen
+class GroupPlan:
+    driver: str
+    current: int
+    target: int
+    waiting: int = 0
+    """Pending tasks."""
+    regions: Mapping[str, int] = field(default_factory=dict)
+    """The target in each region, where the policy has regions."""
+
+
+@frozen
+class Refusal:
+    guard: str
+    message: str
+    groups: tuple[str, ...] = ()
+    """Whose moves are refused. Empty is the whole plan."""
+
+
+@frozen
+class Plan:
+    time: datetime
+    groups: Mapping[str, GroupPlan]
+    moves: tuple[Move, ...] = ()
+    """Every change of group that an apply will make. Refused moves are in `deferred`."""
+    repairs: tuple[Move, ...] = ()
+    """Work on nodes that stay where they are: `source` is `destination`."""
+    deferred: tuple[Move, ...] = ()
+    """Wanted, but not now. `reason` says what stands in the way."""
+    sidelined: tuple[NodeState, ...] = ()
+    """Held and unknown nodes."""
+    refusals: tuple[Refusal, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Targets that can't be reached, and why."""
+    spare: int = 0
+    """How many usable nodes are in no group once the plan is done."""
+    schedule: str | None = None
+    cursor: str | None = None
+    simulated: bool = False

@@ -1,0 +1,191 @@
+"""A policy, checked and with its host patterns resolved to node names."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import field
+from datetime import datetime, time
+from fractions import Fraction
+from typing import TYPE_CHECKING, Literal
+
+from reconciler.model.frozen import frozen
+from reconciler.model.specs import (
+    DemandCommand,
+    DemandFile,
+    DriverSpec,
+    PluginRef,
+    ServiceSpec,
+    SlurmSpec,
+)
+
+if TYPE_CHECKING:
+    from reconciler.model.algorithm import Algorithm
+
+GUARDS = ("in_flight", "max_change", "max_unknown", "max_failures", "per_hour", "min_stay")
+PLACEMENTS = ("least_disruption", "first_fit", "last_fit", "round_next_fit", "random")
+
+
+@frozen
+class Amount:
+    """A percentage (60% is 60), a count, or the rest."""
+
+    unit: Literal["percent", "count", "rest"]
+    value: Fraction = Fraction(0)
+
+    def of(self, total: int) -> Fraction:
+        """A percentage or a count, as a number of nodes."""
+        return self.value * total / 100 if self.unit == "percent" else self.value
+
+
+@frozen
+class Bound:
+    """A group's `min` and `max` among the nodes that match one pattern."""
+
+    pattern: str
+    nodes: frozenset[str]
+    min: int = 0
+    max: int | None = None
+
+
+@frozen
+class Lifetime:
+    seconds: float | None = None
+    jobs: int | None = None
+
+
+@frozen
+class Group:
+    name: str
+    driver: DriverSpec
+    nodes: frozenset[str]
+    """Who may join: always within the fleet."""
+    min: int = 0
+    max: int | None = None
+    bounds: tuple[Bound, ...] = ()
+    """Bounds on patterns other than `all`."""
+    sla_s: float = 24 * 3600
+    lifetime: Lifetime | None = None
+    idle_timeout_s: float | None = None
+    regions: tuple[str, ...] = ()
+    """In order of preference. Empty is every region."""
+    exclusive: bool = False
+    requeue: bool = False
+    """`preempt: requeue`: its running work is requeued, not awaited, when a node is preempted."""
+    demand: DemandCommand | DemandFile | None = None
+
+    @property
+    def system(self) -> tuple[str, ...] | None:
+        """Groups of one system can pass a node among themselves while its work runs on."""
+        return self.driver.controllers if isinstance(self.driver, SlurmSpec) else None
+
+    @property
+    def stops_at_once(self) -> bool:
+        """A busy member can leave without being waited for."""
+        spec = self.driver
+        return isinstance(spec, ServiceSpec) and spec.hooks.stop_is_safe and not spec.hooks.drain
+
+
+@frozen
+class Pool:
+    name: str
+    share: Amount
+    algorithm: str
+    """`static`, `deadline`, `fair_share`, `weighted`, or a plugin's name."""
+    groups: tuple[str, ...]
+    nodes: frozenset[str]
+    split: Mapping[str, Amount] = field(default_factory=dict)
+    lend: bool = True
+    options: Mapping[str, object] = field(default_factory=dict)
+    """A built-in algorithm's options as given, with durations in seconds."""
+    plugin: PluginRef | None = None
+    decide: "Algorithm | None" = field(default=None, compare=False, repr=False)
+    """The plugin itself, once it has been loaded."""
+
+
+@frozen
+class Region:
+    name: str
+    nodes: frozenset[str]
+    budget: float | None = None
+    cost: Mapping[str, float] = field(default_factory=dict)
+    """What one node costs in each group. 1 where not given."""
+
+
+@frozen
+class Placement:
+    algorithm: str = "least_disruption"
+    target_load: float = 1.0
+    preempt_above: float = 0.9
+    seed: int = 0
+
+
+@frozen
+class Guards:
+    """None is a guard that is off."""
+
+    in_flight: Amount | None = Amount("percent", Fraction(10))
+    max_change: Amount | None = Amount("percent", Fraction(50))
+    max_unknown: Amount | None = Amount("percent", Fraction(10))
+    max_failures: int | None = 3
+    per_hour: int | None = None
+    min_stay: float | None = 120
+    """In seconds."""
+
+
+@frozen
+class Weekly:
+    """Opens on each of `days` (Monday is 0), and closes the next day if `end` <= `start`."""
+
+    days: frozenset[int]
+    start: time
+    end: time
+    timezone: str
+
+
+@frozen
+class Dated:
+    start: datetime
+    end: datetime
+
+
+@frozen
+class Schedule:
+    """Complete pools and groups, with this schedule's changes merged in."""
+
+    name: str
+    when: Weekly | Dated
+    pools: Mapping[str, Pool]
+    groups: Mapping[str, Group]
+
+
+@frozen
+class StateLocation:
+    """None is the default: the first Slurm controller, and a path named after its cluster."""
+
+    host: str | None = None
+    path: str | None = None
+
+
+@frozen
+class Policy:
+    groups: Mapping[str, Group]
+    pools: Mapping[str, Pool]
+    placement: Placement = Placement()
+    guards: Guards = Guards()
+    regions: Mapping[str, Region] = field(default_factory=dict)
+    licenses: Mapping[str, int] = field(default_factory=dict)
+    schedules: tuple[Schedule, ...] = ()
+    state: StateLocation = StateLocation()
+    source: str = ""
+    digest: str = ""
+    """Changes with the meaning of the policy or its templates, but not with comments or layout."""
+
+    def hands_over(
+        self, source: str | None, destination: str | None, exclusive: Collection[str]
+    ) -> bool:
+        """Whether a node can make this move with no drain, while its work runs on.
+
+        `exclusive` is the snapshot's. None is spare.
+        """
+        ends = [self.groups[name] for name in (source, destination) if name is not None]
+        if destination in exclusive or any(end.exclusive or not end.system for end in ends):
+            return False
+        return len({end.system for end in ends}) <= 1

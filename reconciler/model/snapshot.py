@@ -1,0 +1,144 @@
+"""Everything observed at one moment. Field names are those of the snapshot document."""
+
+from datetime import datetime
+from typing import Literal
+
+from reconciler.model.frozen import frozen
+
+State = Literal["idle", "busy", "draining", "held", "unknown"]
+
+ABSENCE_GRACE_S = 600
+"""For this long a member that doesn't answer keeps its place, so a reboot re-splits nothing."""
+
+
+@frozen
+class Lease:
+    """A fair-share grant, which nobody contests before `until`."""
+
+    user: str
+    until: datetime
+
+
+@frozen
+class Bar:
+    """Why a node can't go to a group (None is spare) for now, or be restarted in its own."""
+
+    group: str | None
+    reason: str
+
+
+@frozen
+class NodeState:
+    name: str
+    state: State
+    group: str | None = None
+    """None is spare. Last known for a held or unknown node, and the source for a draining one."""
+    cpus: int | None = None
+    memory_mib: int | None = None
+    gpus: int | None = None
+    gpu_types: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    reason: str = ""
+    """Why it is held or unknown."""
+    since: datetime | None = None
+    """When we moved it into its group. None has outstayed `min_stay`."""
+    idle_since: datetime | None = None
+    absent_since: datetime | None = None
+    """Since when it has been unreadable or not responding."""
+    to: str | None = None
+    """Where a draining node is headed. None is spare."""
+    empty: bool = False
+    """A draining node's work has ended."""
+    lease: Lease | None = None
+    removed: bool = False
+    """`reconcile node remove` has begun to take it out, so it is planned for as if retired."""
+    also_in: tuple[str, ...] = ()
+    """Further groups that it is a member of: a conflict to resolve."""
+    barred: tuple[Bar, ...] = ()
+    stale: tuple[str, ...] = ()
+    """Paths of its group's `files` that differ from their templates."""
+    unsettled: str = ""
+    """What is amiss with its membership, which placing it again in its own group mends."""
+
+
+@frozen
+class Job:
+    """`count` identical tasks, each spanning `nodes` nodes. Resources are per task and node.
+
+    A job with both running and queued tasks is two entries with one `id`. A `blocked` job waits for
+    something that more nodes would not bring, and is not demand.
+    """
+
+    id: str
+    group: str
+    state: Literal["pending", "running", "blocked"]
+    user: str = ""
+    count: int = 1
+    nodes: int = 1
+    cpus: float = 1
+    memory_mib: int = 0
+    gpus: int = 0
+    gpu_type: str | None = None
+    features: tuple[str, ...] = ()
+    """All are needed. One entry may list alternatives, as `skylake|icelake`."""
+    exclusive: bool = False
+    """Each task needs its nodes to itself."""
+    only_on: tuple[str, ...] = ()
+    """When given, the only nodes that it can run on."""
+    also_in: tuple[str, ...] = ()
+    """Further groups that could run it. It still counts once."""
+    priority: float = 50
+    runtime_s: float = 0
+    submitted: datetime | None = None
+    deadline: datetime | None = None
+    started: datetime | None = None
+    runs_on: tuple[str, ...] = ()
+    concurrent: int | None = None
+    """How many tasks one node runs at once. None lets the resources decide."""
+    licenses: tuple[str, ...] = ()
+    """Each node that works on the job takes one of each."""
+    regions: tuple[str, ...] | None = None
+    """Where its assets are ready. None is everywhere."""
+    pre_job: Literal["pending", "running"] | None = None
+    post_job: Literal["pending", "running"] | None = None
+    reason: str = ""
+    """Why it waits, in its scheduler's words."""
+
+
+@frozen
+class Problem:
+    """Something that could not be read or is set up wrongly. The run exits 1."""
+
+    message: str
+    unread_groups: tuple[str, ...] = ()
+    """Their membership is unknown, so nothing joins or leaves them."""
+    unread_demand: tuple[str, ...] = ()
+    """Their queues are unknown, so no decision that rests on those queues is made."""
+
+
+@frozen
+class LicenseUse:
+    """Seats of a licence that are taken outside the fleet."""
+
+    name: str
+    elsewhere: int
+
+
+@frozen
+class Snapshot:
+    time: datetime
+    nodes: tuple[NodeState, ...]
+    jobs: tuple[Job, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    exclusive: tuple[str, ...] = ()
+    """Groups whose scheduler would preempt a newcomer's running work, so it must drain first."""
+    licenses: tuple[LicenseUse, ...] = ()
+    cursor: str | None = None
+    """The node after which round next fit goes on."""
+    moves_last_hour: int = 0
+    applied_policy: str | None = None
+    """The digest of the last policy whose plan passed the guards and was applied."""
+    frozen: str | None = None
+    """Who froze the fleet, when and why."""
+    simulated: bool = False
+    version: Literal[1] = 1
