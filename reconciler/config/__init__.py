@@ -1,0 +1,1 @@
+"""Inventory and policy files become the model, with file and line in every error."""

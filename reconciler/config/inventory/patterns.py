@@ -1,0 +1,81 @@
+"""Ansible's host patterns, such as `compute:&gpu:!n0[0-3]*`."""
+
+import re
+from fnmatch import translate
+
+from reconciler.config.inventory.tree import Tree
+from reconciler.model.errors import did_you_mean
+
+LOCALHOST = ("localhost", "127.0.0.1", "::1")
+"""Names for this machine that work without being in the inventory."""
+
+_TERM = re.compile(r"(?:[^\s:\[\]]|\[[^\[\]]*\])+")
+_SUBSCRIPT = re.compile(r"(.+)\[(?:(-?[0-9]+)|([0-9]*)[:-]([0-9]*))\]")
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def select(tree: Tree, pattern: str) -> list[str]:
+    """Unions first, then intersections, then exclusions, in whatever order they were written."""
+    terms = [term for piece in pattern.split(",") for term in _terms(tree, piece.strip(), pattern)]
+    if not terms:
+        raise ValueError("the pattern is empty.")
+    chosen: dict[str, None] = {}
+    for term in [term for term in terms if term[0] not in "&!"] or ["all"]:
+        chosen |= dict.fromkeys([term] if term in tree.hosts else _match(tree, term))
+    names = list(chosen)
+    for term in terms:
+        if term[0] in "&!":
+            matched, keep = set(_match(tree, term[1:])), term[0] == "&"
+            names = [name for name in names if (name in matched) == keep]
+    return names
+
+
+def _terms(tree: Tree, piece: str, pattern: str) -> list[str]:
+    bare = piece.lstrip("&!")
+    # Commas are how to write an IPv6 address, or an expression with a colon.
+    if bare in tree.hosts or bare in LOCALHOST or (bare.startswith("~") and "," in pattern):
+        return [piece]
+    if _TERM.sub("", piece).replace(":", "").strip():
+        raise ValueError(f'the brackets in "{pattern}" don\'t pair up, or hold a comma.')
+    return _TERM.findall(piece)
+
+
+def _match(tree: Tree, term: str) -> list[str]:
+    subscript = None if term.startswith("~") else _SUBSCRIPT.fullmatch(term)
+    if not subscript or term in tree.hosts:
+        return _named(tree, term)
+    base, index, first, last = subscript.groups()
+    try:
+        names = _named(tree, base)
+    except ValueError:
+        raise ValueError(
+            f'"{term}" picks by position from a group "{base}", and there is none. '
+            f'A pattern has no ranges: use a group, a glob such as "{base}*", or a ~regex.'
+        ) from None
+    if index is None:
+        return names[int(first or 0) : int(last) + 1 if last else None]
+    if not -len(names) <= int(index) < len(names):
+        raise ValueError(f'"{term}" is out of range: "{base}" has {len(names)} hosts.')
+    return [names[int(index)]]
+
+
+def _named(tree: Tree, term: str) -> list[str]:
+    if term.startswith("~") or (_WILDCARD.search(term) and term not in tree.hosts):
+        matches = _compile(term).match
+        groups = [group for name, group in tree.groups.items() if matches(name)]
+        members = [name for group in groups for name in group.members()]
+        return list(dict.fromkeys([*members, *filter(matches, tree.hosts)]))
+    if term in tree.groups:
+        return tree.groups[term].members()
+    if term in tree.hosts or term in LOCALHOST:
+        return [term]
+    # Ansible only warns, but a misspelt `!broken` would put broken nodes to work.
+    hint = did_you_mean(term, tree.groups) or did_you_mean(term, tree.hosts)
+    raise ValueError(f'no host or group is called "{term}".{hint}')
+
+
+def _compile(term: str) -> re.Pattern[str]:
+    try:
+        return re.compile(term[1:] if term.startswith("~") else translate(term))
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f'"{term}" is not a regular expression: {error}.') from None

@@ -1,0 +1,42 @@
+"""What a valid policy says that its author may not have meant."""
+
+from collections.abc import Iterator
+
+from reconciler.model.policy import Policy, Pool
+from reconciler.model.specs import ServiceSpec
+
+
+def doubts(policy: Policy) -> list[str]:
+    found = [doubt for pool in policy.pools.values() for doubt in _counts(pool)]
+    return [*found, *_minimums(policy), *_missing_queues(policy)]
+
+
+def _counts(pool: Pool) -> Iterator[str]:
+    size = len(pool.nodes)
+    for key, amounts in (("share", [pool.share]), ("split", pool.split.values())):
+        count = int(sum(amount.value for amount in amounts if amount.unit == "count"))
+        if count > size:
+            yield (
+                f"pools.{pool.name}.{key} asks for {count:,} nodes, and there are {size:,}. "
+                "A percentage needs its % sign."
+            )
+
+
+def _minimums(policy: Policy) -> Iterator[str]:
+    groups = [group for group in policy.groups.values() if group.min]
+    wanted = sum(group.min for group in groups)
+    size = len({node for group in groups for node in group.nodes})
+    if wanted > size:
+        yield f"the groups' min values add up to {wanted:,}, and only {size:,} may join them."
+
+
+def _missing_queues(policy: Policy) -> Iterator[str]:
+    """A plugin may want nodes for a group without a queue, so its pools raise no doubt."""
+    pools = policy.pools.values()
+    provided = {name for pool in pools for name in (pool.groups if pool.plugin else pool.split)}
+    served = {name for pool in pools if pool.algorithm != "static" for name in pool.groups}
+    on_demand = served - provided
+    for name, group in policy.groups.items():
+        has_queue = group.demand or not isinstance(group.driver, ServiceSpec)
+        if name in on_demand and not (has_queue or group.min or group.bounds):
+            yield f"groups.{name} has no demand, split or min, so no node will be moved to it."

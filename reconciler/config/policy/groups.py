@@ -1,0 +1,151 @@
+"""A policy's `groups`."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from reconciler.config.policy.drivers import read_driver
+from reconciler.config.policy.entry import Entry
+from reconciler.config.policy.scope import Scope, some
+from reconciler.config.policy.templates import FOR_A_GROUP, command
+from reconciler.config.policy.values import or_none, parse_count, parse_timeout
+from reconciler.documents.units import parse_duration
+from reconciler.model.policy import Bound, Group, Lifetime
+from reconciler.model.specs import (
+    DemandCommand,
+    DemandFile,
+    DriverSpec,
+    KubernetesSpec,
+    SlurmSpec,
+    SystemdSpec,
+    WindowsSpec,
+)
+
+_UNREAD = SlurmSpec((), "")
+"""Stands in for a faulty driver, so that the rest of its group is still checked."""
+
+
+def read_groups(section: Entry, regions: Collection[str], scope: Scope) -> dict[str, Group]:
+    groups: dict[str, Group] = {}
+    for name, entry in section.fields.items():
+        if name.lower() == "spare":
+            entry.report('"spare" is the word for nodes in no group. Choose another name.')
+        driver = read_driver(name, entry, scope) or _UNREAD
+        group = Group(
+            name,
+            _in_its_cluster(driver, entry, groups.values()),
+            scope.nodes(entry["nodes"]),
+            exclusive=entry["exclusive"].get(False),
+            demand=_demand(entry["demand"], scope),
+        )
+        _check_distinct(group, entry, groups.values())
+        groups[name] = with_rules(group, entry, regions, scope)
+    return groups
+
+
+def with_rules(group: Group, entry: Entry, regions: Collection[str], scope: Scope) -> Group:
+    """The group with everything that a schedule may change."""
+    whole, *bounds = _bounds(group, entry, scope)
+    return replace(
+        group,
+        min=whole.min,
+        max=whole.max,
+        bounds=tuple(bounds),
+        sla_s=entry["sla"].read(parse_duration, group.sla_s),
+        lifetime=_lifetime(entry["lifetime"]),
+        idle_timeout_s=entry["idle_timeout"].read(or_none(parse_duration), None),
+        regions=known_names(entry["regions"], "region", regions),
+        requeue=entry["preempt"].get() == "requeue",
+    )
+
+
+def known_names(entry: Entry, kind: str, known: Collection[str]) -> tuple[str, ...]:
+    names = (item.value for item in entry.items if entry.knows(kind, item.value, known, item.line))
+    return tuple(dict.fromkeys(names))
+
+
+def _bounds(group: Group, entry: Entry, scope: Scope) -> list[Bound]:
+    """The bound on the whole group, then those on patterns."""
+    least, most = (
+        bound.fields if isinstance(bound.value, dict) else {"all": bound}
+        for bound in (entry["min"], entry["max"])
+    )
+    bounds = []
+    for pattern in dict.fromkeys(["all", *least, *most]):
+        low, high = least.get(pattern, entry["min"][pattern]), most.get(pattern)
+        ceiling = high.read(or_none(parse_count), None) if high else None
+        # An empty partition rejects submissions, so its demand would never show.
+        keeps_one = pattern == "all" and isinstance(group.driver, SlurmSpec) and ceiling != 0
+        floor = low.read(parse_count, int(keeps_one))
+        nodes = group.nodes if pattern == "all" else scope.nodes(high or low, pattern)
+        bounds.append(Bound(pattern, nodes, floor, ceiling))
+        if floor and nodes and group.nodes and nodes.isdisjoint(group.nodes):
+            low.fail(f'no node of "{pattern}" may join this group.')
+        for limit in (ceiling, bounds[0].max):
+            if limit is not None and floor > limit:
+                low.fail(f"{floor:,} is more than the max of {limit:,}.")
+    return bounds
+
+
+def _lifetime(entry: Entry) -> Lifetime | None:
+    if isinstance(entry.value, dict):
+        return Lifetime(jobs=entry["jobs"].read(parse_count, 1))
+    return entry.read(or_none(_parse_lifetime), None)
+
+
+def _parse_lifetime(text: str) -> Lifetime:
+    if jobs := re.fullmatch(r"([1-9][0-9]{0,8}) ?jobs?", text):
+        return Lifetime(jobs=int(jobs[1]))
+    if text.isdigit():
+        raise ValueError(f'"{text}" could be a time or a count. Write {text}s, or {text} jobs.')
+    return Lifetime(seconds=parse_duration(text))
+
+
+def _demand(entry: Entry, scope: Scope) -> DemandCommand | DemandFile | None:
+    if not entry.usable or any(field.faulty for field in entry.fields.values()):
+        return None
+    if set(entry.fields) == {"file"}:
+        return DemandFile(scope.path(entry["file"]))
+    if set(entry.fields) - {"timeout"} != {"host", "command"}:
+        entry.fail('give "host" and "command", or else only "file".')
+        return None
+    host, template = scope.first_host(entry["host"]), command(entry["command"], FOR_A_GROUP)
+    if not (host and template):
+        return None
+    source = DemandCommand(host, template)
+    return replace(source, timeout_s=entry["timeout"].read(parse_timeout, source.timeout_s))
+
+
+def _in_its_cluster(driver: DriverSpec, entry: Entry, others: Collection[Group]) -> DriverSpec:
+    """Partitions of one cluster are known by having the very same controllers."""
+    if not isinstance(driver, SlurmSpec):
+        return driver
+    for other in others:
+        theirs = other.system or ()
+        if set(theirs) == set(driver.controllers):
+            return replace(driver, controllers=theirs)
+        if set(theirs) & set(driver.controllers):
+            entry["controller"].fail(
+                f"shares a host with the controllers of {other.name} ({some(theirs)}). "
+                "Groups of one cluster must name the same controllers."
+            )
+    return driver
+
+
+def _check_distinct(group: Group, entry: Entry, others: Collection[Group]) -> None:
+    """A member of one would look like a member of both."""
+    ours = group.driver
+    for other in others:
+        theirs = other.driver
+        if ours.identity != theirs.identity:
+            continue
+        if isinstance(ours, SlurmSpec):
+            same = bool(ours.controllers) and group.system == other.system
+        elif isinstance(ours, KubernetesSpec) and isinstance(theirs, KubernetesSpec):
+            same = replace(ours, hosts=()) == replace(theirs, hosts=()) and bool(
+                set(ours.hosts) & set(theirs.hosts)
+            )
+        else:
+            same = isinstance(ours, SystemdSpec | WindowsSpec) and bool(group.nodes & other.nodes)
+        if same:
+            entry.report(f"the {ours.identity} already belongs to the group {other.name}.")

@@ -1,0 +1,253 @@
+"""The policy's JSON Schema. It checks a policy, types its scalars, and serves editors."""
+
+from reconciler.config.policy import shapes as a
+from reconciler.config.policy.shapes import Schema
+from reconciler.model.policy import PLACEMENTS
+
+# These reach slurm.conf, scontrol and systemctl as bare words.
+_PARTITION = r"[A-Za-z0-9_][A-Za-z0-9_.+-]*"
+_UNIT = r"[A-Za-z0-9_][A-Za-z0-9_.:@\\-]*"
+_PATH = r"(?:/[A-Za-z0-9_.+@:-]+)+"
+_PATH_ADVICE = "an absolute path with no spaces or quotes"
+_LABEL_WORD = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
+LABEL = f"(?:[a-z0-9][a-z0-9.-]{{0,252}}/)?{_LABEL_WORD}(?:={_LABEL_WORD})?"
+
+_SCHEDULED_GROUP = {
+    "min": a.bound("The fewest members, in all or for each pattern.", a.count()),
+    "max": a.bound("The most members, in all or for each pattern.", a.nullable(a.count())),
+    "sla": a.duration("When a job with no deadline of its own is due, after its submission."),
+    "lifetime": a.typed(
+        "string object null",
+        "How long a grant is safe from being contested: a duration, a number of jobs or none.",
+        properties={"jobs": a.count("A number of jobs.", least=1)},
+        required=["jobs"],
+        additionalProperties=False,
+    ),
+    "idle_timeout": a.nullable(a.duration("A member that is idle for this long becomes spare.")),
+    "regions": a.texts("Where it may have nodes, in order of preference."),
+    "preempt": a.choice("What happens to the work on a preempted node.", "drain", "requeue"),
+}
+_ANY_GROUP = {
+    "nodes": a.texts("Who may join: an Ansible pattern."),
+    **_SCHEDULED_GROUP,
+    "exclusive": a.typed("boolean", "Drain a node even between two partitions of one controller."),
+    "demand": a.keys(
+        "Where its queue comes from: a command on a host, or a file.",
+        {
+            "host": a.text("Where the command runs."),
+            "command": a.text("Prints the jobs as JSON or CSV."),
+            "timeout": a.duration("How long the command may take."),
+            "file": a.line("A JSON or CSV file of jobs."),
+        },
+    ),
+}
+_HOOKS = {
+    "stop_is_safe": a.typed("boolean", "The worker finishes or requeues its work when stopped."),
+    "drain": a.text("A command that makes the worker stop taking new work."),
+    "undrain": a.text("A command that makes the worker take work again."),
+    "busy": a.text("A command that exits 0 if the worker is busy, and 1 if it is idle."),
+    "drained": a.text("A command that exits 0 if the worker takes no new work, and 1 if it does."),
+    "health": a.text("A command that must pass before a node joins."),
+    "opt_out": a.text("A command that exits 0 if the node is to be left alone."),
+    "opt_out_file": a.line("While this file exists on a node, the node is left alone."),
+    "files": a.typed(
+        "object", "For each path on a member, a template.", additionalProperties=a.line()
+    ),
+    "timeout": a.duration("How long one command may take."),
+}
+_HOST = {"host": a.text("Where the commands run.")}
+
+DRIVERS: dict[str, tuple[Schema, list[str]]] = {
+    "slurm": (
+        {
+            "controller": a.texts("An Ansible pattern. The first host that answers is used."),
+            "partition": a.form("string", _PARTITION, "a partition's name", "Its partition."),
+            "membership_file": a.form(
+                "string", _PATH, _PATH_ADVICE, "A file of NodeSet lines that slurm.conf includes."
+            ),
+        },
+        ["controller"],
+    ),
+    "systemd": (
+        {"unit": a.form("string", _UNIT, "a unit's name", "The worker's unit."), **_HOOKS},
+        ["unit"],
+    ),
+    "windows": ({"service": a.line("The worker's service."), **_HOOKS}, ["service"]),
+    "command": (
+        {
+            "check": a.text("A command that exits 0 on a member, and 1 on any other node."),
+            "add": a.text("A command that makes the node a member."),
+            "remove": a.text("A command that takes the node out."),
+            **_HOST,
+            **_HOOKS,
+        },
+        ["check", "add", "remove"],
+    ),
+    "kubernetes": (
+        {
+            **_HOST,
+            "label": a.form(
+                "string", LABEL, "a label, as key=value or only its key", "What marks a member."
+            ),
+            "context": a.line("The kubectl context."),
+            "kubeconfig": a.line("The kubeconfig file on the host."),
+        },
+        ["host"],
+    ),
+}
+"""Each built-in driver's own keys, and which of them it needs."""
+
+PLUGIN_GROUP_KEYS = ["driver", *_ANY_GROUP, "options"]
+
+_GROUP = a.keys(
+    "A place where nodes work.",
+    {
+        "driver": a.plugin(
+            "What runs the group: a built-in driver, an entry point's name or a plugin.",
+            list(DRIVERS),
+            name=a.line("Which resource-control plugin to take, where there are several."),
+        ),
+        **_ANY_GROUP,
+        **{key: value for keys, _ in DRIVERS.values() for key, value in keys.items()},
+        "options": a.OPTIONS,
+    },
+    "driver",
+) | {
+    "allOf": [
+        a.when(
+            "driver",
+            {"const": name},
+            {
+                "propertyNames": {
+                    "title": f"{name} driver",
+                    "enum": ["driver", *_ANY_GROUP, *keys],
+                },
+                "required": required,
+            },
+        )
+        for name, (keys, required) in DRIVERS.items()
+    ]
+}
+
+ALGORITHMS: dict[str, Schema] = {
+    "static": {},
+    "deadline": {},
+    "fair_share": {
+        "lease": a.duration("How long a grant is safe from being contested."),
+        "cpu_weight": a.number("What a millicore adds to a user's score."),
+        "memory_weight": a.number("What a MiB of memory adds to a user's score."),
+        "gpu_weight": a.number("What a GPU adds to a user's score."),
+    },
+    "weighted": {
+        "pre_job": a.choice(
+            "What a queued pre-job task does to a job's want.", "conservative", "normal", "ignore"
+        )
+    },
+}
+"""Each built-in algorithm's options."""
+
+
+def options_schema(algorithm: str) -> Schema:
+    return a.keys(f"The options of {algorithm}.", ALGORITHMS[algorithm])
+
+
+_POOL = a.keys(
+    "A share of the fleet, and the algorithm that divides it among groups.",
+    {
+        "share": a.amount("Its part of its nodes."),
+        "algorithm": a.plugin(
+            "A built-in algorithm, an entry point's name or a plugin.", list(ALGORITHMS)
+        ),
+        "split": a.typed(
+            "object", "For static: each group's part.", additionalProperties=a.amount("")
+        ),
+        "groups": a.texts("The groups that it serves."),
+        "nodes": a.texts("The nodes that it is a share of: an Ansible pattern."),
+        "lend": a.typed("boolean", "Whether other pools may use what it can't."),
+        "options": a.typed("object", "The algorithm's options."),
+    },
+) | {
+    "allOf": [
+        a.when("algorithm", {"const": name}, {"properties": {"options": options_schema(name)}})
+        for name in ALGORITHMS
+    ]
+}
+
+_SCHEDULE = a.keys(
+    "Changes that hold for a window of time.",
+    {
+        "name": a.line("Shown in the plan."),
+        "when": a.keys(
+            "A weekly window, or one between two dates.",
+            {
+                "days": a.texts("The days on which it opens, such as mon-fri."),
+                "from": a.line("A time of day, or a date and time."),
+                "to": a.line("A time of day, or a date and time."),
+                "timezone": a.line("An IANA name, such as Europe/Berlin."),
+            },
+        ),
+        "pools": a.named("Changes to pools.", _POOL),
+        "groups": a.named("Changes to groups.", a.keys("Changes to a group.", _SCHEDULED_GROUP)),
+    },
+    "name",
+    "when",
+)
+
+_REGION = a.keys(
+    "A part of the fleet with a budget of its own.",
+    {
+        "nodes": a.texts("An Ansible pattern."),
+        "budget": a.nullable(a.number("The most that its members may cost together.")),
+        "cost": a.named("What a node costs in each group.", a.number("") | {"exclusiveMinimum": 0}),
+    },
+    "nodes",
+)
+
+_PLACEMENT = {
+    "algorithm": a.choice("How nodes are chosen.", *PLACEMENTS),
+    "target_load": a.load("How full to pack nodes when sizing demand."),
+    "preempt_above": a.load("Demand drains a busy node only above this load."),
+    "seed": a.count("For the random algorithm."),
+}
+
+_GUARDS = {
+    "in_flight": a.amount("How many nodes may be out of service at once.", rest=False),
+    "max_change": a.amount("How many nodes one edit may take out of their groups.", rest=False),
+    "max_unknown": a.amount("How many of a group's nodes may be unreadable.", rest=False),
+    "max_failures": a.count("No further move starts after this many fail.", least=1),
+    "per_hour": a.count("Moves past this rate are deferred."),
+    "min_stay": a.duration("Demand doesn't move a node that arrived less than this long ago."),
+}
+
+_STATE = {
+    "host": a.text("Exactly one host."),
+    "path": a.form("string", r"/[^\u0000-\u001f]+", "an absolute path", "A folder on that host."),
+}
+
+SCHEMA: Schema = {
+    "$schema": "http://json-schema.org/draft-07/schema#",
+    "title": "reconcile policy",
+    **a.keys(
+        "Where a fleet's nodes should work.",
+        {
+            "version": a.typed("integer", "The version of this format.", const=1),
+            "nodes": a.texts("The fleet: an Ansible pattern."),
+            "groups": a.named("The places where nodes work.", _GROUP, minProperties=1),
+            "pools": a.named(
+                "How the fleet is divided.",
+                _POOL | {"required": ["share", "algorithm"]},
+                minProperties=1,
+            ),
+            "placement": a.keys("Which nodes move.", _PLACEMENT),
+            "guards": a.keys("Safety limits.", {k: a.nullable(v) for k, v in _GUARDS.items()}),
+            "regions": a.named("Parts of the fleet with their own budgets.", _REGION),
+            "licenses": a.typed("object", "Seats of each licence.", additionalProperties=a.count()),
+            "schedules": a.typed("array", "Changes by the clock.", items=_SCHEDULE),
+            "state": a.keys("Where the lock, the journal and the state are kept.", _STATE),
+        },
+        "version",
+        "nodes",
+        "groups",
+        "pools",
+    ),
+}

@@ -1,0 +1,39 @@
+"""The small values of a policy, from text that the schema has passed."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import TypeVar
+
+from reconciler.documents.units import parse_duration
+from reconciler.model.policy import Amount
+
+T = TypeVar("T")
+
+
+def parse_amount(text: str) -> Amount:
+    if text == "rest":
+        return Amount("rest")
+    if text == "1.0":
+        raise ValueError("1.0 is ambiguous. Write 100% for all of the nodes, or 1 for one.")
+    if not text.endswith("%"):
+        return Amount("count", Fraction(text))
+    percent = Fraction(text.rstrip(" %"))
+    if percent > 100:
+        raise ValueError(f"{text} is more than 100%.")
+    return Amount("percent", percent)
+
+
+def parse_count(text: str) -> int:
+    # JSON Schema takes 2.0 for an integer.
+    return int(float(text))
+
+
+def parse_timeout(text: str) -> float:
+    seconds = parse_duration(text)
+    if not seconds:
+        raise ValueError("must be above zero.")
+    return seconds
+
+
+def or_none(parse: Callable[[str], T]) -> Callable[[str], T | None]:
+    return lambda text: None if text.lower() == "none" else parse(text)
