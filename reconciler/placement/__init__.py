@@ -1,0 +1,1 @@
+"""Which nodes, and how work packs onto them."""

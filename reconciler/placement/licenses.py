@@ -1,0 +1,56 @@
+"""Seats of the policy's licences. Each node that works on a job takes one of each that it names."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from reconciler.model.snapshot import Job, LicenseUse, NodeState
+from reconciler.placement.board import Board, Limit, Why
+from reconciler.placement.work import Work
+
+
+class Licenses:
+    def __init__(
+        self,
+        seats: Mapping[str, int],
+        uses: Sequence[LicenseUse],
+        work: Work,
+        uncounted: Sequence[NodeState],
+    ) -> None:
+        self._total = seats
+        self._jobs = work.as_given + work.running if seats else []
+        self.elsewhere = dict.fromkeys(seats, 0)
+        """Seats taken outside the fleet, or by held and unknown nodes."""
+        for use in uses:
+            if use.name in seats:
+                self.elsewhere[use.name] = max(self.elsewhere[use.name], use.elsewhere)
+        # What a node that we can't see is doing is unknown, so it holds whatever its group uses.
+        held = Counter(node.group for node in uncounted)
+        for group, name in {(job.group, name) for job in self._jobs for name in job.licenses}:
+            if name in seats:
+                self.elsewhere[name] += held[group]
+
+    def for_fleet(self) -> dict[str, int]:
+        """The seats that working nodes may take, those that they have now included."""
+        return {name: max(0, self._total[name] - used) for name, used in self.elsewhere.items()}
+
+    def limits(self, board: Board) -> Iterator[Limit]:
+        """For algorithms that look at no job: a group whose every job needs a licence doesn't grow
+        past its seats. It isn't shrunk for that, since its next job may need none.
+        """
+        common: dict[str, set[str]] = {}
+        for job in self._jobs:
+            if job.group in board.eligible:
+                _narrow(common, job)
+        for name, seats in sorted(self.for_fleet().items()):
+            if weights := {group: 1 for group in sorted(common) if name in common[group]}:
+                why = Why("bound", f"licence {name} has {seats} seats for the fleet")
+                yield Limit(
+                    board.all, weights, why, high=max(seats, board.weigh(weights, board.all))
+                )
+
+
+def _narrow(common: dict[str, set[str]], job: Job) -> None:
+    if job.group not in common:
+        common[job.group] = set(job.licenses)
+    elif common[job.group]:
+        common[job.group].intersection_update(job.licenses)

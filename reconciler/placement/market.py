@@ -1,0 +1,205 @@
+"""The nodes that demand may still claim, shared by all pools of one plan."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import islice
+
+from reconciler.model.policy import Policy
+from reconciler.model.snapshot import Job, NodeState
+from reconciler.placement.board import Board, Why
+from reconciler.placement.lifelines import Lifelines
+from reconciler.placement.masks import best, each, gather, mask_of, union
+from reconciler.placement.room import Room
+from reconciler.placement.work import Work
+
+
+class Market:
+    def __init__(
+        self,
+        board: Board,
+        work: Work,
+        lifelines: Lifelines,
+        policy: Policy,
+        seats: Mapping[str, int],
+    ) -> None:
+        self.board, self.work, self.lifelines = board, work, lifelines
+        self.preempt_above = policy.placement.preempt_above
+        self.unclaimed = board.all & ~board.pinned
+        self.empty = self.unclaimed & ~board.busy
+        self.declared = declared = union(1 << node for node in board.why if board.place[node])
+        leaving = union(1 << node for node in board.why) | board.draining
+        stay = policy.guards.min_stay or 0
+        self.settling = ~leaving & _settling(board.nodes, stay, work.now)
+        self.loose = self.unclaimed & ~declared & ~self.settling
+        """The nodes that demand may move."""
+        self.headed = dict.fromkeys(board.eligible, 0) | gather(
+            (to, 1 << node)
+            for node in each(board.draining & ~declared)
+            if (to := board.nodes[node].to) and to != board.nodes[node].group
+        )
+        guests = board.busy & mask_of(map(self._runs_for_others, board.nodes))
+        self.coming = {
+            group: board.busy & (headed | board.members[group] & (declared | guests & ~leaving))
+            for group, headed in self.headed.items()
+        }
+        """Busy nodes that will be each group's once their work ends."""
+        self.promised = union(
+            self.headed[group] | self.coming[group] for group in self.headed if work.waiting[group]
+        )
+        self.allowed = {g: nodes & ~board.barred[g] for g, nodes in board.eligible.items()}
+        self._reach = dict(self.allowed)
+        self.examples, self.fitting = lifelines.cohorts.examples, lifelines.cohorts.fitting
+        self.cohorts = work.by_ticket(lifelines.cohorts.as_given)
+        self.hopeless = {cohort for cohort in self.examples if self._is_hopeless(cohort, policy)}
+        """The cohorts that could never run in their group."""
+        self.asked = work.by_ticket(
+            [
+                0 if cohort in self.hopeless else job.count * job.nodes or int(bool(job.post_job))
+                for job, cohort in zip(work.as_given, lifelines.cohorts.as_given, strict=True)
+            ]
+        )
+        self.room = Room(board, work, policy.placement, seats, guests, list(self.asked))
+        self.scarce = self._scarce() if policy.placement.algorithm == "least_disruption" else 0
+        """Special nodes that a waiting job needs. Other jobs get only what is left of them."""
+        self._loads: dict[tuple[str, int], float] = {}
+        self._within_reach: dict[int, int] = {}
+        self.assembled = self._assembled()
+        """Idle nodes on which, with those that have just joined them, a wide job can start."""
+        self.loose &= ~self.assembled
+
+    def _runs_for_others(self, node: NodeState) -> bool:
+        """Only another managed group's work runs on it, as after a move with no drain."""
+        tenants = self.work.tenants.get(node.name)
+        if not tenants or tenants[0][0].group == node.group:
+            return False
+        return all(node.group != job.group in self.board.eligible for job, _ in tenants)
+
+    def _is_hopeless(self, cohort: int, policy: Policy) -> bool:
+        job = self.examples[cohort]
+        for group in self.groups_of(job):
+            most = policy.groups[group].max
+            usable = (self.fitting[cohort] & self.board.eligible[group]).bit_count()
+            if job.nodes <= (usable if most is None else min(usable, most)):
+                return False
+        return True
+
+    def _scarce(self) -> int:
+        size = len(self.board.nodes)
+        return union(
+            self.fitting[cohort]
+            for cohort, job in self.examples.items()
+            if (job.gpus or job.features)
+            and cohort not in self.hopeless
+            and self.fitting[cohort].bit_count() <= (size - 1 if job.gpus else size / 2)
+        )
+
+    def _assembled(self) -> int:
+        """To take one of them while the others settle would waste the moves that brought those."""
+        kept = 0
+        for cohort, job in self.examples.items():
+            idle = self.empty & self.board.members[job.group] & self.fitting[cohort]
+            new = (idle & self.settling).bit_count()
+            if 0 < new < job.nodes <= idle.bit_count():
+                older = islice(each(idle & ~self.settling), job.nodes - new)
+                kept |= union(1 << node for node in older)
+        return kept
+
+    def groups_of(self, job: Job) -> tuple[str, ...]:
+        if not job.also_in:
+            return (job.group,)
+        return job.group, *(group for group in job.also_in if group in self.allowed)
+
+    def pin(self, groups: Collection[str]) -> None:
+        """Take no node from these groups, nor any that is on its way to them."""
+        for group in groups:
+            self.loose &= ~self.board.members[group] & ~self.headed[group]
+
+    def load(self, group: str, fitting: int) -> float:
+        """The busy part of the nodes that a job could use."""
+        key = group, id(fitting)
+        if key not in self._loads:
+            usable = fitting & self.board.eligible[group] & ~self.board.pinned
+            self._loads[key] = (usable & self.board.busy).bit_count() / max(1, usable.bit_count())
+        return self._loads[key]
+
+    def is_crowded(self) -> bool:
+        """Whether the load is high enough to drain a node for any job."""
+        return any(
+            self.load(job.group, self.fitting[cohort]) > self.preempt_above
+            for cohort, job in self.examples.items()
+        )
+
+    def first(self, group: str, candidates: int) -> int | None:
+        """The best candidate that may move to the group as things stand."""
+        board = self.board
+        while candidates := candidates & self._reach[group]:
+            node = best(board.favoured(group, candidates))
+            source = board.place[node]
+            if limit := board.obstacle(node, group):
+                self._reach[group] &= ~(board.members[source] & limit.nodes)
+            elif self.lifelines.is_last(node, source):
+                self._reach[group] ^= 1 << node
+            else:
+                return node
+        return None
+
+    def obtainable(self, candidates: int, enough: float = float("inf")) -> int:
+        """How many of them their groups can do without, given each `min` and each waiting job.
+
+        The count stops once it has reached `enough`.
+        """
+        board, total = self.board, 0
+        for source, members in board.members.items():
+            if total >= enough:
+                break
+            if offered := candidates & members:
+                kept = int(self.lifelines.is_needed(offered, source))
+                for limit in board.limits_of[source]:
+                    if limit.low:
+                        surplus = max(0, int(limit.used - limit.low))
+                        kept = max(kept, (offered & limit.nodes).bit_count() - surplus)
+                total += offered.bit_count() - kept
+        return total
+
+    def within_reach(self, cohort: int) -> int:
+        """How many nodes its jobs could have if all were free and the other groups gave way.
+
+        The count stops once it covers a task.
+        """
+        if cohort not in self._within_reach:
+            job, board = self.examples[cohort], self.board
+            own = self.fitting[cohort] & board.members[job.group]
+            others = self.fitting[cohort] & board.eligible[job.group] & ~own
+            have = own.bit_count()
+            self._within_reach[cohort] = have + self.obtainable(others, job.nodes - have)
+        return self._within_reach[cohort]
+
+    def claim(self, node: int, group: str, why: Why | None = None) -> None:
+        self.unclaimed &= ~(1 << node)
+        if why:
+            # One that a split or a bound sends away anyway still counts against max_change.
+            earlier = self.board.why.get(node)
+            self.board.move(node, group, replace(why, cause=earlier.cause) if earlier else why)
+
+    def may_release(self, node: int) -> bool:
+        """Whether no limit and no waiting job is against its becoming spare."""
+        board = self.board
+        return not board.obstacle(node, None) and not self.lifelines.is_last(
+            node, board.place[node]
+        )
+
+
+def _settling(nodes: Sequence[NodeState], min_stay: float, now: datetime) -> int:
+    """Those that have just arrived, or whose lease is still running."""
+    lately = now - timedelta(seconds=min_stay)
+    return mask_of(
+        [
+            node.group is not None
+            and (
+                (node.since is not None and node.since > lately)
+                or (node.lease is not None and node.lease.until > now)
+            )
+            for node in nodes
+        ]
+    )

@@ -1,0 +1,128 @@
+"""For algorithms that answer in numbers of nodes: a list of orders, and the nodes that fill it."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+
+from reconciler.model.frozen import frozen
+from reconciler.model.snapshot import Job
+from reconciler.placement.account import Account
+from reconciler.placement.masks import best, union
+from reconciler.placement.work import Tenants
+
+
+@frozen
+class Order:
+    """One node for a group."""
+
+    group: str
+    fitting: int
+    job: Job | None
+    owed: bool
+    """It is within the pool's own share, and not asked for as a loan."""
+
+
+class Orders:
+    def __init__(self, account: Account, size: int, floors: Mapping[str, int]) -> None:
+        """A group's first `floors` nodes are its own already, and cost the pool nothing."""
+        self._account = account
+        self._market = market = account.market
+        self._board = board = market.board
+        self._size = size
+        self._floors = floors
+        self._unordered = account.scope
+        self.granted: Counter[str] = Counter()
+        self._open: list[Order] = []
+        self._counted = 0
+        # What the fleet would use if every order were filled, and nothing else were there.
+        self._used = {limit: 0.0 for limit in board.limits if limit.firm}
+        self._allowed = {
+            group: nodes | board.members[group] for group, nodes in market.allowed.items()
+        }
+        self.moves_nothing = True
+        """Every order within the share is for a node that its group has."""
+
+    @property
+    def is_full(self) -> bool:
+        return not self._unordered
+
+    def add(self, group: str, fitting: int, job: Job | None = None) -> bool:
+        """False when no node is left that could ever fill it."""
+        board, market = self._board, self._market
+        own = board.members[group] | market.headed[group]
+        while candidates := self._unordered & fitting & self._allowed[group]:
+            if members := candidates & own:
+                chosen = members & ~market.empty or members
+            else:
+                chosen = candidates & market.empty & market.loose or candidates
+            node = best(board.favoured(group, chosen))
+            if self._afford(group, node):
+                break
+        else:
+            return False
+        self._unordered ^= 1 << node
+        self.granted[group] += 1
+        paid = self.granted[group] <= self._floors.get(group, 0)
+        owed = paid or self._size > 0
+        self._size -= not paid
+        self.moves_nothing &= not owed or bool(own >> node & 1)
+        self._open.append(Order(group, fitting, job, owed))
+        return True
+
+    def _afford(self, group: str, node: int) -> bool:
+        limits = [
+            limit
+            for limit in self._board.limits_of[group]
+            if limit.firm and limit.nodes >> node & 1
+        ]
+        full = [
+            limit.nodes
+            for limit in limits
+            if limit.gap(self._used[limit] + limit.weights[group] - limit.used) > 0
+        ]
+        if full:
+            self._allowed[group] &= ~union(full)
+            return False
+        for limit in limits:
+            self._used[limit] += limit.weights[group]
+        return True
+
+    def serve(self, *, borrowing: bool) -> None:
+        """Every group counts its own nodes before any takes another's."""
+        for fill in (self._own, self._idle):
+            self._open = [
+                order for order in self._open if not ((order.owed or borrowing) and fill(order))
+            ]
+
+    def preempt(self, give_up: Callable[[Tenants], bool]) -> None:
+        account = self._account
+        for order in self._open:
+            if order.owed and (account.victims or account.has_coming):
+                group, fitting, job = order.group, order.fitting, order.job
+                node = account.coming(group, fitting, job)
+                if node is None:
+                    node = account.drain(group, fitting, job, lambda tenants, _: give_up(tenants))
+                self._keep(node, group)
+
+    def _own(self, order: Order) -> bool:
+        market, group = self._market, order.group
+        working = self._board.members[group] & self._account.scope & ~market.empty
+        if working := working & order.fitting & ~self._counted & ~market.promised:
+            # The most urgent work is on the lowest bit, and a draining node is kept last.
+            working = working & ~self._board.draining or working
+            node = best(working & -working)
+            self._counted |= 1 << node
+            if order.owed:
+                market.claim(node, group)
+            return True
+        return self._keep(self._account.own_idle(group, order.fitting, order.job), group)
+
+    def _idle(self, order: Order) -> bool:
+        group = order.group
+        return self._keep(self._account.take_idle(group, order.fitting, order.job), group)
+
+    def _keep(self, node: int | None, group: str) -> bool:
+        """Other pools' jobs count on this node too."""
+        if node is not None:
+            self._counted |= 1 << node
+            self._market.room.open(node, group, None)
+        return node is not None

@@ -1,0 +1,175 @@
+"""Pending jobs packed onto nodes, to learn how many more nodes they need."""
+
+from collections.abc import Mapping
+from math import inf
+
+from reconciler.model.policy import Placement
+from reconciler.model.snapshot import Job, NodeState
+from reconciler.placement.board import Board
+from reconciler.placement.fits import Fit
+from reconciler.placement.masks import each
+from reconciler.placement.work import Work
+
+_ROUNDING = 1e-6
+
+_MISSES = 200_000
+"""How often, over the whole fleet, jobs may try a node in vain.
+
+A node that has had its part of that counts as full. Small sites never get there, and large ones
+are spared trying every job on every node.
+"""
+
+
+class Bin:
+    """What is left of one node."""
+
+    __slots__ = ("bit", "cpus", "fresh", "gpus", "licenses", "memory", "misses", "size")
+
+    def __init__(self, number: int, node: NodeState, load: float) -> None:
+        self.bit = 1 << number
+        self.size = node.cpus
+        self.cpus = (node.cpus or 1) * load + _ROUNDING
+        self.memory: float = node.memory_mib or inf
+        self.gpus: float = node.gpus or 0
+        self.licenses: tuple[str, ...] = ()
+        self.fresh = True
+        self.misses = 0
+
+    def slots_for(self, job: Job) -> int:
+        """An empty node takes one task that fits it, whatever `target_load` says."""
+        if job.concurrent:
+            slots = self.cpus * job.concurrent / (self.size or 1)
+        elif job.exclusive or not self.size:
+            slots = 0
+        else:
+            slots = self.cpus / job.cpus if job.cpus else job.count
+            if job.memory_mib and self.memory < slots * job.memory_mib:
+                slots = self.memory / job.memory_mib
+            if job.gpus and self.gpus < slots * job.gpus:
+                slots = self.gpus / job.gpus
+        return int(slots) if slots >= 1 else int(self.fresh)
+
+    def add(self, job: Job, slots: float) -> None:
+        self.fresh = False
+        if job.concurrent:
+            self.cpus -= slots * (self.size or 1) / job.concurrent
+        elif job.exclusive or not self.size:
+            self.cpus = -1
+        else:
+            self.cpus -= slots * job.cpus
+        self.memory -= slots * job.memory_mib
+        self.gpus -= slots * job.gpus
+
+
+class Room:
+    def __init__(
+        self,
+        board: Board,
+        work: Work,
+        placement: Placement,
+        seats: Mapping[str, int],
+        taken: int,
+        lacks: list[int],
+    ) -> None:
+        """`taken` are busy nodes whose room is not to be counted on."""
+        self._board = board
+        self._work = work
+        self._placement = placement
+        self._roomy = board.busy & ~board.draining & ~taken
+        self._patience = max(4, _MISSES // max(1, len(board.nodes)))
+        self._smallest = min(
+            {0 if job.concurrent else job.cpus for job in work.as_given}, default=0
+        )
+        self._open: dict[str, tuple[list[Bin], Fit]] = {}
+        self.lacks = lacks
+        self.found: list[tuple[Job, int]] = []
+        self.spans: dict[int, int] = {}
+        """The nodes that each wide job is on, since one task can't use a node twice."""
+        self.seats = dict(seats)
+        """Licence seats that are still free."""
+        for node in board.nodes if seats else ():
+            for name in {
+                name for job, _ in work.tenants.get(node.name, ()) for name in job.licenses
+            }:
+                if name in seats:
+                    self.seats[name] -= 1
+
+    def pack(self, ticket: int, group: str, fitting: int, most: float) -> int:
+        """Put the job on at most `most` of the group's part-filled nodes. Returns how many."""
+        bins, fit = self._open.get(group) or self._start(group)
+        if not bins:
+            return 0
+        job, lacks, patience = self._work.pending[ticket], self.lacks, self._patience
+        cpus, memory = (0, 0) if job.concurrent else (job.cpus, job.memory_mib)
+        used, full = 0, []
+        for place in fit.order(len(bins)):
+            bin = bins[place]
+            if (
+                cpus <= bin.cpus
+                and memory <= bin.memory
+                and bin.bit & fitting
+                and self._put(ticket, bin)
+            ):
+                fit.cursor = place
+                used += 1
+                if bin.cpus < self._smallest:
+                    full.append(place)
+                if not lacks[ticket] or used >= most:
+                    break
+            else:
+                bin.misses += 1
+                if bin.misses > patience:
+                    full.append(place)
+        for place in sorted(full, reverse=True) if full else ():
+            del bins[place]
+            fit.cursor -= place <= fit.cursor
+        return used
+
+    def open(self, node: int, group: str, ticket: int | None) -> None:
+        """Count on all of this node for the group, starting with one job."""
+        bins, _ = self._open.get(group) or self._start(group)
+        bin = self.empty(node)
+        if ticket is not None:
+            self._put(ticket, bin)
+        if bin.cpus >= self._smallest:
+            bins.append(bin)
+
+    def empty(self, node: int) -> Bin:
+        return Bin(node, self._board.nodes[node], self._placement.target_load)
+
+    def has_seats(self, job: Job, held: tuple[str, ...] = ()) -> bool:
+        return all(name in held or self.seats.get(name, 1) > 0 for name in job.licenses)
+
+    def _put(self, ticket: int, bin: Bin) -> bool:
+        job = self._work.pending[ticket]
+        slots = min(bin.slots_for(job), self.lacks[ticket])
+        if not slots or (job.licenses and not self.has_seats(job, bin.licenses)):
+            return False
+        if job.nodes > 1:
+            if (span := self.spans.get(ticket, 0)) & bin.bit:
+                return False
+            self.spans[ticket] = span | bin.bit
+            slots = min(slots, max(1, job.count))
+        for name in job.licenses:
+            if name in self.seats and name not in bin.licenses:
+                self.seats[name] -= 1
+                bin.licenses += (name,)
+        bin.add(job, slots)
+        self.lacks[ticket] -= slots
+        self.found.append((job, slots))
+        return True
+
+    def _start(self, group: str) -> tuple[list[Bin], Fit]:
+        board, work, bins = self._board, self._work, []
+        for number in each(board.members[group] & self._roomy):
+            node = board.nodes[number]
+            tenants = work.tenants.get(node.name)
+            if tenants and node.group == group and node.name not in work.guessed:
+                bin = self.empty(number)
+                for job, slots in tenants:
+                    bin.add(job, slots)
+                    bin.licenses += job.licenses
+                if bin.cpus >= self._smallest:
+                    bins.append(bin)
+        self._open[group] = bins, Fit(self._placement.algorithm, seed=self._placement.seed)
+        return self._open[group]

@@ -1,0 +1,1 @@
+"""Moves, their reasons and their guards. Pure: no I/O, no clock, no unseeded randomness."""

@@ -1,0 +1,54 @@
+"""The `max_change` guard, which catches a bad edit and lets demand and schedules through."""
+
+from collections.abc import Callable, Iterable
+
+from reconciler.model.plan import Move, Plan, Refusal
+from reconciler.model.policy import Policy, Schedule
+from reconciler.model.snapshot import Snapshot
+from reconciler.planning.guards import refuse
+
+
+def limit_change(
+    plan: Plan,
+    policy: Policy,
+    size: int,
+    snapshot: Snapshot,
+    moves_under: Callable[[Schedule | None], Iterable[Move]],
+) -> Plan:
+    """`moves_under` says what the plan would be with another schedule in force, or with none."""
+    amount = policy.guards.max_change
+    taken = _taken(plan.moves)
+    if amount is None or not taken or len(taken) <= (most := int(amount.of(size))):
+        return plan
+    if policy.digest and snapshot.applied_policy == policy.digest:
+        # The policy has passed before, so only an edit of the inventory can be at fault.
+        taken = [move for move in taken if _by_inventory(move, policy)]
+    elif snapshot.applied_policy is None:
+        # With no record, it is a switch if the fleet is near to what another moment asks for.
+        others = [each for each in (None, *policy.schedules) if _name(each) != plan.schedule]
+        taken = min([taken, *(_taken(moves_under(each)) for each in others)], key=len)
+    if len(taken) <= most:
+        return plan
+    message = (
+        f"This plan takes {len(_taken(plan.moves))} of {size} nodes out of their groups, "
+        f"and the limit is {most}."
+    )
+    return refuse(plan, Refusal("max_change", message))
+
+
+def _name(schedule: Schedule | None) -> str | None:
+    return schedule.name if schedule else None
+
+
+def _taken(moves: Iterable[Move]) -> list[Move]:
+    return [
+        move
+        for move in moves
+        if move.source and not move.started and move.cause in ("split", "bound", "retire")
+    ]
+
+
+def _by_inventory(move: Move, policy: Policy) -> bool:
+    rules = (policy.groups, *(schedule.groups for schedule in policy.schedules))
+    welcome = any(move.node in groups[move.source or ""].nodes for groups in rules)
+    return move.cause == "retire" or not welcome

@@ -1,0 +1,131 @@
+"""Why a node is where it is."""
+
+from collections.abc import Iterator
+
+from reconciler.model.explanation import Explanation
+from reconciler.model.plan import Move, Plan
+from reconciler.model.snapshot import ABSENCE_GRACE_S, NodeState
+from reconciler.placement.census import SIDELINED
+from reconciler.placement.market import Market
+from reconciler.planning.draft import Draft
+from reconciler.planning.words import place, span
+
+_MOST_JOBS = 10
+
+
+def explain_node(name: str, draft: Draft, plan: Plan) -> Explanation:
+    census = draft.census
+    [node] = [n for n in (*census.counted, *census.uncounted, *census.retiring) if n.name == name]
+    summary, because = _verdict(node, draft, plan)
+    bars = [f"It can't go to {bar.group or 'spare'} now: {bar.reason}." for bar in node.barred]
+    jobs = () if name in draft.work.guessed else draft.work.tenants.get(name, ())
+    rules = draft.rules
+    facts = {
+        "state": node.state,
+        "group": node.group,
+        "since": node.since.isoformat() if node.since else None,
+        "cpus": node.cpus,
+        "memory_mib": node.memory_mib,
+        "gpus": node.gpus,
+        "features": node.features,
+        "region": next((each.name for each in rules.regions.values() if name in each.nodes), None),
+        "may_join": tuple(each.name for each in rules.groups.values() if name in each.nodes),
+        "pools": tuple(each.name for each in rules.pools.values() if name in each.nodes),
+        "running": tuple(job.id for job, _ in jobs[:_MOST_JOBS]),
+    }
+    return Explanation("node", name, summary, (*because, *bars), facts)
+
+
+def _verdict(node: NodeState, draft: Draft, plan: Plan) -> tuple[str, list[str]]:
+    name, here = node.name, place(node.group)
+    for move in plan.moves:
+        if move.node == name:
+            return f"{name} moves {_route(move)}.", [f"{move.reason}.", _manner(move)]
+    for move in plan.deferred:
+        if move.node == name:
+            what = "be mended" if move.source == move.destination else f"move {_route(move)}"
+            return f"{name} should {what}, but that is deferred.", [f"{move.reason}."]
+    for move in plan.repairs:
+        if move.node == name:
+            return f"{name} stays {here}, and is mended.", [f"{move.reason}."]
+    if node.state in SIDELINED:
+        return f"{name} is {node.state}, so it stays {here}.", list(_aside(node, draft))
+    if node in draft.census.retiring:
+        return f"{name} is retired.", ["It joins no group, and counts toward no share."]
+    return f"{name} stays {here}.", list(_staying(node, draft, plan))
+
+
+def _route(move: Move) -> str:
+    return f"from {move.source or 'spare'} to {move.destination or 'spare'}"
+
+
+def _manner(move: Move) -> str:
+    if not move.busy:
+        return "No work runs on it, so it goes at once."
+    if move.evict:
+        return "Its running work is requeued."
+    if move.drains:
+        return "It is drained first, and goes once its work has ended."
+    return "It needs no drain: its work runs on."
+
+
+def _aside(node: NodeState, draft: Draft) -> Iterator[str]:
+    if node.reason:
+        yield f"{node.reason}."
+    if node not in draft.census.counted:
+        yield "It counts toward no share or target, but against max, budgets and licences."
+    elif node.absent_since:
+        away = (draft.snapshot.time - node.absent_since).total_seconds()
+        yield f"It has been away for {span(away)}, and keeps its place for {span(ABSENCE_GRACE_S)}."
+    else:
+        yield "It keeps its place while its group can't be read."
+
+
+def _staying(node: NodeState, draft: Draft, plan: Plan) -> Iterator[str]:
+    board, group = draft.board, node.group
+    number = board.numbers[node.name]
+    if group:
+        counts = plan.groups[group]
+        yield f"{group} has {counts.current:,} nodes, and its target is {counts.target:,}."
+        if counts.target < counts.current:
+            yield f"Other nodes leave first, by {draft.rules.placement.algorithm}."
+        if limit := board.obstacle(number, None):
+            yield f"{group} can't do without it: {limit.why.reason}."
+        if draft.lifelines.is_last(number, group):
+            job = draft.lifelines.dependant(number, group)
+            yield f"Job {job.id} fits on no other node of {group}."
+    elif not any(nodes >> number & 1 for nodes in board.eligible.values()):
+        yield "No group's `nodes` and `regions` let it in."
+    pools = [pool for pool in draft.rules.pools.values() if node.name in pool.nodes]
+    if not pools:
+        yield "It is in no pool, so only a min or a max can move it."
+    elif draft.demand and any(pool.algorithm != "static" for pool in pools):
+        if group in draft.demand.undecided:
+            yield "Its pool could not decide, so demand moves nothing."
+        else:
+            yield _demand(node, number, draft.demand.scene.market, draft.rules.guards.min_stay or 0)
+    elif not group:
+        yield "The splits give it to no group."
+
+
+def _demand(node: NodeState, number: int, market: Market, min_stay: float) -> str:
+    now = market.work.now
+    if not market.unclaimed >> number & 1:
+        return f"The work of {node.group} counts on it."
+    if market.settling >> number & 1:
+        if node.lease and node.lease.until > now:
+            left = (node.lease.until - now).total_seconds()
+            return f"It is leased to {node.lease.user or 'a user'} for another {span(left)}."
+        ago = max(0, (now - (node.since or now)).total_seconds())
+        return f"It arrived {span(ago)} ago, and min_stay is {span(min_stay)}."
+    if market.assembled >> number & 1:
+        return f"A wide job of {node.group} can start on it and on nodes that have just arrived."
+    if not market.board.busy >> number & 1:
+        return "No waiting job could get it, and a node that nobody needs stays where it is."
+    load = market.board.busy.bit_count() / max(
+        1, (market.board.all & ~market.board.pinned).bit_count()
+    )
+    return (
+        f"It is busy. Demand drains only above {market.preempt_above:.0%} load (the fleet is at "
+        f"{load:.0%}), and only for work with a better claim than its own."
+    )

@@ -1,0 +1,58 @@
+"""A finished board, read off as moves and repairs."""
+
+from collections.abc import Iterator
+
+from reconciler.model.plan import Move
+from reconciler.model.policy import Policy
+from reconciler.model.snapshot import NodeState, Snapshot
+from reconciler.placement.board import Board, Why
+from reconciler.placement.census import SIDELINED, Census
+from reconciler.placement.work import Work, is_busy
+
+_CANCEL = Why("cancel", "its drain is no longer needed")
+
+
+def read_moves(
+    board: Board, census: Census, work: Work, policy: Policy, snapshot: Snapshot
+) -> Iterator[Move]:
+    """Repairs are among them: their source is their destination."""
+
+    def move(node: NodeState, source: str | None, destination: str | None, why: Why) -> Move:
+        busy = is_busy(node) or (node.state == "held" and node.name in work.tenants)
+        evict = busy and why.cause == "demand" and bool(source and policy.groups[source].requeue)
+        if source == destination:
+            drains = why.cause == "files"
+        else:
+            hands_over = policy.hands_over(source, destination, snapshot.exclusive)
+            drains = evict or node.removed or (not hands_over and (busy or source is not None))
+        started = node.state == "draining" and why is not _CANCEL
+        return Move(
+            node.name, source, destination, why.cause, why.reason,
+            busy, drains, started, evict, why.lease,
+        )  # fmt: skip
+
+    for node in census.retiring:
+        if node.group:
+            why = Why("retire", "reconcile node remove" if node.removed else "reconcile_retire")
+            yield move(node, node.group, None, why)
+        elif node.state != "held" and (repair := _repair(node)):
+            yield move(node, None, None, repair)
+    for number, node in enumerate(board.nodes):
+        place = board.place[number]
+        if place != node.group:
+            yield move(node, node.group, place, board.why[number])
+        elif node.state in SIDELINED:
+            continue
+        elif node.also_in:
+            groups = " and ".join(filter(None, (place, *node.also_in)))
+            yield move(node, node.also_in[0], place, Why("conflict", f"found in both {groups}"))
+        elif repair := _repair(node):
+            yield move(node, place, place, repair)
+
+
+def _repair(node: NodeState) -> Why | None:
+    if node.stale and node.group:
+        return Why("files", f"new {', '.join(node.stale)}")
+    if node.state == "draining":
+        return _CANCEL
+    return Why("settle", node.unsettled) if node.unsettled else None
