@@ -1,0 +1,1 @@
+"""One driver for each kind of group: batches of nodes in, typed results out."""

@@ -1,0 +1,147 @@
+"""What the engine asks of a driver.
+
+A driver runs one system (a Slurm cluster, a Kubernetes cluster, one service) and the policy's
+groups in it. It reports what it sees and takes single steps. The engine chooses each node's next
+step from what every driver last saw, so each step must be safe to repeat.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import field
+from typing import ClassVar
+
+from reconciler.model.finding import Finding
+from reconciler.model.fleet import Fleet, Host
+from reconciler.model.frozen import frozen
+from reconciler.model.plan import Move
+from reconciler.model.policy import Group
+from reconciler.model.snapshot import Bar, Job, LicenseUse, Problem
+from reconciler.remote.commands import Command, Result, Runner
+
+
+@frozen
+class Sighting:
+    """One node, as one system sees it."""
+
+    groups: tuple[str, ...] = ()
+    """The driver's groups that it is a member of. A service that is still stopping counts."""
+    open: bool = False
+    """The system may give it new work, even outside our groups. False once it is drained."""
+    drained: bool = False
+    """It is drained, and by us."""
+    busy: bool | None = False
+    """The system's work is running on it. None where only the group's queue can tell."""
+    changing: bool = False
+    """It is starting or stopping: look again soon, and take no step meanwhile."""
+    held: str = ""
+    """Why it is not ours to move: someone else's drain, down, reserved, opted out."""
+    absent: bool = False
+    """It is held only because it is not responding."""
+    unknown: str = ""
+    """Why it could not be read. No other field then means anything."""
+    barred: tuple[Bar, ...] = ()
+    """The driver's groups that it can't join now."""
+    anchored: str = ""
+    """Why it can't be lent to another system."""
+    stale: tuple[str, ...] = ()
+    """A member's files that differ from their templates."""
+    unsettled: str = ""
+    """What is amiss with its membership (or its being spare), which `add` mends."""
+    error: str = ""
+    """Why the step that returned this sighting failed."""
+    cpus: int | None = None
+    memory_mib: int | None = None
+    gpus: int | None = None
+    gpu_types: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+
+
+Sightings = Mapping[str, Sighting]
+"""By inventory name."""
+
+
+@frozen
+class Observation:
+    """A driver that can't read its system names its groups in a problem, and sights no node."""
+
+    nodes: Sightings = field(default_factory=dict)
+    jobs: Sequence[Job] = ()
+    problems: Sequence[Problem] = ()
+    exclusive: Sequence[str] = ()
+    licenses: Sequence[LicenseUse] = ()
+    cluster: str = ""
+    """What tells a scheduler from any other, whichever way it was reached."""
+
+
+@frozen
+class Context:
+    """All that a driver has of the world."""
+
+    runner: Runner
+    fleet: Fleet
+    hosts: Mapping[str, Host]
+    """The whole inventory."""
+    recorded: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """Each group's members as the last run left them, less those that we may have removed."""
+    drained: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """For each group, the nodes that an earlier run may have left drained there."""
+    may_write: Callable[[], bool] = lambda: True
+    """Whether the run holds the lock. `runner` asks by itself: this is for any other write."""
+
+
+class Driver(ABC):
+    """Each step re-reads a node just before it writes, and leaves alone one that has become held
+    (unless the move's cause is `retire`). It reads back afterwards, also after a failure, and
+    returns a sighting of every node that it was given. Faults are sightings, never exceptions.
+    """
+
+    shows_drains: ClassVar[bool] = True
+    """False where a drain leaves no trace to read. The engine then remembers it."""
+
+    hosts_spares: ClassVar[bool] = False
+    """True where a spare node goes back into service, in none of our groups."""
+
+    def __init__(self, groups: Sequence[Group], context: Context) -> None:
+        self.groups = {group.name: group for group in groups}
+        self.context = context
+
+    def probes(self, nodes: Sequence[str], *, queue: bool) -> Sequence[Command]:
+        """The reads that `observe` needs. All drivers' probes of a host share one round trip."""
+        return ()
+
+    @abstractmethod
+    def observe(
+        self, nodes: Sequence[str], answers: Sequence[Result], *, queue: bool
+    ) -> Observation:
+        """Sight `nodes`, from the answers to `probes`, and with `queue` list the jobs too.
+
+        A scheduler also sights every other node of the fleet that it knows, since none may work
+        for two systems.
+        """
+
+    @abstractmethod
+    def drain(self, moves: Sequence[Move]) -> Sightings:
+        """Stop the system giving these nodes new work. Running work goes on."""
+
+    @abstractmethod
+    def remove(self, moves: Sequence[Move]) -> Sightings:
+        """Take drained nodes out of the driver's groups, and leave them drained.
+
+        A node that turns out to be busy is left as it is, unless stopping it is safe.
+        """
+
+    @abstractmethod
+    def add(self, moves: Sequence[Move]) -> Sightings:
+        """Put each node in service in its destination, and in no other group of this driver.
+
+        This lifts our own drain, and never restarts a running member or rewrites its files. A
+        driver that `hosts_spares` is also given moves whose destination is None.
+        """
+
+    def evict(self, moves: Sequence[Move]) -> Sightings:
+        """Requeue the work on drained nodes. Where a system can't, the work is awaited."""
+        return {}
+
+    def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
+        """Read-only checks for `reconcile doctor`."""
+        return ()

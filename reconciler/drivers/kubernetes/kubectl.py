@@ -1,0 +1,105 @@
+"""One cluster's API, reached by running kubectl on the first of its hosts that answers."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+
+from reconciler.drivers.kubernetes.objects import KubeNode, Page, Pod
+from reconciler.model.errors import FailedError
+from reconciler.model.frozen import frozen
+from reconciler.model.names import fold
+from reconciler.model.specs import KubernetesSpec
+from reconciler.remote.commands import Command, Result, Runner
+
+T = TypeVar("T")
+
+MANAGER = "reconcile"
+"""The name under which the API server records the fields that we set."""
+
+PAGE_SIZE = 1000
+
+
+@frozen
+class Listing(Generic[T]):
+    resource: str
+    decoder: msgspec.json.Decoder[Page[T]]
+    selector: str = ""
+
+
+NODES = Listing("nodes", msgspec.json.Decoder(Page[KubeNode]))
+PODS = Listing(
+    "pods", msgspec.json.Decoder(Page[Pod]), "status.phase!=Succeeded,status.phase!=Failed"
+)
+
+
+class Kubectl:
+    def __init__(self, spec: KubernetesSpec, runner: Runner) -> None:
+        self.runner = runner
+        self.host = spec.hosts[0]
+        self._hosts = spec.hosts
+        flags = {"kubeconfig": spec.kubeconfig, "context": spec.context}
+        self._program = ["kubectl", *(f"--{k}={v}" for k, v in flags.items() if v)]
+
+    def command(self, *arguments: str, **settings: Any) -> Command:
+        return Command(self.host, shlex.join([*self._program, *arguments]), **settings)
+
+    def page(self, listing: Listing[Any], after: str = "") -> Command:
+        # With --raw, kubectl neither decodes the list nor hides who set each field.
+        query = {"limit": PAGE_SIZE, "fieldSelector": listing.selector, "continue": after}
+        given = urlencode({key: value for key, value in query.items() if value})
+        return self.command("get", "--raw", f"/api/v1/{listing.resource}?{given}")
+
+    def read(self, listing: Listing[T], first: Result | None = None) -> list[T]:
+        """Every object, or FailedError. `first` is the first page, if it has been fetched."""
+        page = self._fetch(listing, "", first)
+        items = page.items
+        while page.metadata.next:
+            page = self._fetch(listing, page.metadata.next)
+            items += page.items
+        return items
+
+    def patch(self, names: Sequence[str], operations: str) -> Command:
+        """One JSON patch for many nodes. Each node passes or fails its tests by itself."""
+        # Nodes named as arguments would each be fetched first, at five a second.
+        stubs = [{"apiVersion": "v1", "kind": "Node", "metadata": {"name": n}} for n in names]
+        return self.command(
+            *("patch", "-f", "-", f"--field-manager={MANAGER}", "--type=json", "-p", operations),
+            stdin=b"\n".join(map(msgspec.json.encode, stubs)),
+            writes=True,
+            timeout_s=60 + len(names) / 5,
+            label=f"patch {fold(names)}",
+        )
+
+    def evict(self, pod: Pod) -> Command:
+        about = pod.metadata
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": about.name},
+            # A StatefulSet's next pod has the same name, and may run elsewhere.
+            "deleteOptions": {"preconditions": {"uid": about.uid}},
+        }
+        path = f"/api/v1/namespaces/{about.namespace}/pods/{about.name}/eviction"
+        return self.command(
+            "create", "--raw", path, "-f", "-", stdin=msgspec.json.encode(eviction), writes=True
+        )
+
+    def _fetch(self, listing: Listing[T], after: str, fetched: Result | None = None) -> Page[T]:
+        complaints = {}
+        for host in dict.fromkeys((self.host, *self._hosts)):
+            self.host = host
+            if fetched is None or fetched.command.host != host:
+                [fetched] = self.runner.run([self.page(listing, after)])
+            if not fetched.ok:
+                complaints[host] = fetched.complaint
+                continue
+            try:
+                return listing.decoder.decode(fetched.stdout)
+            except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                complaints[host] = f"kubectl's answer is not such a list ({error})"
+        self.host = self._hosts[0]
+        causes = "; ".join(f"on {host}, {cause}" for host, cause in complaints.items())
+        raise FailedError(f"can't list Kubernetes {listing.resource}: {causes}")

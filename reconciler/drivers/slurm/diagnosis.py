@@ -1,0 +1,134 @@
+"""What `reconcile doctor` checks of a cluster."""
+
+from collections.abc import Iterator, Mapping
+
+from reconciler.drivers.interface import Sightings
+from reconciler.drivers.naming import Names
+from reconciler.drivers.slurm import membership
+from reconciler.drivers.slurm.cluster import Cluster
+from reconciler.drivers.slurm.controllers import Reading
+from reconciler.model.finding import Finding
+from reconciler.model.names import fold
+from reconciler.model.specs import SlurmSpec
+
+_OLDEST_TESTED = (22, 5)
+_AS_ADMINISTRATOR = (
+    "Connect as root or SlurmUser, set ansible_become=true, or give the account "
+    "AdminLevel=Administrator."
+)
+
+
+def diagnose(
+    reading: Reading, host: str, specs: Mapping[str, SlurmSpec], names: Names, seen: Sightings
+) -> list[Finding]:
+    cluster = reading.cluster
+    findings = [
+        _version(cluster, host),
+        *_access(cluster, host),
+        *_settings(cluster),
+        *_nodes(seen),
+        *_files(reading),
+    ]
+    for group, spec in specs.items():
+        findings += _partition(cluster, group, spec)
+        if others := cluster.members(spec.partition).difference(names.in_inventory):
+            message = f"in partition {spec.partition} but not in the fleet, so left alone"
+            findings.append(Finding("ok", "names", message, nodes=tuple(others)))
+    return findings
+
+
+def _version(cluster: Cluster, host: str) -> Finding:
+    version = cluster.config.get("SLURM_VERSION", "0.0")
+    message = f"Slurm {version} answers for the cluster {cluster.name}"
+    if tuple(map(int, version.split(".")[:2])) >= _OLDEST_TESTED:
+        return Finding("ok", "slurm", message, nodes=(host,))
+    remedy = "Releases before 22.05 are untested: try a staging cluster first."
+    return Finding("warning", "slurm", message, remedy, (host,))
+
+
+def _access(cluster: Cluster, host: str) -> Iterator[Finding]:
+    if cluster.admin_level == "Administrator":
+        yield Finding("ok", "privilege", f"{cluster.account} may change Slurm", nodes=(host,))
+    else:
+        message = f"{cluster.account} may not change Slurm's nodes and partitions"
+        yield Finding("error", "privilege", message, _AS_ADMINISTRATOR, (host,))
+    for what, check in (("jobs", "queue"), ("reservations", "reservations")):
+        if cluster.hides(what):
+            message = f"PrivateData={what} hides other users' {what} from {cluster.account}"
+            yield Finding("error", check, message, _AS_ADMINISTRATOR, (host,))
+
+
+def _settings(cluster: Cluster) -> Iterator[Finding]:
+    if (limits := cluster.config.get("EnforcePartLimits", "NO")) != "NO":
+        yield Finding(
+            "warning",
+            "submissions",
+            f"EnforcePartLimits={limits} rejects a job that is too large for its partition now, "
+            "so it never shows as demand",
+            "Set EnforcePartLimits=NO, or give each group a `min` that fits its largest job.",
+        )
+    if cluster.preempts:
+        setting = f"PreemptType={cluster.config['PreemptType']}"
+        yield Finding("ok", "preemption", f"with {setting}, nodes drain between partitions")
+
+
+def _nodes(seen: Sightings) -> Iterator[Finding]:
+    causes: dict[tuple[str, str], list[str]] = {}
+    for name, sighting in seen.items():
+        stranger = sighting.barred and (sighting.anchored or sighting.barred[0].reason)
+        if cause := sighting.unknown or stranger:
+            causes.setdefault(("names", cause), []).append(name)
+        elif sighting.anchored:
+            causes.setdefault(("lending", sighting.anchored), []).append(name)
+    for (check, cause), names in causes.items():
+        message, _, remedy = cause.partition(": ")
+        yield Finding("warning", check, message, f"{remedy[0].upper()}{remedy[1:]}.", tuple(names))
+
+
+def _files(reading: Reading) -> Iterator[Finding]:
+    cluster = reading.cluster
+    for cause in reading.unread_files.values():
+        yield Finding("error", "membership", cause, "Mend that, then run `reconcile`.")
+    for file in reading.files:
+        for partition, nodes in file.differences(cluster):
+            saved = file.saved[partition]
+            line = membership.line(partition, file.lasting_members(cluster, partition))
+            if saved is None:
+                message = f"{file.path} has no line for partition {partition}"
+                yield Finding("error", "membership", message, f"Add: {line}", (file.host,))
+            elif gone := [name for name in saved if not cluster.knows(name)]:
+                message = (
+                    f"{file.path} lists {fold(gone)}, which Slurm doesn't know: "
+                    "that can stop the controller at its next reconfigure"
+                )
+                yield Finding("error", "membership", message, f"Write: {line}", (file.host,))
+            elif nodes:
+                message = f"{file.path} differs from partition {partition} in {fold(nodes)}"
+                remedy = f"Run `reconcile`, or write: {line}"
+                yield Finding("warning", "membership", message, remedy, (file.host,))
+            else:
+                message = f"{file.path} matches partition {partition}"
+                yield Finding("ok", "membership", message, nodes=(file.host,))
+
+
+def _partition(cluster: Cluster, group: str, spec: SlurmSpec) -> Iterator[Finding]:
+    name = spec.partition
+    if name not in cluster.partitions:
+        remedy = f"Set groups.{group}.partition to one of: {', '.join(cluster.partitions)}."
+        yield Finding("error", "partitions", f'Slurm has no partition "{name}"', remedy)
+        return
+    if not cluster.members(name):
+        message = f"partition {name} is empty, so Slurm may reject its jobs and hide its demand"
+        yield Finding("warning", "submissions", message, f"Keep groups.{group}.min at 1 or more.")
+    wanted = membership.set_name(name)
+    if not spec.membership_file:
+        message = f"a reconfigure or a restart of Slurm undoes the moves of partition {name}"
+        remedy = f"Set groups.{group}.membership_file, and include that file in slurm.conf."
+        yield Finding("warning", "membership", message, remedy)
+    elif wanted not in cluster.partitions[name].get("NodeSets", "").split(","):
+        message = f"partition {name} doesn't take its nodes from {spec.membership_file}"
+        remedy = (
+            f"In slurm.conf, put `Include {spec.membership_file}` before the partitions, "
+            f"and give this one Nodes={wanted}."
+        )
+        yield Finding("warning", "membership", message, remedy)

@@ -1,0 +1,18 @@
+"""What a node's state means. A state is a base and flags, such as `MIXED+DRAIN`."""
+
+OUR_REASON = "reconcile:"
+"""Our drains have a reason that starts so. Any other reason is someone else's."""
+
+SUSPENDED = "SUSPENDED_JOB"
+"""A flag of our own, because Slurm calls a node idle while its jobs are suspended."""
+
+WORKING = frozenset({"ALLOCATED", "MIXED", "COMPLETING", SUSPENDED})
+ASLEEP = frozenset({"POWER", "POWERED_DOWN", "POWERING_DOWN", "POWERING_UP"})
+SILENT = frozenset({"NOT_RESPONDING", "UNKNOWN"})
+
+USABLE = (
+    WORKING
+    | ASLEEP
+    | {"IDLE", "DRAIN", "PLANNED", "CLOUD", "DYNAMIC", "DYNAMIC_FUTURE", "DYNAMIC_NORM"}
+)
+"""Any other word holds the node, including one that a later Slurm brings."""

@@ -1,0 +1,47 @@
+"""The systemd driver: a node is a member while a unit runs on it and is enabled."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+
+from reconciler.drivers.interface import Context, Driver
+from reconciler.drivers.services.posix import PosixDriver
+from reconciler.drivers.services.reports import Report
+from reconciler.model.finding import Finding
+from reconciler.model.policy import Group
+from reconciler.model.specs import SystemdSpec
+
+
+def drivers(groups: Sequence[Group], context: Context) -> list[Driver]:
+    return [
+        SystemdDriver(group, group.driver, context)
+        for group in groups
+        if isinstance(group.driver, SystemdSpec)
+    ]
+
+
+class SystemdDriver(PosixDriver):
+    platform = "systemd.sh"
+
+    def __init__(self, group: Group, spec: SystemdSpec, context: Context) -> None:
+        super().__init__(group, spec, f"the unit {spec.unit}", context)
+        supplied = any(PurePosixPath(path).name == spec.unit for path in spec.hooks.files)
+        self._settings = {"unit": spec.unit, "supplied": supplied}
+
+    def settings(self) -> Mapping[str, object]:
+        return self._settings
+
+    def advise(self, report: Report) -> Iterator[Finding]:
+        yield from super().advise(report)
+        name = self.group.name
+        if report["uid"] != "0":
+            message = f"the account is not root, so it may be unable to control {self.subject}"
+            yield Finding("warning", "privilege", message, "Set ansible_become=true.")
+        if report.get("boot") not in ("on", "off"):
+            return
+        if self.group.stops_at_once and (limit := report["TimeoutStopUSec"]) != "infinity":
+            message = f"systemd kills work that is still running {limit} after a stop"
+            remedy = "If the worker finishes its work when stopped, set TimeoutStopSec=infinity."
+            yield Finding("warning", name, message, remedy)
+        if (mode := report["KillMode"]) in ("process", "none"):
+            message = f"with KillMode={mode}, work can run on after {self.subject} has stopped"
+            yield Finding("warning", name, message, "Make sure that `busy` covers that work.")

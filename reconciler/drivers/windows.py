@@ -1,0 +1,159 @@
+"""The windows driver: a node is a member while a service runs on it and starts automatically."""
+
+import json
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+
+import msgspec
+
+from reconciler.drivers.interface import Context, Driver
+from reconciler.drivers.languages import POWERSHELL
+from reconciler.drivers.services.driver import ServiceDriver
+from reconciler.drivers.services.orders import LINGER_S, STEPS, WATCH_S, Action, Order
+from reconciler.drivers.services.reports import Report
+from reconciler.drivers.services.source import script
+from reconciler.model.errors import InputError
+from reconciler.model.finding import Finding
+from reconciler.model.frozen import frozen
+from reconciler.model.policy import Group
+from reconciler.model.specs import WindowsSpec
+from reconciler.remote.commands import Command, Result
+
+# The default shell may be cmd.exe or PowerShell, so the command line is short and has no quotes,
+# and all else arrives on standard input.
+_BOOTSTRAP = "$r = -join $input | ConvertFrom-Json; & ([scriptblock]::Create($r.script)) $r"
+_ANSWER = re.compile(rb"^<reconcile>([ -~]*)</reconcile>\r?$", re.MULTILINE)
+_STARTUP_S = 30
+"""PowerShell is slow to start on a workstation that is hard at work."""
+
+
+def drivers(groups: Sequence[Group], context: Context) -> list[Driver]:
+    family = _Family()
+    family.drivers += (
+        WindowsDriver(group, group.driver, context, family)
+        for group in groups
+        if isinstance(group.driver, WindowsSpec)
+    )
+    return list(family.drivers)
+
+
+@dataclass(slots=True)
+class _Family:
+    """All Windows groups probe a host with one and the same command, which is then run once."""
+
+    drivers: list["WindowsDriver"] = field(default_factory=list)
+    probes: dict[tuple[str, "WindowsDriver"], Command] = field(default_factory=dict)
+
+
+@frozen
+class _Answer:
+    success: bool
+    reports: Mapping[str, Report]
+
+
+class WindowsDriver(ServiceDriver):
+    language = POWERSHELL
+    masked = "disabled"
+
+    def __init__(self, group: Group, spec: WindowsSpec, context: Context, family: _Family) -> None:
+        super().__init__(group, spec, f'the service "{spec.service}"', context)
+        self._service = spec.service
+        self._family = family
+
+    def command(self, order: Order) -> Command:
+        probes = self._family.probes
+        if order.action != "look":
+            # What a look asks depends on the steps that we have taken.
+            for driver in self._family.drivers:
+                probes.pop((order.node, driver), None)
+            return _command({self: order})
+        if (order.node, self) not in probes:
+            orders = {}
+            for driver in self._family.drivers:
+                if driver is self or driver._concerns(order.node):
+                    # That group tells of its own wrong template.
+                    with suppress(InputError):
+                        orders[driver] = driver.order(order.node, "look")
+            probes |= dict.fromkeys(((order.node, each) for each in orders), _command(orders))
+        return probes[order.node, self]
+
+    def parse(self, result: Result) -> Report:
+        if found := _ANSWER.search(result.stdout):
+            with suppress(ValueError, KeyError, msgspec.ValidationError):
+                answer = msgspec.convert(json.loads(found[1]), _Answer)
+                if answer.success:
+                    return answer.reports[self.group.name]
+        return {"unknown": f"PowerShell gave no report ({result.complaint})"}
+
+    def advise(self, report: Report) -> Iterator[Finding]:
+        if "powershell" not in report:
+            return
+        yield Finding("ok", "powershell", f"PowerShell {report['powershell']} answers")
+        if "administrator" not in report:
+            message = (
+                f"the account is no administrator, so it may be unable to control {self.subject}"
+            )
+            remedy = "Let it start, stop and configure the service."
+            yield Finding("warning", "privilege", message, remedy)
+
+    def time_allowed(self, action: Action) -> float:
+        return super().time_allowed(action) + _STARTUP_S
+
+    def describe(self, order: Order) -> dict[str, object]:
+        """The order as windows.ps1 takes it."""
+        files = [
+            {
+                "path": file.path,
+                "digest": file.digest,
+                "content": b64encode(file.content).decode(),
+                "secret": bool(file.secrets),
+            }
+            for file in order.files
+        ]
+        return {
+            "group": self.group.name,
+            "service": self._service,
+            "action": order.action,
+            "writes": order.action in STEPS,
+            "force": order.force,
+            "measure": order.measure,
+            "hooks": order.hooks,
+            "marker": self.hooks.opt_out_file,
+            "paths": list(self.hooks.files),
+            "files": files,
+            "timeout": self.hooks.timeout_s,
+        }
+
+    def _concerns(self, node: str) -> bool:
+        return node in self.group.nodes or node in self.context.recorded.get(self.group.name, ())
+
+
+def _command(orders: Mapping[WindowsDriver, Order]) -> Command:
+    request = {
+        "script": script("windows.ps1"),
+        "hook_arguments": _arguments(script("hook.ps1")),
+        "watch": WATCH_S,
+        "linger": LINGER_S,
+        "orders": [driver.describe(order) for driver, order in orders.items()],
+    }
+    first = next(iter(orders.values()))
+    return Command(
+        first.node,
+        f"powershell {_arguments(_BOOTSTRAP)}",
+        stdin=json.dumps(request).encode() + b"\n",
+        writes=first.action in STEPS,
+        timeout_s=sum(driver.time_allowed(first.action) for driver in orders),
+        raw=True,
+        label=f"{first.action} {', '.join(driver.group.name for driver in orders)}",
+        secrets=tuple(secret for order in orders.values() for secret in order.secrets),
+    )
+
+
+@cache
+def _arguments(source: str) -> str:
+    encoded = b64encode(source.encode("utf-16-le")).decode()
+    return f"-NoProfile -NonInteractive -EncodedCommand {encoded}"
