@@ -1,0 +1,1 @@
+"""Observing a cluster and applying a plan to it, under a lock and with a journal."""

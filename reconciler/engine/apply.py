@@ -1,0 +1,248 @@
+"""Carrying out a plan: waves of moves, each step batched over all the nodes that are at it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from reconciler.drivers.interface import Sighting
+from reconciler.engine.cluster import Cluster
+from reconciler.engine.journal import Journal
+from reconciler.engine.ledger import Ledger
+from reconciler.engine.observe import Survey, look_again
+from reconciler.engine.passage import CHANGING, WORKING, Passage, Step
+from reconciler.engine.store import Lock
+from reconciler.model.frozen import frozen
+from reconciler.model.plan import Move
+from reconciler.model.run import Outcome
+from reconciler.model.snapshot import Snapshot
+from reconciler.planning.waves import in_flight_limit, next_wave
+
+SETTLE_S = 60
+"""How long we stay for a service that we have just started or stopped."""
+
+STALE_S = 30
+"""After this long, as at a prompt, nodes are read again before their moves begin."""
+
+_CROWDED = Outcome("queued", "in_flight: enough nodes are draining already")
+
+
+@frozen
+class Pace:
+    wait_s: float = 0
+    """How long to stay for busy nodes."""
+    stopping: Callable[[], bool] = lambda: False
+    """Once true, the moves under way are brought to rest and no more begin."""
+    progress: Callable[[str, int, int], None] = lambda doing, done, total: None
+
+
+@dataclass(slots=True)
+class _Trip:
+    """A move that has begun and is not over."""
+
+    planned: Move
+    passage: Passage
+    stepped: datetime
+    resumed: bool
+    """An earlier run left the node in the middle of a move."""
+    turned_back: Outcome | None = None
+    """Why it is on its way back."""
+    rest: Outcome | None = None
+    """Why it can't take a step now."""
+
+
+class Applier:
+    def __init__(
+        self,
+        cluster: Cluster,
+        survey: Survey,
+        ledger: Ledger,
+        journal: Journal,
+        lock: Lock,
+        pace: Pace,
+    ) -> None:
+        self._cluster = cluster
+        self._survey = survey
+        self._ledger = ledger
+        self._journal = journal
+        self._lock = lock
+        self._pace = pace
+        self._limit = in_flight_limit(cluster.policy, cluster.fleet)
+        self._queued: dict[str, Move] = {}
+        self._trips: dict[str, _Trip] = {}
+        self._over: dict[str, Outcome] = {}
+        self._failures = 0
+        self._looked = cluster.clock.time
+
+    def run(self, moves: Sequence[Move], snapshot: Snapshot) -> None:
+        """Raises FailedError or RefusedError when it must stop writing. `outcomes` still holds."""
+        clock = self._cluster.clock
+        self._queued = {move.node: move for move in moves}
+        self._looked = snapshot.time
+        deadline = clock.time + timedelta(seconds=self._pace.wait_s)
+        pause = 0.25
+        while True:
+            if self._take_steps() or (not self._settling() and self._begin_wave(snapshot)):
+                pause = 0.25
+                continue
+            left = (deadline - clock.time).total_seconds()
+            if self._settling():
+                clock.advance(min(pause, 2))
+            elif self._trips and left > 0 and not self._pace.stopping():
+                self._doze(min(pause, left))
+            else:
+                return
+            self._look_again()
+            pause = min(pause * 1.5, 15)
+
+    def outcomes(self) -> dict[str, Outcome]:
+        unstarted = Outcome("queued", self._halted() or _CROWDED.detail)
+        cut_short = Outcome("waiting", "the next run finishes or undoes it")
+        return (
+            dict.fromkeys(self._queued, unstarted)
+            | {name: _verdict(trip, trip.rest or cut_short) for name, trip in self._trips.items()}
+            | self._over
+        )
+
+    def _halted(self) -> str:
+        most = self._cluster.policy.guards.max_failures
+        if most is not None and self._failures >= max(most, 1):
+            return f"max_failures: {self._failures} moves failed"
+        return "the run was stopped" if self._pace.stopping() or not self._lock.held() else ""
+
+    def _begin_wave(self, snapshot: Snapshot) -> bool:
+        if self._halted():
+            return False
+        wave = next_wave(list(self._queued.values()), self._draining(), self._limit)
+        if not wave:
+            return False
+        cluster = self._cluster
+        # A step reads its own system again, but not the others that the node may have joined.
+        if cluster.clock.time - self._looked > timedelta(seconds=STALE_S):
+            look_again(cluster, self._survey, [move.node for move in wave])
+        resumed = {move.node for move in wave if self._ledger.transit(move)}
+        self._ledger.begin(wave)
+        for move in wave:
+            view, transit = self._survey.views[move.node], self._ledger.transit(move)
+            intact = bool(transit and transit.intact)
+            passage = Passage(move, view, cluster.policy, snapshot.exclusive, intact=intact)
+            del self._queued[move.node]
+            self._trips[move.node] = _Trip(move, passage, cluster.clock.time, move.node in resumed)
+        return True
+
+    def _draining(self) -> int:
+        return sum(trip.rest is not None for trip in self._trips.values())
+
+    def _settling(self) -> bool:
+        recently = self._cluster.clock.time - timedelta(seconds=SETTLE_S)
+        return any(
+            trip.rest is CHANGING and trip.passage.touched and trip.stepped > recently
+            for trip in self._trips.values()
+        )
+
+    def _take_steps(self) -> bool:
+        """Give every trip that can go on its next step. False when none could."""
+        batches: dict[Step, list[_Trip]] = {}
+        moving = [trip for trip in self._trips.values() if trip.rest is None]
+        draining = self._draining()
+        for trip in moving:
+            step = trip.passage.next()
+            if isinstance(step, Step):
+                batches.setdefault(step, []).append(trip)
+            elif step is WORKING and self._crowds(trip, draining):
+                self._turn_back(trip, _CROWDED)
+            elif step.state == "waiting":
+                trip.rest = step
+                draining += 1
+            else:
+                self._finish(trip, step)
+        for step, trips in batches.items():
+            self._take(step, trips)
+        return bool(moving)
+
+    def _crowds(self, trip: _Trip, draining: int) -> bool:
+        """Whether a node that was planned as idle has taken work, with no room to wait for it."""
+        planned = trip.planned
+        expected = planned.busy or planned.started or planned.source == planned.destination
+        full = self._limit is not None and draining >= self._limit
+        return full and not expected and not trip.turned_back
+
+    def _take(self, step: Step, trips: Sequence[_Trip]) -> None:
+        moves = [trip.passage.move for trip in trips]
+        self._report(f"{step.action}: {len(moves)} in {', '.join(step.driver.groups)}")
+        self._journal.step(step, moves)
+        self._lock.check()
+        sightings = getattr(step.driver, step.action)(moves)
+        self._survey.update(step.driver, sightings)
+        now = self._cluster.clock.time
+        for trip in trips:
+            trip.passage.took(step)
+            trip.stepped = now
+            sighting: Sighting | None = sightings.get(trip.planned.node)
+            # Work that can't be requeued is simply awaited.
+            if sighting and sighting.error and step.action != "evict":
+                self._finish(trip, Outcome("failed", f"{step.action}: {sighting.error}"))
+
+    def _finish(self, trip: _Trip, outcome: Outcome) -> None:
+        move, view = trip.planned, trip.passage.view.values()
+        # After a timeout the step may yet take effect, so nothing more is done until it is known.
+        certain = not any(sighting.unknown for sighting in view)
+        if outcome.state == "failed" and not trip.turned_back:
+            self._failures += 1
+            if certain:
+                self._ledger.set_back(move, outcome.detail, joining=trip.passage.joining)
+            if certain and not trip.passage.began_held:
+                self._turn_back(trip, outcome)
+                return
+        del self._trips[move.node]
+        if outcome.state == "done" and not trip.turned_back:
+            self._ledger.arrive(move, drained=any(sighting.drained for sighting in view))
+        elif outcome.state == "done" or _left_nothing_behind(trip, outcome, certain):
+            self._ledger.abandon(move)
+        if trip.turned_back is _CROWDED and outcome.state == "done":
+            self._queued[move.node] = replace(move, busy=True, drains=True)
+        else:
+            self._over[move.node] = _verdict(trip, outcome)
+
+    def _turn_back(self, trip: _Trip, why: Outcome) -> None:
+        trip.turned_back = why
+        trip.passage.turn_back()
+
+    def _doze(self, seconds: float) -> None:
+        self._report(f"waiting for {len(self._trips)} to drain")
+        while seconds > 0 and not self._pace.stopping():
+            self._cluster.clock.advance(min(seconds, 1))
+            seconds -= 1
+
+    def _look_again(self) -> None:
+        self._lock.check()
+        look_again(self._cluster, self._survey, [*self._trips, *self._queued])
+        self._looked = self._cluster.clock.time
+        for trip in self._trips.values():
+            # A node that doesn't answer for a moment is still worth waiting for.
+            if not any(sighting.unknown for sighting in trip.passage.view.values()):
+                trip.rest = None
+                trip.passage.waited()
+
+    def _report(self, doing: str) -> None:
+        total = len(self._over) + len(self._trips) + len(self._queued)
+        self._pace.progress(doing, len(self._over), total)
+
+
+def _left_nothing_behind(trip: _Trip, outcome: Outcome, certain: bool) -> bool:
+    """Whether the next run has nothing of this move to finish."""
+    if not (trip.passage.touched or trip.resumed):
+        return True
+    homeless = not any(sighting.groups for sighting in trip.passage.view.values())
+    return outcome.state == "failed" and certain and (homeless or trip.passage.began_held)
+
+
+def _verdict(trip: _Trip, outcome: Outcome) -> Outcome:
+    why = trip.turned_back
+    if why is None or why is _CROWDED:
+        return outcome
+    home = trip.planned.source or "spare"
+    if outcome.state == "done":
+        return Outcome("failed", f"{why.detail}; it is back in {home}")
+    if outcome.detail == why.detail:
+        return Outcome("failed", f"{why.detail}; putting it back in {home} failed too")
+    return Outcome("failed", f"{why.detail}; it is not back in {home}: {outcome.detail}")

@@ -1,0 +1,65 @@
+"""The state file during an apply: changed as moves begin and end, and stored under the lock."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from reconciler.documents.state import BadFiles, Burst, Setback, State, Transit, dump_state
+from reconciler.engine.cluster import Cluster
+from reconciler.engine.store import STATE, Lock
+from reconciler.model.plan import Move
+
+BACKOFF = timedelta(minutes=15)
+
+
+class Ledger:
+    def __init__(self, cluster: Cluster, state: State, lock: Lock, stored: bytes | None) -> None:
+        self.state = state
+        self._cluster = cluster
+        self._lock = lock
+        self._stored = stored
+
+    def begin(self, moves: Sequence[Move]) -> None:
+        """Stored before the first step, so that another runner can finish or undo these moves."""
+        now = self._cluster.clock.time
+        for move in moves:
+            record = self.state.record(move.node)
+            earlier = record.transit or Transit(None, move.destination, now, intact=True)
+            intact = move.stays and earlier.intact and earlier.destination == move.destination
+            record.transit = Transit(move.source, move.destination, earlier.since, intact)
+            for group in (move.source, move.destination):
+                if group in self._cluster.recorded:
+                    self._cluster.recorded[group].discard(move.node)
+        if fresh := sum(not move.started and move.source != move.destination for move in moves):
+            self.state.recent.append(Burst(now, fresh))
+        self.save()
+
+    def transit(self, move: Move) -> Transit | None:
+        return self.state.record(move.node).transit
+
+    def arrive(self, move: Move, *, drained: bool) -> None:
+        record = self.state.record(move.node)
+        record.transit, record.drained = None, drained
+        if move.source != move.destination:
+            record.since, record.idle_since = self._cluster.clock.time, None
+            record.group, record.lease = move.destination, move.lease
+
+    def abandon(self, move: Move) -> None:
+        """The node is at rest, though not where the move would have taken it."""
+        self.state.record(move.node).transit = None
+
+    def set_back(self, move: Move, error: str, *, joining: bool) -> None:
+        until, policy = self._cluster.clock.time + BACKOFF, self._cluster.policy.digest
+        record = self.state.record(move.node)
+        if record.transit and move.source != move.destination:
+            # The way back leads through a drain of its destination.
+            record.transit.intact = False
+        others = [each for each in record.setbacks if each.group != move.destination]
+        record.setbacks = [*others, Setback(move.destination, until, policy, error)]
+        if joining and move.cause == "files" and move.destination:
+            self.state.bad_files[move.destination] = BadFiles(policy, move.node, error)
+
+    def save(self) -> None:
+        data = dump_state(self.state)
+        if data != self._stored:
+            self._lock.put(STATE, data)
+            self._stored = data

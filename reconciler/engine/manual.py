@@ -1,0 +1,115 @@
+"""Plans for one-off work: `reconcile node add` and `remove`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from reconciler.documents.state import Removal, State
+from reconciler.engine.cluster import Cluster
+from reconciler.engine.saved import as_of_now, has_arrived
+from reconciler.model.fleet import Fleet
+from reconciler.model.frozen import frozen
+from reconciler.model.plan import Cause, GroupPlan, Move, Plan, Refusal
+from reconciler.model.policy import Policy
+from reconciler.model.snapshot import NodeState, Snapshot
+from reconciler.planning.guards import defer, recheck, refuse
+from reconciler.planning.schedules import in_force_at, under
+
+
+@frozen
+class ByHand:
+    nodes: Sequence[str]
+    group: str | None
+    """Where to add them, or the only group to remove them from."""
+    removal: str = ""
+    """Who removes them. Empty for an add."""
+
+    def plan(self, cluster: Cluster, snapshot: Snapshot, state: State) -> Plan:
+        policy = under(cluster.policy, in_force_at(cluster.policy, snapshot.time))
+        nodes = {node.name: node for node in self._chosen(snapshot)}
+        moves = []
+        for node in nodes.values():
+            destination = None if self.removal else self._home(node, policy, state)
+            if not has_arrived(node, destination):
+                moves.append(self._move(node, destination, policy, snapshot))
+        plan = Plan(
+            time=snapshot.time,
+            groups={},
+            moves=tuple(move for move in moves if move.source != move.destination),
+            repairs=tuple(move for move in moves if move.source == move.destination),
+            problems=snapshot.problems,
+            simulated=snapshot.simulated,
+        )
+        plan = defer(plan, lambda move: _obstacle(move, nodes[move.node], cluster.fleet))
+        plan = _with_counts(plan, policy, snapshot)
+        for refusal in list(_excesses(plan, policy, len(cluster.fleet))):
+            plan = refuse(plan, refusal)
+        return recheck(plan, cluster.policy, cluster.fleet, snapshot)
+
+    def record(self, plan: Plan, snapshot: Snapshot, state: State) -> None:
+        """Hold the nodes out from now on, or let them back in."""
+        if any(not refusal.groups for refusal in plan.refusals):
+            return
+        # A node that is held or unreadable now is taken out once it can be.
+        later = self.removal and not plan.refusals
+        deferred = () if later else {move.node for move in plan.deferred}
+        for node in self._chosen(snapshot):
+            if node.name not in deferred:
+                record = state.record(node.name)
+                removal = record.removal or Removal(self.removal, node.group)
+                record.removal = removal if self.removal else None
+
+    def _chosen(self, snapshot: Snapshot) -> Iterator[NodeState]:
+        names, only = set(self.nodes), self.group if self.removal else None
+        return (n for n in snapshot.nodes if n.name in names and only in (None, n.group))
+
+    def _home(self, node: NodeState, policy: Policy, state: State) -> str | None:
+        """A spare node with several groups to choose from is left for the policy to place."""
+        open_to_it = [name for name, group in policy.groups.items() if node.name in group.nodes]
+        removal = state.record(node.name).removal
+        if removal and removal.group in open_to_it:
+            return self.group or removal.group
+        return self.group or node.group or (open_to_it[0] if len(open_to_it) == 1 else None)
+
+    def _move(
+        self, node: NodeState, destination: str | None, policy: Policy, snapshot: Snapshot
+    ) -> Move:
+        source = node.group
+        hands_over = not self.removal and policy.hands_over(source, destination, snapshot.exclusive)
+        drains = source is not None and not hands_over
+        reason = self.removal or "added by hand"
+        cause: Cause = "settle" if source == destination else "manual"
+        return as_of_now(Move(node.name, source, destination, cause, reason, drains=drains), node)
+
+
+def _with_counts(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:
+    current = Counter(n.group for n in snapshot.nodes if n.state not in ("held", "unknown"))
+    target = current.copy()
+    target.update(move.destination for move in plan.moves)
+    target.subtract(move.source for move in plan.moves)
+    groups = {
+        name: GroupPlan(group.driver.kind, current[name], target[name])
+        for name, group in policy.groups.items()
+    }
+    return replace(plan, groups=groups, spare=target[None])
+
+
+def _obstacle(move: Move, node: NodeState, fleet: Fleet) -> str:
+    if move.destination and fleet[move.node].retire:
+        return "the inventory gives it reconcile_retire"
+    if node.state in ("held", "unknown"):
+        return f"{node.state}: {node.reason}"
+    return next((bar.reason for bar in node.barred if bar.group == move.destination), "")
+
+
+def _excesses(plan: Plan, policy: Policy, size: int) -> Iterator[Refusal]:
+    most = policy.guards.max_change
+    taken = sum(move.source is not None for move in plan.moves)
+    if most is not None and taken > most.of(size):
+        yield Refusal("max_change", f"This takes {taken} of {size} nodes out of their groups.")
+    for name, counts in plan.groups.items():
+        group = policy.groups[name]
+        if group.max is not None and counts.target > max(group.max, counts.current):
+            yield Refusal("max", f"{name} would have more than its max of {group.max}.")
+        if counts.target < min(group.min, counts.current):
+            yield Refusal("min", f"{name} would have less than its min of {group.min}.")

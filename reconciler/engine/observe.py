@@ -1,0 +1,142 @@
+"""Reading the cluster: every driver's probes in one batch, and the answers back to each."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from reconciler.documents.state import State
+from reconciler.drivers.demand import demand_probes, observe_demand
+from reconciler.drivers.interface import Driver, Observation, Sighting, Sightings
+from reconciler.engine.cluster import Cluster
+from reconciler.model.names import fold
+from reconciler.model.snapshot import Problem
+from reconciler.remote.commands import Command, Result
+
+View = Mapping[Driver, Sighting]
+"""One node, as each system that knows it last saw it."""
+
+
+@dataclass(slots=True)
+class Survey:
+    views: dict[str, dict[Driver, Sighting]]
+    observations: list[Observation] = field(default_factory=list)
+
+    def update(self, driver: Driver, sightings: Sightings) -> None:
+        for name, sighting in sightings.items():
+            if name in self.views:
+                self.views[name][driver] = sighting
+
+
+def observe(cluster: Cluster, state: State) -> Survey:
+    """The whole fleet and every queue."""
+    _tell_drivers_their_members(cluster, state)
+    asked = {driver: _to_ask(cluster, driver, state) for driver in cluster.drivers}
+    probes = {driver: driver.probes(nodes, queue=True) for driver, nodes in asked.items()}
+    groups = cluster.policy.groups
+    fed = [] if cluster.simulated else [group for group in groups.values() if group.demand]
+    feeds = [demand_probes(group) for group in fed]
+    answers = _answer(cluster, [*probes.values(), *feeds])
+
+    survey = Survey({name: {} for name in cluster.fleet})
+    observed = {
+        driver: driver.observe(nodes, [answers[probe] for probe in probes[driver]], queue=True)
+        for driver, nodes in asked.items()
+    }
+    for driver, seen in (observed | dict(_twins(observed))).items():
+        nodes = asked[driver]
+        survey.observations.append(seen)
+        survey.update(driver, _complete(driver, seen, [*nodes, *_also_known(driver, seen, state)]))
+    for group, feed in zip(fed, feeds, strict=True):
+        survey.observations.append(
+            observe_demand(group, groups, [answers[probe] for probe in feed])
+        )
+    survey.observations.append(Observation(problems=list(_untrusted(answers.values(), survey))))
+    if _is_blind(survey):
+        survey.observations.append(Observation(problems=[Problem("No node could be read.")]))
+    return survey
+
+
+def look_again(cluster: Cluster, survey: Survey, nodes: Collection[str]) -> None:
+    """Bring some nodes' views up to date."""
+    asked: dict[Driver, list[str]] = {}
+    for name in nodes:
+        for driver in survey.views[name]:
+            asked.setdefault(driver, []).append(name)
+    probes = {driver: driver.probes(names, queue=False) for driver, names in asked.items()}
+    answers = _answer(cluster, list(probes.values()))
+    for driver, names in asked.items():
+        seen = driver.observe(names, [answers[probe] for probe in probes[driver]], queue=False)
+        sightings = _complete(driver, seen, names)
+        survey.update(driver, {name: sightings[name] for name in names})
+
+
+def _answer(cluster: Cluster, batches: Sequence[Sequence[Command]]) -> dict[Command, Result]:
+    commands = list(dict.fromkeys(command for batch in batches for command in batch))
+    return dict(zip(commands, cluster.runner.run(commands), strict=True))
+
+
+def _tell_drivers_their_members(cluster: Cluster, state: State) -> None:
+    moving = {name: record.transit for name, record in state.nodes.items() if record.transit}
+    maybe_removed = {name for name, way in moving.items() if not way.waiting}
+    cluster.recorded.clear()
+    cluster.drained.clear()
+    for name, group in state.groups.items():
+        cluster.recorded[name] = set(group.members) - maybe_removed
+    for name in cluster.policy.groups:
+        cluster.drained[name] = {
+            node for node, way in moving.items() if not (way.intact and way.destination == name)
+        }
+
+
+def _to_ask(cluster: Cluster, driver: Driver, state: State) -> list[str]:
+    """Who may join, and who may still be a member although they may no longer join."""
+    names = cluster.eligible(driver).union(*map(state.possible_members, driver.groups))
+    return [name for name in cluster.fleet if name in names]
+
+
+def _twins(observed: Mapping[Driver, Observation]) -> Iterator[tuple[Driver, Observation]]:
+    """Two drivers of one scheduler would each take it for a rival, and drain all its nodes."""
+    clusters: dict[str, list[Driver]] = {}
+    for driver, seen in observed.items():
+        clusters.setdefault(seen.cluster, []).append(driver)
+    for cluster, drivers in clusters.items():
+        if cluster and len(drivers) > 1:
+            groups = tuple(name for driver in drivers for name in driver.groups)
+            message = (
+                f"{' and '.join(groups)} are in one cluster, but the policy reaches it in several "
+                "ways. Give them the same controller, or the same host, context and kubeconfig."
+            )
+            unread = Observation(problems=[Problem(message, groups, groups)])
+            yield from ((driver, unread) for driver in drivers)
+
+
+def _also_known(driver: Driver, seen: Observation, state: State) -> list[str]:
+    """The further nodes that a scheduler which can't be read may be giving work to."""
+    if not any(problem.unread_groups for problem in seen.problems):
+        return []
+    groups = driver.groups.keys() & state.groups.keys()
+    return [name for group in groups for name in state.groups[group].knows]
+
+
+def _complete(driver: Driver, seen: Observation, nodes: Sequence[str]) -> Sightings:
+    """A node that the driver says nothing of is unknown, not absent."""
+    silence = Sighting(unknown=f"{', '.join(driver.groups)} can't be read")
+    return dict.fromkeys(nodes, silence) | dict(seen.nodes)
+
+
+def _is_blind(survey: Survey) -> bool:
+    """Nodes that are down are routine, but not all of them at once with no error to say why."""
+    views = survey.views.values()
+    if len(views) <= 1 or any(seen.problems for seen in survey.observations):
+        return False
+    return all(any(sighting.unknown for sighting in view.values()) for view in views)
+
+
+def _untrusted(answers: Collection[Result], survey: Survey) -> Iterator[Problem]:
+    """A node that is down is routine, but a wrong host key is an error."""
+    told = " ".join(problem.message for seen in survey.observations for problem in seen.problems)
+    hosts: dict[str, set[str]] = {}
+    for result in answers:
+        if result.fault == "untrusted" and result.cause not in told:
+            hosts.setdefault(result.cause, set()).add(result.command.host)
+    for cause, names in hosts.items():
+        yield Problem(f"{fold(names)}: {cause}")

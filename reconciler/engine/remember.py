@@ -1,0 +1,93 @@
+"""Bringing the state file up to date, and checking a policy against it."""
+
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+
+from reconciler.documents.state import GroupRecord, NodeRecord, State
+from reconciler.engine.cluster import Cluster
+from reconciler.engine.observe import Survey
+from reconciler.engine.picture import unfinished
+from reconciler.model.names import fold
+from reconciler.model.snapshot import NodeState
+
+
+def remember_nodes(
+    state: State, nodes: Iterable[NodeState], cluster: Cluster, survey: Survey
+) -> None:
+    now = cluster.clock.time
+    for node in nodes:
+        view = survey.views[node.name]
+        drained = any(each.drained for each in view.values())
+        if not (drained or node.idle_since or node.absent_since or node.name in state.nodes):
+            continue
+        record = state.record(node.name)
+        record.group = node.group if node.since or node.idle_since else None
+        record.since, record.lease = node.since, node.lease
+        record.idle_since, record.absent_since = node.idle_since, node.absent_since
+        record.transit = transit = unfinished(record.transit, view)
+        if transit and node.state != "unknown":
+            traceless = (each for driver, each in view.items() if not driver.shows_drains)
+            transit.waiting = any(transit.source in each.groups for each in traceless)
+        record.setbacks = [setback for setback in record.setbacks if setback.until > now]
+        if node.state != "unknown":
+            to_be_settled = node.unsettled and node.state != "held"
+            retired = cluster.fleet[node.name].retire and not (node.group or to_be_settled)
+            record.drained = drained and not retired
+
+
+def remember_members(state: State, nodes: Iterable[NodeState]) -> None:
+    """`nodes` is the whole fleet."""
+    groups = state.groups
+    for record in groups.values():
+        record.members = []
+    for node in nodes:
+        if node.group:
+            groups[node.group].members.append(node.name)
+        for name in node.also_in:
+            groups[name].members.append(node.name)
+
+
+def remember_policy(state: State, cluster: Cluster, survey: Survey) -> None:
+    """Take on its groups and its fleet, and forget what has run out."""
+    groups, now = cluster.policy.groups, cluster.clock.time
+    state.groups = {name: GroupRecord(group.driver.identity) for name, group in groups.items()}
+    for driver in cluster.drivers:
+        known = {name for name, view in survey.views.items() if driver in view}
+        state.groups[next(iter(driver.groups))].knows = sorted(known - cluster.eligible(driver))
+    for name in state.nodes.keys() - cluster.fleet.keys():
+        # A node that was removed by hand stays out even if it leaves the inventory for a while.
+        state.nodes[name] = NodeRecord(removal=state.nodes[name].removal)
+    state.recent = [burst for burst in state.recent if burst.time > now - timedelta(hours=1)]
+
+
+def orphans(state: State, cluster: Cluster) -> Iterator[str]:
+    """What this policy would leave running, or drained, with nothing to look after it."""
+    for name, record in state.groups.items():
+        group = cluster.policy.groups.get(name)
+        if group and group.driver.identity == record.identity:
+            continue
+        if members := state.possible_members(name):
+            change = f"points it at {group.driver.identity}" if group else "drops it"
+            yield (
+                f'The group "{name}" ({record.identity}) still has {fold(members)}, and the '
+                f"policy {change}. Empty it first: put it back with min: 0 and max: 0, and apply."
+            )
+    dropped = [
+        name
+        for name, node in state.nodes.items()
+        if name not in cluster.fleet and (node.drained or node.transit)
+    ]
+    if dropped:
+        yield (
+            f"{fold(dropped)} left the fleet while lent out or drained by reconcile. Put them back "
+            "with reconcile_retire=true and apply, then drop them."
+        )
+
+
+def forget_dropped_groups(state: State, cluster: Cluster) -> None:
+    """Make moves that were under way forget groups that are no longer there."""
+    groups = cluster.policy.groups
+    for record in state.nodes.values():
+        if transit := record.transit:
+            transit.source = transit.source if transit.source in groups else None
+            transit.destination = transit.destination if transit.destination in groups else None

@@ -1,0 +1,170 @@
+"""A whole run: observe, decide and, under the lock, apply."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+
+from reconciler.documents.journal import Origin
+from reconciler.documents.state import State, parse_state
+from reconciler.engine.apply import Applier, Pace
+from reconciler.engine.cluster import Cluster
+from reconciler.engine.journal import Journal
+from reconciler.engine.ledger import Ledger
+from reconciler.engine.manual import ByHand
+from reconciler.engine.observe import Survey, observe
+from reconciler.engine.picture import Picture
+from reconciler.engine.remember import (
+    forget_dropped_groups,
+    orphans,
+    remember_members,
+    remember_nodes,
+    remember_policy,
+)
+from reconciler.engine.store import FREEZE, STATE, Lock, Store
+from reconciler.model.errors import FailedError, InputError, Mistake, RefusedError
+from reconciler.model.frozen import frozen
+from reconciler.model.plan import Plan, Refusal
+from reconciler.model.run import Run
+from reconciler.model.snapshot import Snapshot
+
+
+@frozen
+class Request:
+    decide: Callable[[Snapshot], Plan] | ByHand
+    whole: bool = False
+    """The plan is the policy's own, for the whole fleet."""
+    allow: Collection[str] = ()
+    meanwhile: Callable[[], None] | None = None
+    """Starts work that can be done while the hosts are read."""
+
+
+@frozen
+class _Sight:
+    stored: bytes | None
+    state: State
+    survey: Survey
+    snapshot: Snapshot
+
+
+def snapshot_of(cluster: Cluster) -> Snapshot:
+    return _look(cluster, ("orphans",)).snapshot
+
+
+def preview(cluster: Cluster, request: Request) -> Run:
+    """Takes no lock and writes nothing."""
+    return Run(_decide(cluster, request)[1])
+
+
+def converge(
+    cluster: Cluster,
+    request: Request,
+    origin: Origin,
+    pace: Pace,
+    confirm: Callable[[Plan], bool] = lambda plan: True,
+    previous: Run | None = None,
+) -> Run:
+    """`previous` is a loop's last run. What has merely gone on since is not journalled again."""
+    store = require_store(cluster)
+    holder = f"{origin.actor}, since {cluster.clock.time:%Y-%m-%d %H:%M:%S} UTC"
+    with store.lock(holder) as lock:
+        sight, plan = _decide(cluster, request)
+        if (plan.moves or plan.repairs) and not confirm(plan):
+            return Run(plan)
+        ledger = Ledger(cluster, sight.state, lock, sight.stored)
+        _adopt(sight, plan, request, cluster)
+        journal = Journal(cluster, store, lock, origin, sight.snapshot, plan)
+        applier = Applier(cluster, sight.survey, ledger, journal, lock, pace)
+        run = _apply(cluster, applier, lock, plan, sight.snapshot)
+        run = _close(run, cluster, sight, ledger)
+        # The moves stand and the state has them, even if the journal can't take its last record.
+        with suppress(FailedError):
+            journal.end(run, news=_is_news(run, previous))
+        return run
+
+
+def require_store(cluster: Cluster) -> Store:
+    if cluster.store is None:
+        advice = "this policy has no Slurm controller to keep its state. Add `state: {host: NAME}`."
+        raise InputError(Mistake(cluster.policy.source, None, advice))
+    return cluster.store
+
+
+def _decide(cluster: Cluster, request: Request) -> tuple[_Sight, Plan]:
+    decide = request.decide
+    if isinstance(decide, ByHand):
+        sight = _look(cluster, request.allow, decide.nodes)
+        return sight, decide.plan(cluster, sight.snapshot, sight.state)
+    sight = _look(cluster, request.allow, meanwhile=request.meanwhile)
+    return sight, decide(sight.snapshot)
+
+
+def _look(
+    cluster: Cluster,
+    allow: Collection[str],
+    by_hand: Collection[str] = (),
+    meanwhile: Callable[[], None] | None = None,
+) -> _Sight:
+    store = cluster.store
+    stored, freeze = store.read([STATE, FREEZE]) if store else (None, None)
+    state = parse_state(stored, store.where(STATE) if store else "")
+    if "orphans" not in allow and (left := list(orphans(state, cluster))):
+        raise RefusedError("orphans", " ".join([*left, "Or forget them, with --allow orphans."]))
+    forget_dropped_groups(state, cluster)
+    if "backoff" in allow:
+        state.bad_files = {}
+        for record in state.nodes.values():
+            record.setbacks = []
+    if meanwhile:
+        meanwhile()
+    survey = observe(cluster, state)
+    frozen = None if freeze is None else freeze.decode(errors="replace").strip() or "frozen"
+    return _Sight(stored, state, survey, Picture(cluster, survey, state, by_hand).snapshot(frozen))
+
+
+def _adopt(sight: _Sight, plan: Plan, request: Request, cluster: Cluster) -> None:
+    """What is settled once a plan is accepted, whatever becomes of its moves."""
+    state, nodes = sight.state, sight.snapshot.nodes
+    remember_policy(state, cluster, sight.survey)
+    remember_members(state, nodes)
+    remember_nodes(state, nodes, cluster, sight.survey)
+    refused = any(not refusal.groups for refusal in plan.refusals)
+    if request.whole and not refused and not any(each.unread_groups for each in plan.problems):
+        state.applied_policy = cluster.policy.digest
+    if plan.moves and plan.cursor:
+        state.cursor = plan.cursor
+    if isinstance(request.decide, ByHand):
+        request.decide.record(plan, sight.snapshot, state)
+
+
+def _is_news(run: Run, previous: Run | None) -> bool:
+    faults = [
+        (each.plan.problems, each.plan.refusals, each.errors) for each in (run, previous) if each
+    ]
+    return run.status in ("failed", "refused") and faults[0] not in faults[1:]
+
+
+def _apply(cluster: Cluster, applier: Applier, lock: Lock, plan: Plan, snapshot: Snapshot) -> Run:
+    errors: tuple[str, ...] = ()
+    closed, cluster.runner.may_write = cluster.runner.may_write, lock.held
+    try:
+        applier.run([*plan.repairs, *plan.moves], snapshot)
+    except FailedError as error:
+        errors = (f"{error} Nothing more was changed.",)
+    except RefusedError as error:
+        plan = replace(plan, refusals=(*plan.refusals, Refusal(error.guard, str(error))))
+    finally:
+        cluster.runner.may_write = closed
+    return Run(plan, applied=True, outcomes=applier.outcomes(), errors=errors)
+
+
+def _close(run: Run, cluster: Cluster, sight: _Sight, ledger: Ledger) -> Run:
+    if run.outcomes:
+        picture = Picture(cluster, sight.survey, sight.state)
+        moved = {name: picture.node(cluster.fleet[name]) for name in run.outcomes}
+        remember_members(sight.state, (moved.get(n.name, n) for n in sight.snapshot.nodes))
+        remember_nodes(sight.state, moved.values(), cluster, sight.survey)
+    try:
+        ledger.save()
+    except FailedError as error:
+        return replace(run, errors=run.errors or (str(error),))
+    return run

@@ -1,0 +1,75 @@
+"""A saved plan, checked against the cluster as it is now."""
+
+from dataclasses import replace
+
+from reconciler.documents.plans import SavedPlan
+from reconciler.model.errors import RefusedError
+from reconciler.model.fleet import Fleet
+from reconciler.model.names import fold
+from reconciler.model.plan import Move, Plan
+from reconciler.model.policy import Policy
+from reconciler.model.snapshot import NodeState, Snapshot
+from reconciler.planning.guards import recheck
+
+
+def resume(
+    file: SavedPlan, inventory_digest: str, policy: Policy, fleet: Fleet, snapshot: Snapshot
+) -> Plan:
+    """The saved moves that are still to be done. Queues may have moved on, but no planned node."""
+    if file.policy_digest != policy.digest:
+        raise _stale("the policy or one of its templates has changed")
+    if file.inventory_digest != inventory_digest:
+        raise _stale("the inventory has changed")
+    saved = file.plan
+    nodes = {node.name: node for node in snapshot.nodes}
+    changes: dict[str, list[str]] = {}
+    for move in (*saved.moves, *saved.repairs):
+        if change := _change(move, nodes.get(move.node)):
+            changes.setdefault(change, []).append(move.node)
+    if changes:
+        raise _stale("; ".join(f"{fold(names)} {what}" for what, names in changes.items()))
+    plan = replace(
+        saved,
+        time=snapshot.time,
+        moves=_remaining(saved.moves, nodes),
+        repairs=_remaining(saved.repairs, nodes),
+        sidelined=tuple(node for node in snapshot.nodes if node.state in ("held", "unknown")),
+        problems=tuple(dict.fromkeys((*saved.problems, *snapshot.problems))),
+    )
+    return recheck(plan, policy, fleet, snapshot)
+
+
+def _stale(why: str) -> RefusedError:
+    return RefusedError("stale_plan", f"The saved plan is stale: {why}. Make a new one.")
+
+
+def _change(move: Move, node: NodeState | None) -> str:
+    if node is None:
+        return "left the fleet"
+    if node.state == "held" and move.cause != "retire":
+        return f"became held ({node.reason})"
+    if node.removed and move.cause != "retire":
+        return "is being removed by hand"
+    if node.group not in (move.source, move.destination):
+        return f"went to {node.group or 'spare'}"
+    return ""
+
+
+def _remaining(moves: tuple[Move, ...], nodes: dict[str, NodeState]) -> tuple[Move, ...]:
+    return tuple(
+        as_of_now(move, nodes[move.node])
+        for move in moves
+        if not has_arrived(nodes[move.node], move.destination)
+        or (move.cause == "files" and nodes[move.node].stale)
+    )
+
+
+def has_arrived(node: NodeState, group: str | None) -> bool:
+    at_rest = node.state not in ("draining", "unknown") and not (node.unsettled or node.also_in)
+    return at_rest and node.group == group
+
+
+def as_of_now(move: Move, node: NodeState) -> Move:
+    started = node.state == "draining"
+    busy = node.state == "busy" or (started and not node.empty)
+    return replace(move, busy=busy, started=started)

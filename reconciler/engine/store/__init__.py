@@ -1,0 +1,71 @@
+"""The folder that holds the lock, the state file and the journal."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+
+from reconciler.model.errors import FailedError, RefusedError
+
+STATE = "state.json"
+FREEZE = "freeze"
+JOURNAL = "journal"
+
+
+class LockedError(RefusedError):
+    def __init__(self, holder: str) -> None:
+        super().__init__(
+            "lock",
+            f"Another run holds the lock: {holder.strip() or 'it has only just started'}. "
+            "The lock frees by itself when that run ends or stops answering.",
+        )
+
+
+class Lock(ABC):
+    """The right to write. Each write raises FailedError when it fails or the lock is gone."""
+
+    frozen: bool = False
+    """Whether there was a freeze at the last write."""
+
+    def check(self) -> None:
+        """Raises unless the run may go on."""
+        if not self.held():
+            raise FailedError("The lock was lost.")
+        if self.frozen:
+            raise RefusedError("freeze", "The fleet was frozen while this plan was being applied.")
+
+    @abstractmethod
+    def held(self) -> bool:
+        """Answers at once, and errs towards no."""
+
+    @abstractmethod
+    def put(self, name: str, data: bytes) -> None:
+        """Replace a file, whole or not at all."""
+
+    @abstractmethod
+    def append(self, name: str, data: bytes) -> None: ...
+
+    @abstractmethod
+    def delete(self, name: str) -> None: ...
+
+
+class Store(ABC):
+    """Names are paths within the folder. What can't be done raises FailedError."""
+
+    @abstractmethod
+    def where(self, name: str) -> str:
+        """A file's place, for messages."""
+
+    @abstractmethod
+    def read(self, names: Sequence[str]) -> list[bytes | None]:
+        """None is a file that certainly doesn't exist."""
+
+    @abstractmethod
+    def journal_sizes(self) -> Mapping[str, int]: ...
+
+    @abstractmethod
+    def set_freeze(self, reason: str | None) -> None:
+        """Needs no lock, so that it can stop the run that holds it."""
+
+    @abstractmethod
+    def lock(self, holder: str) -> AbstractContextManager[Lock]:
+        """Raises LockedError at once if another run holds it."""
