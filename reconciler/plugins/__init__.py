@@ -1,0 +1,1 @@
+"""Finding and hosting other people's algorithms and drivers."""

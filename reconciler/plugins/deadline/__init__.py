@@ -1,0 +1,1 @@
+"""Plugin folders written for Deadline's Balancer."""

@@ -1,0 +1,171 @@
+"""Groups that plugins run. Whatever goes wrong in a plugin comes back as unknown nodes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
+from reconciler.model.errors import FailedError, InputError, Mistake
+from reconciler.model.finding import Finding
+from reconciler.model.plan import Move
+from reconciler.model.policy import Group, Policy
+from reconciler.model.snapshot import Problem
+from reconciler.model.specs import PluginSpec
+from reconciler.plugins.driver_guest import DriverGuest
+from reconciler.plugins.interface import PluginDriver
+from reconciler.plugins.worker import Worker
+from reconciler.remote.commands import Command, Result
+
+_Loaded = tuple[Group, Worker, Mapping[str, object]]
+
+
+def drivers(groups: Sequence[Group], context: Context) -> list[Driver]:
+    """One driver for each group, or InputError."""
+    return [_hosted(*loaded, context) for loaded in _load(groups)]
+
+
+def check_drivers(policy: Policy) -> None:
+    """Load the policy's driver plugins and check their options, without calling them."""
+    _load(policy.groups.values())
+
+
+def _load(groups: Iterable[Group]) -> list[_Loaded]:
+    loaded: list[_Loaded] = []
+    mistakes: list[Mistake] = []
+    for group in groups:
+        if isinstance(group.driver, PluginSpec):
+            try:
+                worker = Worker(group.driver.plugin, DriverGuest)
+                loaded.append((group, worker, worker.settle(group.driver.plugin)))
+            except InputError as error:
+                mistakes += error.mistakes
+    if mistakes:
+        raise InputError(*mistakes)
+    return loaded
+
+
+def _hosted(
+    group: Group, worker: Worker, options: Mapping[str, object], context: Context
+) -> Driver:
+    class Hosted(_StandIn):
+        shows_drains = worker.description.shows_drains
+        hosts_spares = worker.description.hosts_spares
+
+    return Hosted(group, context, options, worker)
+
+
+class _StandIn(PluginDriver):
+    def __init__(
+        self, group: Group, context: Context, options: Mapping[str, object], worker: Worker
+    ) -> None:
+        super().__init__(group, context, options)
+        self._worker = worker
+        self._probe_failure = ""
+
+    def probes(self, nodes: Sequence[str], *, queue: bool) -> Sequence[Command]:
+        self._probe_failure = ""
+        try:
+            return self._vetted(self._call("probes", nodes, queue))
+        except FailedError as error:
+            self._probe_failure = str(error)
+            return ()
+
+    def observe(
+        self, nodes: Sequence[str], answers: Sequence[Result], *, queue: bool
+    ) -> Observation:
+        try:
+            if self._probe_failure:
+                raise FailedError(self._probe_failure)
+            seen: Observation = self._call("observe", nodes, answers, queue)
+        except FailedError as error:
+            names = tuple(self.groups)
+            return Observation(problems=[Problem(f"{names[0]}: {error}", names, names)])
+        redact = self._worker.redact
+        problems = [replace(one, message=redact(one.message)) for one in seen.problems]
+        return replace(seen, nodes=self._redacted(seen.nodes), problems=problems)
+
+    def drain(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("drain", moves)
+
+    def remove(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("remove", moves)
+
+    def add(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("add", moves)
+
+    def evict(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("evict", moves)
+
+    def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
+        try:
+            findings: list[Finding] = self._call("diagnose", nodes)
+        except FailedError as error:
+            return [Finding("error", self.group.name, str(error))]
+        hide = self._worker.redact
+        return [replace(f, message=hide(f.message), remedy=hide(f.remedy)) for f in findings]
+
+    def _step(self, action: str, moves: Sequence[Move]) -> Sightings:
+        try:
+            may_write = self.context.may_write
+            seen = self._worker.call("step", action, moves, answer=self._answer, locked=may_write)
+            return self._redacted(seen)
+        except FailedError as error:
+            return {move.node: Sighting(unknown=str(error), error=str(error)) for move in moves}
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        return self._worker.call(method, *arguments, answer=self._answer)
+
+    def _answer(self, question: str, *details: Any) -> object:
+        context = self.context
+        match question:
+            case "run":
+                return context.runner.run(self._vetted(*details))
+            case "may_write":
+                return context.may_write()
+            case "remembered":
+                name = self.group.name
+                return [{name: set(of.get(name, ()))} for of in (context.recorded, context.drained)]
+            case "setting":
+                nodes = [replace(node, vars={}) for node in context.fleet.values()]
+                return self.group, self.options, nodes
+            case "keys":
+                return list(self._mapping(*details))
+        return _look_up(self._mapping(details[0]), details[1])
+
+    def _mapping(self, path: Sequence[str]) -> Mapping[str, object]:
+        return self.context.hosts if path[0] == "hosts" else self.context.fleet[path[1]].vars
+
+    def _redacted(self, seen: Sightings) -> Sightings:
+        if not self._worker.secrets:
+            return seen
+        hide = self._worker.redact
+        return {
+            name: replace(
+                one,
+                held=hide(one.held),
+                unknown=hide(one.unknown),
+                barred=tuple(replace(bar, reason=hide(bar.reason)) for bar in one.barred),
+                anchored=hide(one.anchored),
+                unsettled=hide(one.unsettled),
+                error=hide(one.error),
+            )
+            for name, one in seen.items()
+        }
+
+    def _vetted(self, commands: Sequence[Command]) -> list[Command]:
+        for command in commands:
+            if command.host not in self.context.hosts:
+                plugin = f'The plugin "{self._worker.reference.name}"'
+                raise FailedError(f'{plugin} named the unknown host "{command.host}".')
+        secrets = self._worker.secrets
+        return [replace(command, secrets=(*command.secrets, *secrets)) for command in commands]
+
+
+def _look_up(mapping: Mapping[str, object], key: str) -> tuple[type[Exception] | None, object]:
+    """The value, or the exception for the plugin to meet in its place."""
+    try:
+        return None, mapping[key]
+    except KeyError:
+        return KeyError, key
+    except InputError as error:
+        return ValueError, str(error)

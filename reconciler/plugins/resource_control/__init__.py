@@ -1,0 +1,1 @@
+"""ResourceControl plugins, written for Intel's Control System."""
