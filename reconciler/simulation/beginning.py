@@ -1,0 +1,109 @@
+"""The simulated cluster's first state, from the inventory's `simulated_*` variables."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from reconciler.documents.units import parse_duration
+from reconciler.model.errors import InputError, Mistake, did_you_mean
+from reconciler.model.snapshot import Job
+from reconciler.simulation.seats import Hardware, Seat, takes_part
+from reconciler.simulation.world import World, moment
+
+MAX_TASKS = 1_000_000
+_QUEUED = re.compile(r"(\S+) +([0-9]{1,7}) *x *(\S+)(?: +(\S+))?")
+_Readers = dict[str, Callable[[World, str, str], None]]
+
+
+def seat_members(world: World) -> None:
+    """The start of a replay: no queue, and only the nodes that take part."""
+
+    def join(world: World, node: str, group: str) -> None:
+        if takes_part(world.fleet[node]):
+            _join(world, node, group)
+
+    _each(world, {"simulated_group": join})
+
+
+def begin(world: World) -> None:
+    queues: set[str] = set()
+
+    def queue(world: World, node: str, text: str) -> None:
+        # Many hosts inherit one value, which is still one queue.
+        if text not in queues:
+            queues.add(text)
+            for job in _queued(world, text):
+                world.submit(job, job.runtime_s)
+
+    readers: _Readers = {
+        "simulated_group": _join,
+        "simulated_busy": _occupy,
+        "simulated_held": World.hold,
+        "simulated_queue": queue,
+    }
+    _each(world, readers)
+    world.run_until(world.now)
+
+
+def _each(world: World, readers: _Readers) -> None:
+    mistakes: dict[tuple[str, str], Mistake] = {}
+    for variable, read in readers.items():
+        for name, node in world.fleet.items():
+            try:
+                if value := node.vars.get(variable):
+                    read(world, name, str(value))
+            except ValueError as error:
+                mistake = Mistake(f"{variable} of {name}", None, str(error))
+                mistakes.setdefault((variable, str(error)), mistake)
+    if mistakes:
+        raise InputError(*mistakes.values())
+
+
+def _group(world: World, name: str) -> str:
+    groups = world.policy.groups
+    if name not in groups:
+        raise ValueError(f'the policy has no group "{name}".{did_you_mean(name, groups)}')
+    return name
+
+
+def _join(world: World, node: str, group: str) -> None:
+    world.settle(node, _group(world, group))
+
+
+def _home(world: World, node: str) -> tuple[Seat, str]:
+    for seat in world.seats[node].values():
+        if seat.group:
+            return seat, seat.group
+    raise ValueError("it needs a simulated_group too.")
+
+
+def _occupy(world: World, node: str, text: str) -> None:
+    seat, group = _home(world, node)
+    job = _job(world, group, seat.hardware, parse_duration(text), "user1", len(world.running) + 1)
+    world.resume(job, job.runtime_s, [seat], world.now)
+
+
+def _queued(world: World, text: str) -> Iterator[Job]:
+    for entry in text.split(","):
+        match = _QUEUED.fullmatch(entry.strip())
+        if not match or int(match[2]) > MAX_TASKS:
+            raise ValueError(
+                f'"{entry.strip()}" is not GROUP COUNTxDURATION [USER], such as "batch 4x2h ann", '
+                f"with at most {MAX_TASKS:,} tasks."
+            )
+        group, runtime_s = _group(world, match[1]), parse_duration(match[3])
+        nodes = sorted(world.policy.groups[group].nodes)
+        if not nodes:
+            raise ValueError(f"no node may join {group}.")
+        smallest = min((Hardware.of(world.fleet[n]) for n in nodes), key=lambda each: each.cpus)
+        first = len(world.jobs()) + 1
+        for number in range(first, first + int(match[2])):
+            yield _job(world, group, smallest, runtime_s, match[4] or "user2", number)
+
+
+def _job(
+    world: World, group: str, fills: Hardware, runtime_s: float, user: str, number: int
+) -> Job:
+    now = moment(world.now)
+    return Job(
+        str(number), group, "pending", user, cpus=fills.cpus, runtime_s=runtime_s, submitted=now
+    )

@@ -1,0 +1,89 @@
+"""The embedded cluster: what the engine is given, and what tests do to it from outside."""
+
+import time
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from reconciler.drivers.interface import Context, Driver
+from reconciler.model.fleet import Fleet
+from reconciler.model.policy import Group, Policy
+from reconciler.model.snapshot import Job
+from reconciler.simulation import saved
+from reconciler.simulation.beginning import begin
+from reconciler.simulation.driver import Faults, SimulatedService, SimulatedSlurm
+from reconciler.simulation.world import World, moment, system_of
+
+_FILE = "cluster.json"
+
+
+class SimulatedCluster:
+    def __init__(self, world: World, folder: Path | None) -> None:
+        self.world = world
+        self.faults = Faults()
+        self._folder = folder
+
+    @classmethod
+    def open(
+        cls, policy: Policy, fleet: Fleet, folder: Path | None, start: datetime | None = None
+    ) -> Self:
+        """As `folder` has it, or else as the inventory describes it at `start`, which is now."""
+        if folder and (folder / _FILE).exists():
+            return cls(saved.restore(policy, fleet, folder / _FILE), folder)
+        world = World(policy, fleet, start.timestamp() if start else int(time.time()))
+        begin(world)
+        return cls(world, folder)
+
+    def save(self) -> None:
+        if self._folder:
+            saved.save(self.world, self._folder / _FILE)
+
+    def drivers(self, context: Context) -> list[Driver]:
+        systems: dict[str, list[Group]] = {}
+        for group in self.world.policy.groups.values():
+            systems.setdefault(system_of(group), []).append(group)
+        return [
+            (SimulatedSlurm if groups[0].system else SimulatedService)(
+                groups, context, self.world, self.faults
+            )
+            for groups in systems.values()
+        ]
+
+    @property
+    def time(self) -> datetime:
+        return moment(self.world.now)
+
+    def advance(self, seconds: float) -> None:
+        self.world.run_until(self.world.now + seconds)
+
+    def submit(self, job: Job, runtime_s: float | None = None) -> None:
+        """Each task runs for `runtime_s`, or else for as long as the job says."""
+        task = replace(job, state="pending", count=1, submitted=job.submitted or self.time)
+        for index in range(job.count):
+            named = replace(task, id=f"{job.id}_{index}") if job.count > 1 else task
+            self.world.submit(named, job.runtime_s if runtime_s is None else runtime_s)
+        self.advance(0)
+
+    def hold(self, node: str, reason: str) -> None:
+        """Drain a node as an administrator would."""
+        self.world.hold(node, reason)
+
+    def release(self, node: str) -> None:
+        """Lift an administrator's drain."""
+        for seat in self.world.seats[node].values():
+            seat.held = ""
+            self.world.refresh(seat)
+        self.advance(0)
+
+    def set_reachable(self, node: str, reachable: bool) -> None:
+        """Its running work goes on either way."""
+        for seat in self.world.seats[node].values():
+            seat.reachable = reachable
+            self.world.refresh(seat)
+        self.advance(0)
+
+    def members(self, group: str) -> list[str]:
+        """Those in service and those drained."""
+        seats = (seat for systems in self.world.seats.values() for seat in systems.values())
+        return sorted(seat.node for seat in seats if seat.group == group)

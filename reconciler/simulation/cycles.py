@@ -1,0 +1,105 @@
+"""The watch loop of a replay. It asks the planner only when the answer could have changed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import ceil, inf
+
+from reconciler.balance.deadline import Urgency
+from reconciler.model.errors import FailedError
+from reconciler.model.plan import Plan
+from reconciler.model.policy import Policy
+from reconciler.planning.planner import plan
+from reconciler.planning.schedules import in_force_at, under
+from reconciler.simulation.mover import HOUR_S, Mover
+from reconciler.simulation.world import World, moment
+
+_FOLLOW_WAITING_WORK = ("static", "deadline", "fair_share")
+"""With nothing queued, these move nothing just because running work has ended."""
+
+
+def arrange(world: World) -> None:
+    """Before the first job, and for free: static splits and minimums."""
+    mover, policy = Mover(world, move_s=0), world.policy
+    mover.apply(_plan(replace(policy, guards=replace(policy.guards, per_hour=None)), mover))
+
+
+class Cycles:
+    def __init__(self, mover: Mover, interval_s: float, *, skip: bool = True) -> None:
+        self.mover = mover
+        self.plans = 0
+        self._world = world = mover.world
+        self._start = self.next = world.now
+        self._interval_s = interval_s
+        self._skip = skip
+        self._schedule = in_force_at(world.policy, moment(world.now))
+        self._changed = True
+        self._calm = False
+        """The last plan was empty, and so is the next, as long as nothing is queued."""
+        self._alarm = inf
+
+    def notice(self) -> None:
+        """A job has arrived, started or ended, or a node has become ready."""
+        if not self._calm or self._queued():
+            self._changed = True
+            self.next = min(self.next, self._cycle_from(self._world.now))
+
+    def run(self) -> None:
+        world = self._world
+        schedule = in_force_at(world.policy, moment(world.now))
+        due = self._changed or self._alarm <= world.now or schedule is not self._schedule
+        self._schedule = schedule
+        if due or not self._skip:
+            self._replan()
+        following = self._cycle_from(world.now + self._interval_s / 2)
+        if self._changed or world.policy.schedules or not self._skip:
+            self.next = following
+        else:
+            self.next = inf if self._alarm == inf else max(following, self._cycle_from(self._alarm))
+
+    def _replan(self) -> None:
+        rules = under(self._world.policy, self._schedule)
+        pools = rules.pools.values()
+        queued = self._queued()
+        decided = _plan(self._world.policy, self.mover)
+        self.plans += 1
+        # A plugin may do anything with the time that it is shown.
+        self._changed = self.mover.apply(decided) or any(pool.plugin for pool in pools)
+        self._calm = (
+            not (queued or self._changed or decided.moves or decided.deferred)
+            and all(pool.algorithm in _FOLLOW_WAITING_WORK for pool in pools)
+            and all(group.idle_timeout_s is None for group in rules.groups.values())
+        )
+        if self._calm or self._changed:
+            self._alarm = inf
+        else:
+            self._alarm = min((at for at in self._expiries() if at > self._world.now), default=inf)
+
+    def _expiries(self) -> Iterator[float]:
+        """The moments at which time alone can change a plan."""
+        rules = under(self._world.policy, self._schedule)
+        if rules.guards.per_hour is not None and self.mover.recent:
+            yield self.mover.recent[0] + HOUR_S
+        urgency = Urgency(rules.groups, moment(self._world.now))
+        pending = [task.job for each in self._world.schedulers.values() for task in each.queue]
+        yield from (self._world.now + seconds for seconds in urgency.turning_points(pending))
+        for memory in self.mover.memory.values():
+            if memory.since is not None:
+                yield memory.since + (rules.guards.min_stay or 0)
+            if memory.lease:
+                yield memory.lease.until.timestamp()
+            if memory.group and memory.idle_since is not None:
+                yield memory.idle_since + (rules.groups[memory.group].idle_timeout_s or 0)
+
+    def _queued(self) -> bool:
+        return any(scheduler.queue for scheduler in self._world.schedulers.values())
+
+    def _cycle_from(self, time: float) -> float:
+        return self._start + ceil((time - self._start) / self._interval_s) * self._interval_s
+
+
+def _plan(policy: Policy, mover: Mover) -> Plan:
+    decided = plan(policy, mover.world.fleet, mover.snapshot())
+    if decided.problems:
+        messages = "\n".join(problem.message for problem in decided.problems)
+        raise FailedError(f"At {decided.time:%Y-%m-%d %H:%M} UTC of the replay: {messages}")
+    return decided

@@ -1,0 +1,138 @@
+"""The simulated cluster's drivers: one that behaves as Slurm does, and one as a service."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
+from reconciler.model.plan import Move
+from reconciler.model.policy import Group
+from reconciler.model.snapshot import Problem
+from reconciler.remote.commands import Result
+from reconciler.simulation.seats import Seat
+from reconciler.simulation.world import World, system_of
+
+
+@dataclass(slots=True)
+class Faults:
+    unreadable: set[str] = field(default_factory=set)
+    """Groups whose whole system can't be read or written."""
+    failing: set[tuple[str, str]] = field(default_factory=set)
+    """Pairs of a step and a node. The step fails and changes nothing."""
+    unanswered: set[tuple[str, str]] = field(default_factory=set)
+    """Pairs of a step and a node. The step takes effect, but its answer is lost."""
+
+
+class SimulatedService(Driver):
+    def __init__(
+        self, groups: Sequence[Group], context: Context, world: World, faults: Faults
+    ) -> None:
+        super().__init__(groups, context)
+        self._world = world
+        self._faults = faults
+        self._first = groups[0]
+        self._system = system_of(self._first)
+
+    def observe(
+        self, nodes: Sequence[str], answers: Sequence[Result], *, queue: bool
+    ) -> Observation:
+        if fault := self._outage():
+            groups = tuple(self.groups)
+            return Observation(problems=[Problem(fault, groups, groups)])
+        sightings = {name: self._sight(self._seat(name)) for name in self._known(nodes)}
+        jobs = [job for job in self._world.jobs() if job.group in self.groups] if queue else []
+        return Observation(sightings, jobs)
+
+    def drain(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("drain", moves, lambda seat, _: self._world.drain(seat))
+
+    def remove(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("remove", moves, lambda seat, _: self._remove(seat))
+
+    def add(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("add", moves, lambda seat, move: self._world.join(seat, move.destination))
+
+    def evict(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("evict", moves, self._evict)
+
+    def _remove(self, seat: Seat) -> None:
+        if seat.group and self._world.policy.groups[seat.group].stops_at_once:
+            self._world.requeue(seat.tasks)
+        # Only a drained node is known to be busy. Any other is stopped, whatever it has taken on.
+        if not seat.tasks or seat.open:
+            self._world.leave(seat)
+
+    def _evict(self, seat: Seat, move: Move) -> None:
+        """Only the work of the group that the node is leaving."""
+        leaving = [task for task in seat.tasks if task.job.group == move.source]
+        if move.source in self.groups and self._world.policy.groups[move.source].requeue:
+            self._world.requeue(leaving)
+        else:
+            self._world.kill(seat, leaving, "evicted without preempt: requeue")
+
+    def _step(
+        self, action: str, moves: Sequence[Move], take: Callable[[Seat, Move], None]
+    ) -> Sightings:
+        if fault := self._outage():
+            return {move.node: Sighting(unknown=fault, error=fault) for move in moves}
+        seats = {move.node: self._seat(move.node) for move in moves}
+        for move in moves:
+            seat = seats[move.node]
+            ours = move.cause == "retire" or (seat.reachable and not seat.held)
+            if ours and self._answers(seat) and (action, move.node) not in self._faults.failing:
+                take(seat, move)
+        # Schedulers don't wait for us: queued work starts as soon as there is room.
+        self._world.run_until(self._world.now)
+        return {name: self._read_back(action, seat) for name, seat in seats.items()}
+
+    def _read_back(self, action: str, seat: Seat) -> Sighting:
+        if (action, seat.node) in self._faults.unanswered:
+            return Sighting(unknown=_LOST, error=_LOST)
+        seen = self._sight(seat)
+        failed = (action, seat.node) in self._faults.failing
+        return replace(seen, error="simulated failure" if failed else seen.unknown)
+
+    def _outage(self) -> str:
+        if self._faults.unreadable.isdisjoint(self.groups):
+            return ""
+        return f"{', '.join(self.groups)} can't be read: simulated outage"
+
+    def _known(self, asked: Sequence[str]) -> Sequence[str]:
+        return asked
+
+    def _answers(self, seat: Seat) -> bool:
+        return seat.reachable
+
+    def _seat(self, node: str) -> Seat:
+        return self._world.seat(node, self._first.name)
+
+    def _sight(self, seat: Seat) -> Sighting:
+        if not self._answers(seat):
+            return Sighting(unknown="no route to host")
+        silent = "" if seat.reachable else "not responding"
+        return Sighting(
+            groups=(seat.group,) if seat.group and seat.group in self.groups else (),
+            open=seat.open,
+            drained=seat.drained,
+            busy=bool(seat.tasks),
+            held=seat.held or silent,
+            absent=bool(silent) and not seat.held,
+            cpus=seat.hardware.cpus,
+            memory_mib=seat.hardware.memory_mib,
+            gpus=seat.hardware.gpus,
+            features=seat.hardware.features,
+        )
+
+
+class SimulatedSlurm(SimulatedService):
+    hosts_spares = True
+
+    def _known(self, asked: Sequence[str]) -> Sequence[str]:
+        seats = self._world.seats
+        return [*asked, *(name for name in self.context.fleet if self._system in seats[name])]
+
+    def _answers(self, seat: Seat) -> bool:
+        """The controller answers for a node that doesn't."""
+        return True
+
+
+_LOST = "the answer was lost"

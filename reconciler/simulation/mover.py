@@ -1,0 +1,171 @@
+"""Plans carried out in a replay, as a watch loop would, with what it remembers between cycles."""
+
+from collections import Counter, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reconciler.model.plan import Move, Plan
+from reconciler.model.snapshot import Lease, NodeState, Snapshot, State
+from reconciler.planning.waves import in_flight_limit, next_wave
+from reconciler.simulation.seats import Hardware, Seat, takes_part
+from reconciler.simulation.world import World, moment, system_of
+
+HOUR_S = 3600
+
+
+class Made(NamedTuple):
+    """A move, at the time when the node had left its source."""
+
+    time: float
+    node: str
+    source: str | None
+    destination: str | None
+
+
+@dataclass(slots=True)
+class Memory:
+    """Of one node."""
+
+    group: str | None
+    since: float | None = None
+    idle_since: float | None = None
+    lease: Lease | None = None
+
+
+class Mover:
+    def __init__(self, world: World, move_s: float) -> None:
+        self.world = world
+        self.move_s = move_s
+        self.memory = {
+            name: Memory(next((seat.group for seat in seats.values() if seat.group), None))
+            for name, seats in world.seats.items()
+        }
+        self.sizes = Counter(each.group for each in self.memory.values() if each.group)
+        self.draining: dict[str, Move] = {}
+        self.recent: deque[float] = deque()
+        """When the last hour's moves began."""
+        self.made: list[Made] = []
+        self.arriving: dict[str, Seat] = {}
+        self._cursor: str | None = None
+        self._limit = in_flight_limit(world.policy, world.fleet)
+        self._hardware = {name: Hardware.of(node) for name, node in world.fleet.items()}
+        self._timed = {
+            name
+            for groups in (world.policy.groups, *(each.groups for each in world.policy.schedules))
+            for name, group in groups.items()
+            if group.idle_timeout_s is not None
+        }
+        self._states = {name: self._state(name) for name in world.fleet}
+
+    def snapshot(self) -> Snapshot:
+        world = self.world
+        self._look()
+        while self.recent and self.recent[0] <= world.now - HOUR_S:
+            self.recent.popleft()
+        return Snapshot(
+            time=moment(world.now),
+            nodes=tuple(self._states.values()),
+            jobs=tuple(world.jobs()),
+            cursor=self._cursor,
+            moves_last_hour=len(self.recent),
+            applied_policy=world.policy.digest,
+            simulated=True,
+        )
+
+    def apply(self, plan: Plan) -> bool:
+        """Do all that can be done now. False when that was nothing."""
+        before = (len(self.made), dict(self.draining))
+        queued: Sequence[Move] = (*plan.moves, *plan.repairs)
+        waiting = turns = 0
+        while wave := next_wave(queued, waiting, self._limit):
+            # Only one wave is out of service at a time, so each waits for the one before.
+            turns += any(move.drains and not move.busy for move in wave)
+            for move in wave:
+                waiting += not self._carry(
+                    move, self.move_s * (max(turns, 1) if move.drains else 1)
+                )
+            begun = {move.node for move in wave}
+            queued = [move for move in queued if move.node not in begun]
+        if plan.moves:
+            self._cursor = plan.cursor or self._cursor
+        if self._timed:
+            self._look()
+        return before != (len(self.made), self.draining)
+
+    def _look(self) -> None:
+        for name in self.world.touched:
+            self._states[name] = self._state(name)
+        self.world.touched.clear()
+
+    def _carry(self, move: Move, delay_s: float) -> bool:
+        """False while it waits for the node's work."""
+        world, node, destination = self.world, move.node, move.destination
+        if not move.started and move.source != destination:
+            self.recent.append(world.now)
+        world.touched.add(node)
+        holders = [seat for seat in world.seats[node].values() if self._must_let_go(seat, move)]
+        for seat in holders:
+            world.drain(seat)
+            if move.evict or (seat.group and world.policy.groups[seat.group].stops_at_once):
+                world.requeue([task for task in seat.tasks if task.job.group == move.source])
+        if any(seat.tasks for seat in holders):
+            if node not in self.draining or self.draining[node].destination != destination:
+                self.draining[node] = move
+            return False
+        for seat in holders:
+            world.leave(seat)
+        self.draining.pop(node, None)
+        self._place(move, delay_s)
+        return True
+
+    def _must_let_go(self, seat: Seat, move: Move) -> bool:
+        policy, destination = self.world.policy, move.destination
+        if destination and seat.system != system_of(policy.groups[destination]):
+            return True
+        if seat.group == destination:
+            return False
+        return move.evict or not policy.hands_over(seat.group, destination, ())
+
+    def _place(self, move: Move, delay_s: float) -> None:
+        world, node, destination = self.world, move.node, move.destination
+        if destination is None:
+            for seat in world.seats[node].values():
+                if seat.hosts_spares:
+                    world.join(seat, None)
+        else:
+            world.join(world.seat(node, destination), destination, delay_s)
+        source = self.memory[node].group
+        if source == destination:
+            return
+        self.memory[node] = Memory(destination, world.now + delay_s, lease=move.lease)
+        self.made.append(Made(world.now, node, source, destination))
+        self.arriving.pop(node, None)
+        if source:
+            self.sizes[source] -= 1
+        if destination:
+            self.sizes[destination] += 1
+            self.arriving[node] = world.seat(node, destination)
+
+    def _state(self, name: str) -> NodeState:
+        memory, hardware, move = self.memory[name], self._hardware[name], self.draining.get(name)
+        busy = any(seat.tasks for seat in self.world.seats[name].values())
+        if busy or move or memory.group not in self._timed:
+            memory.idle_since = None
+        elif memory.idle_since is None:
+            memory.idle_since = max(self.world.now, memory.since or self.world.now)
+        state: State = "draining" if move else "busy" if busy else "idle"
+        return NodeState(
+            name,
+            state if takes_part(self.world.fleet[name]) else "held",
+            memory.group,
+            hardware.cpus,
+            hardware.memory_mib,
+            hardware.gpus,
+            features=hardware.features,
+            since=None if memory.since is None else moment(memory.since),
+            idle_since=None if memory.idle_since is None else moment(memory.idle_since),
+            to=move.destination if move else None,
+            empty=bool(move) and not busy,
+            lease=memory.lease,
+        )

@@ -1,0 +1,85 @@
+"""The simulated cluster between two runs."""
+
+import time
+from pathlib import Path
+
+import msgspec
+
+from reconciler.model.errors import InputError, Mistake
+from reconciler.model.fleet import Fleet
+from reconciler.model.frozen import frozen
+from reconciler.model.policy import Policy
+from reconciler.model.snapshot import Job
+from reconciler.simulation.seats import Hardware, Seat
+from reconciler.simulation.world import World
+
+
+@frozen
+class _Seat:
+    node: str
+    system: str
+    hosts_spares: bool
+    group: str | None
+    drained: bool
+    held: str
+
+
+@frozen
+class _Task:
+    job: Job
+    runtime_s: float
+    started: float
+    system: str | None
+    """None while it waits."""
+
+
+@frozen
+class _Saved:
+    now: float
+    wall_clock: float
+    seats: list[_Seat]
+    tasks: list[_Task]
+
+
+def save(world: World, path: Path) -> None:
+    seats = [
+        _Seat(seat.node, seat.system, seat.hosts_spares, seat.group, seat.drained, seat.held)
+        for systems in world.seats.values()
+        for seat in systems.values()
+    ]
+    queued = (task for scheduler in world.schedulers.values() for task in scheduler.queue)
+    tasks = [
+        _Task(task.job, task.runtime_s, task.started, task.seats[0].system if task.seats else None)
+        for task in sorted((*world.running.values(), *queued), key=lambda task: task.serial)
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    incoming = path.with_suffix(".new")
+    incoming.write_bytes(msgspec.json.encode(_Saved(world.now, time.time(), seats, tasks)))
+    incoming.replace(path)
+
+
+def restore(policy: Policy, fleet: Fleet, path: Path) -> World:
+    """As it was saved, and then as much later as the wall clock says."""
+    try:
+        saved = msgspec.json.decode(path.read_bytes(), type=_Saved)
+    except msgspec.DecodeError as error:
+        advice = f"is damaged ({error}). Delete its folder to start the simulated cluster afresh."
+        raise InputError(Mistake(str(path), None, advice)) from error
+    world = World(policy, fleet, saved.now)
+    world.seats = {name: {} for name in fleet}
+    for each in saved.seats:
+        if each.node in fleet:
+            hardware = Hardware.of(fleet[each.node])
+            seat = Seat(each.node, each.system, hardware, each.hosts_spares)
+            seat.group, seat.drained, seat.held = each.group, each.drained, each.held
+            world.seats[each.node][each.system] = seat
+            world.refresh(seat)
+    world.adopt(policy, fleet)
+    for task in saved.tasks:
+        if task.system is None:
+            world.submit(task.job, task.runtime_s)
+        elif all(name in fleet for name in task.job.runs_on):
+            seats = [world.seats[name][task.system] for name in task.job.runs_on]
+            world.resume(task.job, task.runtime_s, seats, task.started)
+    world.run_until(saved.now + max(0, round(time.time() - saved.wall_clock)))
+    return world

@@ -1,0 +1,99 @@
+"""One group's scheduler: first come, first served, with EASY backfilling.
+
+The first job that must wait gets a reservation. A later job may go ahead of it only if it will have
+ended by then, or keeps off the reserved nodes. A job too wide for the group reserves nothing.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Callable, Collection, Hashable
+from itertools import chain, islice
+from math import inf
+
+from reconciler.simulation.seats import Seat, Task
+
+BACKFILL_DEPTH = 500
+"""How far down the queue one pass looks, as Slurm's bf_max_job_test."""
+
+_Entry = tuple[float, str]
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        self.queue: list[Task] = []
+        self._members: dict[str, Seat] = {}
+        """Those that are in service. Each is in one of the next two lists."""
+        self._vacancies: list[_Entry] = []
+        """Free CPUs and name, fullest first, so that small jobs leave whole nodes free."""
+        self._occupied: list[_Entry] = []
+        """The earliest time at which it could have room, and name."""
+        self._listed: dict[str, tuple[list[_Entry], _Entry]] = {}
+
+    def enqueue(self, task: Task) -> None:
+        insort(self.queue, task, key=lambda each: (-each.job.priority, each.serial))
+
+    def withdraw(self, seat: Seat) -> None:
+        if self._members.pop(seat.node, None):
+            entries, entry = self._listed.pop(seat.node)
+            del entries[bisect_left(entries, entry)]
+
+    def offer(self, seat: Seat, now: float) -> None:
+        """Take note of a member as it is now."""
+        self.withdraw(seat)
+        if not (seat.open and seat.reachable):
+            return
+        if seat.ready_at > now:
+            entries, key = self._occupied, seat.ready_at
+        elif seat.free.cpus > 0:
+            entries, key = self._vacancies, seat.free.cpus
+        else:
+            entries, key = self._occupied, min(task.due for task in seat.tasks)
+        self._members[seat.node] = seat
+        self._listed[seat.node] = entries, (key, seat.node)
+        insort(entries, (key, seat.node))
+
+    def dispatch(self, now: float, start: Callable[[Task, list[Seat]], None]) -> None:
+        """Call `start` for each task that can begin. It must `offer` the seats again."""
+        when, reserved = inf, frozenset[str]()
+        # Room only shrinks during a pass, so a shape that found none is not tried again.
+        crowded: set[tuple[Hashable, bool]] = set()
+        for task in self.queue[:BACKFILL_DEPTH] if self._vacancies else ():
+            outlasts = now + task.limit_s > when
+            if (task.shape, outlasts) in crowded:
+                continue
+            if seats := self._find(task, reserved if outlasts else ()):
+                self.queue.remove(task)
+                start(task, seats)
+                if not self._vacancies:
+                    return
+            else:
+                crowded.add((task.shape, outlasts))
+                if not reserved:
+                    when, reserved = self._reserve(task)
+
+    def _find(self, task: Task, reserved: Collection[str]) -> list[Seat]:
+        job, vacancies = task.job, self._vacancies
+        first = bisect_left(vacancies, (job.cpus, ""))
+        if len(vacancies) - first < job.nodes:
+            return []
+        names = (vacancies[index][1] for index in range(first, len(vacancies)))
+        seats = (self._members[name] for name in names if name not in reserved)
+        fitting = (seat for seat in seats if seat.free.holds(job) and task.may_use(seat))
+        found = list(islice(fitting, job.nodes))
+        return found if len(found) == job.nodes else []
+
+    def _reserve(self, task: Task) -> tuple[float, frozenset[str]]:
+        """When the task can start at the latest, and on which nodes. None, if it never can."""
+        width = task.job.nodes
+        times: list[_Entry] = []
+        members = chain(((-inf, name) for _, name in self._vacancies), self._occupied)
+        for earliest, name in members if width <= len(self._members) else ():
+            if len(times) >= width and earliest > times[width - 1][0]:
+                break
+            if task.may_use(seat := self._members[name]):
+                insort(times, (seat.free_by(task.job), name))
+        if len(times) < width:
+            return inf, frozenset()
+        when = times[width - 1][0]
+        # Of those that are free by then, the last to be free leave the most to backfill on.
+        in_time = [name for time, name in times if time <= when]
+        return when, frozenset(in_time[-width:])
