@@ -1,0 +1,1 @@
+"""Placing a network of virtual machines on hosts."""
