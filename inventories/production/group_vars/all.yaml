@@ -1,0 +1,3 @@
+ansible_user: reconcile
+ansible_become: true
+render_server: render.example.com

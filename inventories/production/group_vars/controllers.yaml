@@ -1,0 +1,2 @@
+# Nothing is changed unless the controller reports this ClusterName.
+reconcile_cluster: production

@@ -1,0 +1,1 @@
+"""Wiring. The only place that prints or exits."""

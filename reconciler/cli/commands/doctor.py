@@ -1,0 +1,78 @@
+"""`reconcile doctor`."""
+
+import sys
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from reconciler.cli.cluster import open_cluster
+from reconciler.cli.options import Options, pass_options, site_options
+from reconciler.cli.site import load_site
+from reconciler.model.errors import FailedError
+from reconciler.model.finding import Finding
+from reconciler.report.findings import render_findings
+
+if TYPE_CHECKING:
+    from reconciler.engine.cluster import Cluster
+
+
+@click.command(epilog="Example: reconcile doctor -i inventories/staging.ini")
+@site_options
+@pass_options
+def command(options: Options) -> None:
+    """Check hosts, privileges and settings, and say how to mend them.
+
+    Nothing is changed. Exits 1 if there is an error, and 0 if there are only warnings.
+    """
+    site = load_site(options)
+    with open_cluster(options, site) as cluster:
+        from reconciler.onboarding.doctor import summarized
+
+        findings = summarized(_examine(cluster))
+    click.echo(render_findings(findings, options.format, simulated=cluster.simulated))
+    sys.exit(any(finding.level == "error" for finding in findings))
+
+
+def _examine(cluster: "Cluster") -> Iterator[Finding]:
+    from reconciler.engine.store.host import state_host
+    from reconciler.onboarding import doctor
+
+    yield Finding("ok", "files", "the inventory and the policy are valid")
+    drivers = {driver: cluster.nodes_of(driver) for driver in cluster.drivers}
+    if cluster.simulated:
+        yield from doctor.check_drivers(drivers, ())
+        return
+    runner, policy = cluster.runner, cluster.policy
+    reach, cut_off = doctor.check_reach(runner, policy, drivers, state_host(policy))
+    yield from reach
+    yield from doctor.check_drivers(drivers, cut_off)
+    yield from doctor.check_demand(runner, policy, cut_off)
+    yield from _examine_state(cluster, state_host(policy), cut_off)
+
+
+def _examine_state(
+    cluster: "Cluster", host: str | None, cut_off: Collection[str]
+) -> Iterator[Finding]:
+    from reconciler.documents.state import parse_state
+    from reconciler.engine.store import FREEZE, STATE
+    from reconciler.engine.store.host import HostStore
+    from reconciler.onboarding.doctor import check_state_folder
+
+    store = cluster.store
+    if not (host and isinstance(store, HostStore)):
+        message = "the policy has no host for its state, so it can be planned but not applied"
+        yield Finding("warning", "state", message, "Add `state: {host: NAME}`.")
+        return
+    if host in cut_off:
+        return
+    try:
+        yield check_state_folder(cluster.runner, host, store.folder)
+        stored, freeze = store.read([STATE, FREEZE])
+        parse_state(stored, store.where(STATE))
+    except FailedError as error:
+        yield Finding("error", "state", str(error), "Until this is mended, no run can plan.")
+        return
+    if freeze is not None:
+        message = f"the fleet is frozen: {freeze.decode(errors='replace').strip()}"
+        yield Finding("warning", "state", message, "`reconcile freeze --lift` ends it.")

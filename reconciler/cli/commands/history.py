@@ -1,0 +1,42 @@
+"""`reconcile history`."""
+
+from itertools import islice
+
+import click
+
+from reconciler.cli.cluster import open_cluster
+from reconciler.cli.options import Options, pass_options, site_options
+from reconciler.cli.site import load_site
+from reconciler.model.errors import InputError, Mistake
+from reconciler.report.history import render_history
+
+_EXAMPLES = """\b
+Examples:
+  reconcile history n042
+  reconcile history --run last
+  reconcile history --run last --snapshot > then.json; reconcile --snapshot then.json
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("node", required=False)
+@click.option("--run", metavar="ID", help="One run in full, with its commands. Or `last`.")
+@click.option("--snapshot", is_flag=True, help="Print the snapshot that the run planned from.")
+@click.option("--last", type=click.IntRange(1), default=20, help="How many runs to list (20).")
+@site_options
+@pass_options
+def command(options: Options, node: str | None, run: str | None, snapshot: bool, last: int) -> None:
+    """Show what earlier runs did, newest first, or only what they did to NODE."""
+    with open_cluster(options, load_site(options)) as cluster:
+        from reconciler.engine.history import entries, stored_snapshot
+        from reconciler.engine.run import require_store
+
+        store, one = require_store(cluster), bool(run or snapshot)
+        found = entries(store, "" if run in (None, "last") else str(run), node)
+        chosen = list(islice(found, 1 if one else last))
+        if one and not chosen:
+            raise InputError(Mistake("--run", None, "the journal has no such run."))
+        if snapshot:
+            click.echo(stored_snapshot(store, chosen[0].began.run).rstrip())
+            return
+    click.echo(render_history(chosen, options.format, in_full=one, simulated=cluster.simulated))

@@ -1,0 +1,34 @@
+"""`reconcile validate`."""
+
+import click
+
+from reconciler.cli.options import Options, pass_options, site_options
+from reconciler.cli.site import Site, load_site
+from reconciler.config.policy.doubts import doubts
+from reconciler.model.errors import InputError
+from reconciler.model.specs import PluginSpec
+from reconciler.report.validation import render_mistakes, render_valid
+
+
+@click.command(epilog="Example: reconcile validate -i inventories/staging -p policies/staging.yaml")
+@site_options
+@pass_options
+def command(options: Options) -> None:
+    """Check the inventory, the policy, its templates and its plugins. No host is contacted."""
+    try:
+        site = _checked_site(options)
+    except InputError as error:
+        if options.format != "text":
+            click.echo(render_mistakes(error.mistakes, options.format))
+        raise
+    policy, simulated = site.policy, site.inventory.simulated
+    click.echo(render_valid(policy, len(site.fleet), simulated, doubts(policy), options.format))
+
+
+def _checked_site(options: Options) -> Site:
+    site = load_site(options)
+    if any(isinstance(group.driver, PluginSpec) for group in site.policy.groups.values()):
+        from reconciler.plugins.drivers import check_drivers
+
+        check_drivers(site.policy)
+    return site

@@ -1,0 +1,123 @@
+"""`--watch`: run again and again over the same connections, whatever goes wrong in between."""
+
+import gc
+import sys
+import time
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from reconciler.cli.cluster import assemble, open_remote
+from reconciler.cli.flags import Flags, request
+from reconciler.cli.options import Options
+from reconciler.cli.runs import allowing, attempt, failure, rendered
+from reconciler.cli.site import load_site
+from reconciler.cli.terminal import Stop
+from reconciler.model.errors import FailedError, InputError, describe
+from reconciler.model.run import Run
+
+if TYPE_CHECKING:
+    from reconciler.documents.journal import Origin
+
+
+def watch(options: Options, flags: Flags, interval_s: float) -> NoReturn:
+    if not (flags.yes or flags.dry_run):
+        raise click.UsageError("--watch never asks. Pass --yes to apply, or --dry-run to look.")
+    stop = Stop()
+    with closing(_Watcher(options, flags, stop)) as watcher:
+        stop.listen()
+        metrics = None
+        if flags.metrics:
+            from reconciler.cli.metrics import Metrics
+
+            metrics = Metrics(flags.metrics)
+        # Each cycle's garbage is then collected without a look at all that has been imported.
+        gc.freeze()
+        while not stop():
+            began = time.monotonic()
+            run = watcher.cycle()
+            if metrics:
+                metrics.record(run, time.monotonic() - began, config_ok=not watcher.broken)
+            gc.collect()
+            while not stop() and (left := began + interval_s - time.monotonic()) > 0:
+                time.sleep(min(left, 0.2))
+    sys.exit(0)
+
+
+class _Watcher:
+    def __init__(self, options: Options, flags: Flags, stop: Stop) -> None:
+        self._options = options
+        self._flags = flags
+        self._stop = stop
+        self._site = allowing(load_site(options), flags.allow)
+        self._connections = ExitStack()
+        self._remote = self._connections.enter_context(open_remote(options, self._site))
+        self._origin: Origin | None = None
+        self._previous: Run | None = None
+        self._said = ""
+        self.broken = ""
+        """What is wrong with the files on disk, while the last good ones stay in force."""
+
+    def cycle(self) -> Run:
+        if self._previous:
+            self._reload()
+        try:
+            run = attempt(self._run, self._site)
+        except Exception as error:
+            # Before the first result it is a mistake in how we were started.
+            if self._options.debug or not self._previous:
+                raise
+            run = failure(describe(error), self._site)
+        self._previous = run
+        self._tell(run)
+        return run
+
+    def close(self) -> None:
+        self._connections.close()
+
+    def _run(self) -> Run:
+        from reconciler.cli.origin import origin
+        from reconciler.engine.apply import Pace
+        from reconciler.engine.run import converge, preview
+
+        cluster, asked = assemble(self._site, self._remote), request(self._site, self._flags)
+        if self._flags.dry_run:
+            return preview(cluster, asked)
+        self._origin = self._origin or origin(self._site.policy.source)
+        pace = Pace(stopping=self._stop)
+        return converge(cluster, asked, self._origin, pace, previous=self._previous)
+
+    def _reload(self) -> None:
+        old = self._site
+        try:
+            self._site = allowing(load_site(self._options), self._flags.allow)
+        except (InputError, FailedError, OSError) as error:
+            if describe(error) != self.broken:
+                _log(f"The edit is broken, so the last good policy stays:\n{describe(error)}")
+            self.broken = describe(error)
+            return
+        self.broken = ""
+        if self._site.inventory.digest != old.inventory.digest:
+            self._connections.close()
+            self._remote = self._connections.enter_context(open_remote(self._options, self._site))
+        elif self._site.policy.digest == old.policy.digest:
+            return
+        self._origin = None
+        _log("Picked up an edit.")
+
+    def _tell(self, run: Run) -> None:
+        """Only what is new, so that a quiet cluster has a quiet log."""
+        plan = run.plan
+        moves = (*plan.moves, *plan.repairs, *plan.deferred)
+        ways = [(move.node, move.destination) for move in moves]
+        gist = repr((run.status, ways, run.outcomes, run.errors, plan.problems, plan.refusals))
+        if gist != self._said:
+            self._said = gist
+            _log(run.status)
+            click.echo(rendered(run, self._options))
+
+
+def _log(message: str) -> None:
+    click.echo(f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {message}", err=True)

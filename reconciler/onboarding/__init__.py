@@ -1,0 +1,1 @@
+"""First contact with a site: writing its repository and checking its hosts."""

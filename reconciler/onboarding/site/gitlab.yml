@@ -1,0 +1,93 @@
+# A merge request gets its plan as a comment. A merge applies to staging, then waits for someone to
+# start the saved plan for production. A pipeline schedule, which you add in the project's settings,
+# keeps production converged on the last approved commit.
+#
+# Set these variables, each scoped to an environment:
+#   RECONCILE_SSH_KEY, RECONCILE_SSH_USER, RECONCILE_KNOWN_HOSTS
+#     review             an account that can only read: a merge request can use this key
+#     staging, production  protected
+#   RECONCILE_NOTE_TOKEN   review: a Reporter's access token with the scope api
+#   RECONCILE_PUSH_TOKEN   production, protected: may push to the protected branch "approved"
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+
+stages: [validate, staging, plan, production]
+
+default:
+  image: python:3.12 # on a runner with a way to the cluster
+
+variables:
+  GIT_DEPTH: "0"
+
+.on_merge:
+  rules:
+    - if: $CI_PIPELINE_SOURCE != "schedule" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+
+validate:
+  stage: validate
+  rules:
+    - if: $CI_PIPELINE_SOURCE != "schedule"
+  script:
+    - ci/reconcile validate
+    - ci/reconcile validate -i inventories/staging.ini
+
+review:
+  stage: plan
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  environment: {name: review, action: access}
+  script:
+    - code=0; ci/reconcile --dry-run --format markdown >plan.md || code=$?
+    - |
+      [ ! -s plan.md ] || curl --fail --silent --show-error --output /dev/null \
+        --header "PRIVATE-TOKEN: $RECONCILE_NOTE_TOKEN" --data-urlencode body@plan.md \
+        "$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
+    - exit "$code"
+
+staging:
+  extends: .on_merge
+  stage: staging
+  environment: staging
+  resource_group: staging
+  # 4 is "waiting for running work". It shows as a warning, and a later run finishes the moves.
+  allow_failure: {exit_codes: 4}
+  script:
+    - ci/reconcile -i inventories/staging.ini --yes --wait 30m
+
+plan:
+  extends: .on_merge
+  stage: plan
+  environment: {name: review, action: access}
+  script:
+    - ci/reconcile --dry-run --out plan.json
+  artifacts:
+    paths: [plan.json]
+
+production:
+  stage: production
+  rules:
+    - if: $CI_PIPELINE_SOURCE != "schedule" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+      when: manual
+  environment: production
+  resource_group: production
+  allow_failure: {exit_codes: 4}
+  script:
+    # First, so that the schedule never undoes the plan. Not forced, so that approving an old
+    # pipeline fails here.
+    - git push "$CI_SERVER_PROTOCOL://ci:$RECONCILE_PUSH_TOKEN@$CI_SERVER_FQDN/$CI_PROJECT_PATH.git" HEAD:refs/heads/approved
+    - ci/reconcile --plan plan.json --yes --wait 30m
+
+converge:
+  stage: production
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+  environment: {name: production, action: access}
+  resource_group: production
+  script:
+    - approved=$(git ls-remote origin refs/heads/approved)
+    - if [ -z "$approved" ]; then echo "No commit has been approved yet."; exit 0; fi
+    - git fetch --quiet origin refs/heads/approved
+    - git checkout --quiet --detach FETCH_HEAD
+    - ci/reconcile --yes

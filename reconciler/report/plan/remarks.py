@@ -1,0 +1,74 @@
+"""The sentences around a plan's rows. The text in them is not escaped."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from reconciler.model.plan import Plan, Refusal
+from reconciler.model.policy import GUARDS
+from reconciler.model.run import Run
+from reconciler.model.words import counted
+from reconciler.report.words import SIMULATED, clipped
+
+IN_FULL = "--format json lists everything."
+
+Remark = tuple[str, str]
+"""`note`, `refused` or `error`, and the message."""
+
+_MESSAGE_WIDTH = 800
+
+
+def preamble(plan: Plan) -> list[str]:
+    schedule = [f"Schedule in force: {plan.schedule}"] if plan.schedule else []
+    return [SIMULATED, *schedule] if plan.simulated else schedule
+
+
+def plan_remarks(plan: Plan, most: int) -> list[Remark]:
+    return [
+        *remarks("note", plan.notes, most // 2),
+        *remarks("refused", [_refusal(refusal) for refusal in plan.refusals], most),
+        *remarks("error", [problem.message for problem in plan.problems], most),
+    ]
+
+
+def remarks(kind: str, messages: Sequence[str], most: int) -> list[Remark]:
+    distinct = list(dict.fromkeys(messages))
+    shown = [clipped(message, _MESSAGE_WIDTH) for message in distinct[:most]]
+    return [(kind, message) for message in (*shown, *more(len(distinct) - most, "message"))]
+
+
+def more(left_out: int, noun: str) -> list[str]:
+    """A line for what has no room, if there is any."""
+    return [f"… and {counted(left_out, f'more {noun}')}. {IN_FULL}"] if left_out > 0 else []
+
+
+def tally(plan: Plan) -> str:
+    parts = [counted(len(plan.moves), "move") if plan.moves else "No moves"]
+    parts += [counted(len(plan.repairs), "repair")] if plan.repairs else []
+    parts += [f"{len(plan.deferred):,} deferred"] if plan.deferred else []
+    return f"{', '.join(parts)}."
+
+
+def verdict(run: Run) -> str:
+    plan = run.plan
+    if run.applied and run.outcomes:
+        return _applied(run)
+    if run.status == "converged":
+        within = "Some targets are out of reach." if plan.notes else "The fleet matches the policy."
+        return f"No moves. {within}"
+    why = " (dry run)" if run.status == "changes" else ""
+    return f"{tally(plan) if plan.groups else ''} Nothing was changed{why}.".lstrip()
+
+
+def _applied(run: Run) -> str:
+    states = Counter(outcome.state for outcome in run.outcomes.values())
+    parts = [f"{states['done']:,} done"]
+    parts += [f"{number:,} {state}" for state, number in sorted(states.items()) if state != "done"]
+    parts += [f"{len(run.plan.deferred):,} deferred"] if run.plan.deferred else []
+    advice = " Run again to finish. --wait sets how long to stay." if states["waiting"] else ""
+    return f"{', '.join(parts)}.{advice}"
+
+
+def _refusal(refusal: Refusal) -> str:
+    if refusal.guard not in GUARDS or "--allow" in refusal.message:
+        return refusal.message
+    return f"{refusal.message.rstrip('.')}. To go ahead anyway, pass --allow {refusal.guard}."

@@ -1,0 +1,116 @@
+"""What every view of a backtest says, as plain text and rows."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import PurePath
+
+from reconciler.model.backtest import FIXED, MERGED, Backtest, Result, Scores
+from reconciler.model.frozen import frozen
+from reconciler.model.words import counted
+
+_MOST_NAMED = 8
+SCORE_HEADINGS = ("Mean wait", "95% wait", "Missed", "Slowdown", "Used", "Fairness")
+
+
+@frozen
+class Table:
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    more: str = ""
+
+
+def lasting(seconds: float) -> str:
+    for unit, size, below in (("s", 1, 59.5), ("min", 60, 59.5), ("h", 3600, 48)):
+        if seconds / size < below:
+            return _in_unit(seconds / size, unit)
+    return _in_unit(seconds / 86400, "d")
+
+
+def _in_unit(value: float, unit: str) -> str:
+    return f"{value:,.{1 if value < 10 else 0}f}".removesuffix(".0") + f" {unit}"
+
+
+def preamble(backtest: Backtest, escape: Callable[[str], str] = str) -> list[str]:
+    jobs = backtest.results[MERGED].scores.jobs
+    load = f", at {backtest.load:g} times their rate" if backtest.load != 1 else ""
+    return [
+        f"Simulated: {counted(jobs, 'job')} of {escape(PurePath(backtest.trace).name)}, "
+        "arriving over "
+        f"{lasting(backtest.span_s)}{load}, on {counted(backtest.nodes, 'node')}.",
+        f"A cycle runs every {lasting(backtest.interval_s)}, "
+        f"and a move takes {lasting(backtest.move_s)}.",
+    ]
+
+
+def remarks(backtest: Backtest) -> Iterator[str]:
+    split = _some([f"{name} {size:,}" for name, size in backtest.fixed_split.items()], ", ")
+    yield f"{FIXED}: a split sized in hindsight ({split})."
+    yield f"{MERGED}: one queue for all nodes, the practical limit."
+    if backtest.always_late:
+        late = counted(backtest.always_late, "job")
+        yield f"{late} ran for longer than the sla, and would be late under any policy."
+    if skipped := backtest.skipped:
+        reasons = _some([f"{count:,} {reason}" for reason, count in skipped.items()], "; ")
+        yield f"Skipped {counted(sum(skipped.values()), 'job')}: {reasons}."
+    yield from backtest.notes
+
+
+def _some(items: Sequence[str], separator: str) -> str:
+    more = [f"{len(items) - _MOST_NAMED:,} more"] if len(items) > _MOST_NAMED else []
+    return separator.join([*items[:_MOST_NAMED], *more])
+
+
+def score_cells(scores: Scores) -> list[str]:
+    return [
+        lasting(scores.mean_wait_s),
+        lasting(scores.p95_wait_s),
+        f"{scores.missed_deadlines:,}",
+        f"{scores.bounded_slowdown:,.1f}",
+        f"{scores.utilisation:.0%}",
+        f"{scores.fairness:.2f}",
+    ]
+
+
+def comparison(backtest: Backtest) -> Table:
+    rows = [
+        (
+            name,
+            *score_cells(result.scores),
+            f"{result.traffic.moves:,}",
+            f"{result.traffic.lost_node_s / 3600:,.1f}",
+        )
+        for name, result in backtest.results.items()
+    ]
+    return Table("", ("Policy", *SCORE_HEADINGS, "Moves", "Node-hours lost"), rows)
+
+
+def by_group(backtest: Backtest, most: int) -> Table:
+    return _waits(backtest, "Group", lambda result: result.groups, most)
+
+
+def by_user(backtest: Backtest, most: int) -> Table:
+    return _waits(backtest, "User", lambda result: result.users, most)
+
+
+def _waits(
+    backtest: Backtest, kind: str, parts: Callable[[Result], Mapping[str, Scores]], most: int
+) -> Table:
+    """Where there are too many, those with the most jobs."""
+    everyone = parts(backtest.results[MERGED])
+    names = sorted((n for n in everyone if everyone[n].jobs), key=lambda n: -everyone[n].jobs)
+    rows = [
+        (
+            name,
+            f"{everyone[name].jobs:,}",
+            *(_pair(parts(result)[name]) for result in backtest.results.values()),
+        )
+        for name in names[:most]
+    ]
+    left_out = len(names) - len(rows)
+    more = f"… and {counted(left_out, f'more {kind.lower()}')}, in --format json."
+    title = f"Mean / 95% wait by {kind.lower()}:"
+    return Table(title, (kind, "Jobs", *backtest.results), rows, more if left_out else "")
+
+
+def _pair(scores: Scores) -> str:
+    return f"{lasting(scores.mean_wait_s)} / {lasting(scores.p95_wait_s)}"

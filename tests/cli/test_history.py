@@ -1,0 +1,66 @@
+import gzip
+import shutil
+import subprocess
+
+import pytest
+
+pytestmark = pytest.mark.skipif(not shutil.which("flock"), reason="a state host needs flock")
+
+
+def test_a_run_is_recorded_with_its_commit_actor_commands_and_a_snapshot_that_replays(switches):
+    site = switches.site(on="n1,n2")
+    site.env["GITHUB_ACTOR"] = "pipeline"
+    git = ["git", "-C", site.folder, "-c", "user.name=t", "-c", "user.email=t@example.com"]
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Policy"]):
+        subprocess.run([*git, *arguments], check=True)
+    applied = site.apply()
+    site.apply()
+
+    (run,) = site.json("history")["runs"]
+    assert run["commit"] == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    assert run["actor"].startswith("pipeline@") and run["status"] == "converged"
+    in_full = site.run("history", "--run", run["run"]).stdout
+    assert "touch on/n1" in in_full and "() {" not in in_full
+    assert [move["nodes"] for move in site.json("history", "n2")["runs"][0]["moves"]] == [["n2"]]
+    assert site.json("history", "n3")["runs"] == []
+
+    site.write("then.json", site.run("history", "--run", "last", "--snapshot").stdout)
+    replayed = site.json("--snapshot", "then.json")
+    for move in applied["moves"]:
+        move["outcome"] = None
+    assert [{"outcome": None} | move for move in replayed["moves"]] == applied["moves"]
+
+
+def test_a_torn_last_record_loses_nothing_before_it(switches):
+    site = switches.site(on="n1")
+    site.apply()
+    (journal,) = switches.state.glob("journal/*.jsonl")
+    journal.write_bytes(journal.read_bytes()[:-20])
+    switches.edit(site, on="n2")
+    site.apply()
+    newer, torn = site.json("history")["runs"]
+    assert (newer["status"], torn["status"]) == ("converged", None)
+    assert [action["type"] for action in torn["actions"]] == ["step", "command"]
+
+
+def test_the_oldest_runs_make_room_for_new_ones(switches):
+    site = switches.site(on="n1")
+    (switches.state / "journal").mkdir(parents=True)
+    old = [switches.state / f"journal/20200101-{i:06}.jsonl" for i in range(1003)]
+    for path in old:
+        path.touch()
+    site.apply()
+    assert [path.exists() for path in old] == [False] * 4 + [True] * 999
+    with old[500].open("w") as huge:
+        huge.truncate(300 << 20)
+    switches.edit(site, on="n2")
+    site.apply()
+    assert [path.exists() for path in old] == [False] * 501 + [True] * 502
+
+
+def test_a_secret_reaches_no_output_and_no_stored_file(switches):
+    site = switches.site(on="n1", add="echo rejected {{ node.vars.token }} >&2; exit 1")
+    done = site.run("--yes", "-v", code=1)
+    assert "rejected ***" in done.stdout
+    stored = [gzip.decompress(d) if p.suffix == ".gz" else d for p, d in switches.stored().items()]
+    assert not any(b"hunter2" in data for data in [*stored, (done.stdout + done.stderr).encode()])

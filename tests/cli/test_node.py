@@ -1,0 +1,51 @@
+def where(site, node):
+    (seen,) = site.json("node", "check", node)["nodes"]
+    return seen["group"], seen["state"]
+
+
+def test_a_removed_node_stays_out_until_it_is_added_back(simulated):
+    simulated.run("node", "remove", "n2", "--yes")
+    assert simulated.apply()["moves"] == []
+    assert where(simulated, "n2") == (None, "held")
+    simulated.run("node", "add", "n2", "--yes")
+    assert where(simulated, "n2") == ("batch", "idle")
+
+
+def test_the_next_run_finishes_removing_a_busy_node(simulated):
+    simulated.run("node", "add", "n2", "--group", "render", "--yes")
+    simulated.run("node", "check", "n2", "--group", "render")
+    simulated.run("node", "check", "n[2-3]", "--group", "render", code=4)
+    simulated.split(3, 1)
+    assert simulated.json("node", "remove", "n1", "--yes")["status"] == "waiting"
+    simulated.apply("--wait", "2h")
+    assert where(simulated, "n1") == (None, "held")
+
+
+def test_guards_and_dry_runs_apply_to_work_by_hand(simulated):
+    assert "max_change" in simulated.run("node", "remove", "fleet", "--yes", code=3).stdout
+    assert simulated.json("node", "remove", "n2", "--dry-run")["status"] == "changes"
+    assert simulated.json("node", "remove", "n2", "--group", "render", "--yes")["moves"] == []
+    assert where(simulated, "n2") == ("batch", "idle")
+
+
+def test_an_unknown_group_gets_the_nearest_name(simulated):
+    said = simulated.run("node", "add", "n2", "--group", "rendr", "--yes", code=2).stderr
+    assert 'Did you mean "render"' in said
+
+
+def test_a_busy_slurm_node_is_not_called_removed_until_its_jobs_have_ended(simulated):
+    assert simulated.json("node", "remove", "n1", "--yes")["status"] == "waiting"
+    assert simulated.apply()["status"] == "waiting"
+    simulated.run("node", "remove", "n1", "--yes", "--wait", "10m", code=4)
+    assert where(simulated, "n1") == ("batch", "draining")
+    simulated.run("node", "remove", "n1", "--yes", "--wait", "2h")
+    assert where(simulated, "n1") == (None, "held")
+
+
+def test_a_retired_node_is_not_put_back_to_work(simulated):
+    hosts = simulated.folder / "hosts.ini"
+    hosts.write_text(hosts.read_text() + "[fleet]\nn2 reconcile_retire=true\n")
+    simulated.apply()
+    (move,) = simulated.json("node", "add", "n2", "--group", "batch", "--yes")["deferred"]
+    assert "reconcile_retire" in move["reason"]
+    assert where(simulated, "n2")[0] is None

@@ -1,0 +1,108 @@
+"""Workers that a colleague has paused by hand, through the real command."""
+
+import shutil
+
+import pytest
+
+from tests.support.services import static_policy
+
+pytestmark = pytest.mark.skipif(not shutil.which("flock"), reason="a state host needs flock")
+
+HOOKS = {
+    "check": "test -e F.member",
+    "add": "touch F.member",
+    "remove": "rm F.member",
+    "drain": "touch F.paused",
+    "undrain": "rm -f F.paused",
+    "busy": "test -e F.job",
+}
+DRAINED = "test -e F.paused"
+
+
+class Workers:
+    """The node n1 and the groups x and y. Each fact is a file, such as `x.member`."""
+
+    def __init__(self, site):
+        self.site, self.folder = site, site.folder / "facts"
+        self.folder.mkdir()
+        site.inventory("head\n[compute]\nn1\n[all:vars]\nansible_connection=local")
+
+    def apply(self, home, code=0, **hooks):
+        settings = {"driver": "command", **HOOKS, **hooks}
+        groups = {
+            name: {k: text.replace("F.", f"{self.folder}/{name}.") for k, text in settings.items()}
+            for name in "xy"
+        }
+        state = {"host": "head", "path": str(self.site.folder / "state")}
+        self.site.policy(static_policy(groups, {home: "rest"}, state=state))
+        return self.site.apply(code=code)
+
+    def set(self, *facts):
+        for fact in facts:
+            (self.folder / fact).touch()
+
+    def facts(self):
+        return {path.name for path in self.folder.iterdir()}
+
+
+@pytest.fixture
+def workers(site):
+    return Workers(site)
+
+
+def test_a_conflict_is_resolved_without_resuming_the_worker_that_stays(workers):
+    workers.set("x.member", "x.paused", "x.job", "y.member", "y.job")
+    assert workers.apply("x")["status"] == "waiting"
+    (workers.folder / "y.job").unlink()
+    assert workers.apply("x")["status"] == "converged"
+    assert workers.facts() == {"x.member", "x.paused", "x.job", "y.paused"}
+
+
+def test_a_worker_that_was_paused_by_hand_is_held_until_it_is_resumed(workers):
+    workers.set("x.member", "x.paused")
+    (held,) = workers.apply("y", drained=DRAINED)["held"]
+    assert held["reason"] == "drained by someone else"
+    assert workers.facts() == {"x.member", "x.paused"}
+    (workers.folder / "x.paused").unlink()
+    workers.apply("y", drained=DRAINED)
+    assert workers.facts() == {"x.paused", "y.member"}
+
+
+def test_our_own_drain_holds_no_worker(workers):
+    workers.set("x.member", "x.job")
+    for _ in range(2):
+        assert workers.apply("y", drained=DRAINED)["status"] == "waiting"
+    workers.apply("x", drained=DRAINED)
+    assert workers.facts() == {"x.member", "x.job"}
+
+
+def test_a_pause_made_just_before_our_drain_never_becomes_ours(workers):
+    workers.set("x.member")
+    pausing_after_the_first_look = f"{DRAINED} || {{ touch F.paused; false; }}"
+    workers.apply("y", drained=pausing_after_the_first_look)
+    assert workers.apply("x", drained=DRAINED)["held"]
+    assert workers.facts() == {"x.member", "x.paused"}
+
+
+@pytest.mark.parametrize("hooks", [{}, {"drained": DRAINED}])
+def test_our_own_drain_is_lifted_in_a_group_that_was_renamed_meanwhile(workers, hooks):
+    workers.set("x.member", "x.job")
+    workers.apply("y", **hooks)
+    policy = workers.site.folder / "policy.yaml"
+    policy.write_text(
+        policy.read_text().replace('"x"', '"z"').replace('"y": "rest"', '"z": "rest"')
+    )
+    assert workers.site.apply("--allow", "orphans")["status"] == "converged"
+    assert workers.facts() == {"x.member", "x.job"}
+
+
+def test_a_retirement_that_fails_does_not_resume_a_worker_that_was_paused_by_hand(workers):
+    workers.set("x.member", "x.paused")
+    hosts = workers.site.folder / "hosts.ini"
+    in_service = hosts.read_text()
+    hosts.write_text(in_service.replace("n1", "n1 reconcile_retire=true"))
+    workers.apply("x", code=1, drained=DRAINED, remove="false")
+    assert workers.facts() == {"x.member", "x.paused"}
+    hosts.write_text(in_service)
+    assert workers.apply("x", drained=DRAINED)["held"]
+    assert workers.facts() == {"x.member", "x.paused"}
