@@ -1,0 +1,196 @@
+"""A whole offline plan, beside the time that ansible-inventory needs just to read the inventory.
+
+    python benchmarks/offline_plan.py [--nodes 10000] [--runs 3] [--keep FOLDER]
+
+Every site has ten distinct jobs a node, and is also planned at a tenth of its size.
+"""
+
+import argparse
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+NOW = datetime(2027, 1, 4, 10, tzinfo=UTC)
+MOST_OF_ANSIBLE, MOST_MB, MOST_GROWTH = 0.5, 300, 12
+
+
+@dataclass(frozen=True)
+class Shape:
+    groups: int
+    hardware_classes: int
+    users: int
+    busy: float
+
+
+SHAPES = {
+    "plain": Shape(groups=4, hardware_classes=1, users=50, busy=0.5),
+    "full": Shape(groups=4, hardware_classes=1, users=50, busy=0.97),
+    "varied": Shape(groups=50, hardware_classes=24, users=2000, busy=0.5),
+    "varied, full": Shape(groups=50, hardware_classes=24, users=2000, busy=0.97),
+}
+
+
+def pools(groups):
+    half = groups[: len(groups) // 2]
+    split = {name: f"{(120 if name in half else 80) / len(groups):g}%" for name in groups}
+    alone = {
+        name: {"main": {"share": "100%", "algorithm": name}}
+        for name in ("static", "deadline", "fair_share", "weighted")
+    }
+    alone["static"]["main"]["split"] = split
+    mixed = {
+        "deadline": {"share": "70%", "algorithm": "deadline"},
+        "fair_share": {"share": "30%", "algorithm": "fair_share"},
+    }
+    return alone | {"70-30": mixed}
+
+
+def hardware(kind):
+    return {
+        "cpus": (64, 32, 128)[kind % 3],
+        "memory_mib": (256_000, 512_000)[kind // 3 % 2],
+        "gpus": 4 * (kind >= 18),
+        "features": [f"gen{kind // 6}"],
+    }
+
+
+def job(number, group, shape, rng):
+    special = shape.hardware_classes > 1 and rng.random() < 0.15
+    return {
+        "id": str(number),
+        "group": group,
+        "user": f"u{rng.randrange(shape.users)}",
+        "state": "pending",
+        "nodes": 4 if rng.random() < 0.02 else 1,
+        "cpus": rng.choice((1, 2, 4, 8, 16, 32, 64)),
+        "memory_mib": rng.randrange(500, 128_000),
+        "priority": rng.randrange(1, 100),
+        "runtime_s": rng.randrange(60, 20_000),
+        "submitted": (NOW - timedelta(seconds=rng.randrange(86_400))).isoformat(),
+        **(rng.choice(({"gpus": 1}, {"features": [f"gen{number % 4}"]})) if special else {}),
+    }
+
+
+def write_site(folder, size, shape):
+    """Most of the queue is in the first half of the groups, so the others must give up nodes."""
+    rng = random.Random(1)
+    folder.mkdir(parents=True, exist_ok=True)
+    groups = [f"g{number:02}" for number in range(shape.groups)]
+    nodes, jobs = [], []
+    for number in range(size):
+        node = {"name": f"n{number:05}", "group": rng.choice(groups), "state": "idle"}
+        nodes.append(node | hardware(rng.randrange(shape.hardware_classes)))
+        if rng.random() < shape.busy:
+            nodes[-1]["state"] = "busy"
+            on_node = {"state": "running", "nodes": 1, "runs_on": [node["name"]]}
+            jobs.append(job(len(jobs), node["group"], shape, rng) | on_node)
+    weights = [30] * (shape.groups // 2) + [1] * (shape.groups - shape.groups // 2)
+    for group in rng.choices(groups, weights, k=10 * size - len(jobs)):
+        jobs.append(job(len(jobs), group, shape, rng))
+    snapshot = {"version": 1, "time": NOW.isoformat(), "nodes": nodes, "jobs": jobs}
+    (folder / "snapshot.json").write_text(json.dumps(snapshot))
+    (folder / "hosts.ini").write_text(f"[control]\nhead\n\n[compute]\nn[00000:{size - 1:05}]\n")
+    members = {name: {"driver": "slurm", "controller": "head"} for name in groups}
+    for name, each in pools(groups).items():
+        policy = {"version": 1, "nodes": "compute", "groups": members, "pools": each}
+        (folder / f"{name}.yaml").write_text(json.dumps(policy, indent=1))
+
+
+# A child starts with its parent's peak memory, so a small process launches and measures it.
+LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - began, peak * 1024 / 1e6, file=sys.stderr)
+"""
+
+
+def measure(command, folder):
+    """Seconds, peak megabytes and the command's JSON."""
+    done = subprocess.run(
+        [sys.executable, "-c", LAUNCHER, *command],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    return *map(float, done.stderr.split()[-2:]), json.loads(done.stdout)
+
+
+def ansible(folder, size):
+    seconds, _, listed = measure([BIN / "ansible-inventory", "-i", "hosts.ini", "--list"], folder)
+    assert len(listed["compute"]["hosts"]) == size
+    return (seconds,)
+
+
+def plan(algorithm, folder, size):
+    files = ["-i", "hosts.ini", "-p", f"{algorithm}.yaml", "--snapshot", "snapshot.json"]
+    seconds, peak, result = measure([BIN / "reconcile", *files, "--format", "json"], folder)
+    assert sum(group["target"] for group in result["groups"].values()) == size
+    assert result["moves"], f"{algorithm} moved nothing in {folder}"
+    return seconds, peak, len(result["moves"])
+
+
+def in_turns(jobs, runs):
+    """The medians of each job's figures. Taking turns shares out a machine's slow spells."""
+    rounds = [{name: job() for name, job in jobs.items()} for _ in range(runs)]
+    figures = {name: zip(*(each[name] for each in rounds), strict=True) for name in jobs}
+    return {name: [*map(statistics.median, columns)] for name, columns in figures.items()}
+
+
+def compare(root, size, runs):
+    met = True
+    for number, (name, shape) in enumerate(SHAPES.items()):
+        large, small = root / f"{number}-large", root / f"{number}-small"
+        write_site(large, size, shape)
+        write_site(small, size // 10, shape)
+        algorithms, jobs = pools(["a", "b"]), {"peer": partial(ansible, large, size)}
+        for algorithm in algorithms:
+            jobs[algorithm, large] = partial(plan, algorithm, large, size)
+            jobs[algorithm, small] = partial(plan, algorithm, small, size // 10)
+        found = in_turns(jobs, runs)
+        (peer,) = found["peer"]
+        print(f"\n{name}: {shape}\n  ansible-inventory reads {size:,} nodes in {peer:.2f} s")
+        print("  ALGORITHM    MOVES  SECONDS  OF ANSIBLE   MB  TIME ×  MEMORY ×")
+        for algorithm in algorithms:
+            seconds, peak, moves = found[algorithm, large]
+            small_seconds, small_peak, _ = found[algorithm, small]
+            growth = seconds / small_seconds, peak / small_peak
+            good = (
+                seconds <= MOST_OF_ANSIBLE * peer and peak < MOST_MB and max(growth) <= MOST_GROWTH
+            )
+            met &= good
+            print(
+                f"  {algorithm:10} {moves:7,} {seconds:8.2f} {seconds / peer:11.2f} {peak:4.0f} "
+                f"{growth[0]:7.1f} {growth[1]:9.1f}{'' if good else '  MISSED'}"
+            )
+    print(
+        f"\nAt most: {MOST_OF_ANSIBLE} of Ansible, {MOST_MB} MB, {MOST_GROWTH}× for 10× the size."
+    )
+    return met
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nodes", type=int, default=10_000)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--keep", type=Path, help="write the sites here, and leave them")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        met = compare(arguments.keep or Path(scratch), arguments.nodes, arguments.runs)
+    sys.exit(not met)
+
+
+if __name__ == "__main__":
+    main()
