@@ -130,6 +130,13 @@ def test_a_plan_with_a_problem_never_says_that_the_fleet_matches():
     assert "matches" not in render(Run(replace(quiet, problems=(Problem("down"),))), "text")
 
 
+@pytest.mark.parametrize("format", ["text", "markdown"])
+def test_nodes_that_could_not_be_read_are_not_said_to_match(format):
+    unknown = tuple(NodeState(name, "unknown", reason="no route") for name in ("n1", "n2"))
+    shown = render(Run(replace(PLAN, moves=(), sidelined=unknown)), format)
+    assert "2 nodes could not be read" in shown and "fleet matches" not in shown
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_every_format_names_the_schedule_and_says_when_the_cluster_is_simulated(format):
     shown = render(Run(replace(PLAN, simulated=True, schedule="night")), format)

@@ -53,10 +53,17 @@ def verdict(run: Run) -> str:
     if run.applied and run.outcomes:
         return _applied(run)
     if run.status == "converged":
-        within = "Some targets are out of reach." if plan.notes else "The fleet matches the policy."
-        return f"No moves. {within}"
+        return f"No moves. {_at_rest(plan)}"
     why = " (dry run)" if run.status == "changes" else ""
     return f"{tally(plan) if plan.groups else ''} Nothing was changed{why}.".lstrip()
+
+
+def _at_rest(plan: Plan) -> str:
+    if plan.notes:
+        return "Some targets are out of reach."
+    if unread := sum(node.state == "unknown" for node in plan.sidelined):
+        return f"{counted(unread, 'node')} could not be read. The others match the policy."
+    return "The fleet matches the policy."
 
 
 def _applied(run: Run) -> str:
