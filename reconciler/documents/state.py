@@ -46,6 +46,13 @@ class Removal(Struct):
     group: str | None
 
 
+class Halt(Struct):
+    """Someone had stopped or paused a worker that was then retired, which leaves no sign of it."""
+
+    reason: str
+    group: str
+
+
 class NodeRecord(Struct, omit_defaults=True):
     group: str | None = None
     """The group that `since`, `idle_since` and `lease` are about."""
@@ -58,6 +65,7 @@ class NodeRecord(Struct, omit_defaults=True):
     drained: bool = False
     """We keep it drained in a scheduler, so dropping it from the fleet would strand it."""
     removal: Removal | None = None
+    halt: Halt | None = None
 
 
 class BadFiles(Struct):

@@ -37,6 +37,8 @@ class Sighting:
     """Why it is not ours to move: someone else's drain, down, reserved, opted out."""
     absent: bool = False
     """It is held only because it is not responding."""
+    halted: bool = False
+    """It is held because someone stopped or paused it, which won't show once it is removed."""
     unknown: str = ""
     """Why it could not be read. No other field then means anything."""
     barred: tuple[Bar, ...] = ()

@@ -11,6 +11,7 @@ from reconciler.engine.ledger import Ledger
 from reconciler.engine.observe import Survey, look_again
 from reconciler.engine.passage import CHANGING, WORKING, Passage, Step
 from reconciler.engine.store import Lock
+from reconciler.model.errors import RefusedError
 from reconciler.model.frozen import frozen
 from reconciler.model.plan import Move
 from reconciler.model.run import Outcome
@@ -75,9 +76,16 @@ class Applier:
 
     def run(self, moves: Sequence[Move], snapshot: Snapshot) -> None:
         """Raises FailedError or RefusedError when it must stop writing. `outcomes` still holds."""
-        clock = self._cluster.clock
         self._queued = {move.node: move for move in moves}
         self._looked = snapshot.time
+        try:
+            self._work(snapshot)
+        except RefusedError:
+            self._requeue_untouched()
+            raise
+
+    def _work(self, snapshot: Snapshot) -> None:
+        clock = self._cluster.clock
         deadline = clock.time + timedelta(seconds=self._pace.wait_s)
         pause = 0.25
         while True:
@@ -95,13 +103,21 @@ class Applier:
             pause = min(pause * 1.5, 15)
 
     def outcomes(self) -> dict[str, Outcome]:
-        unstarted = Outcome("queued", self._halted() or _CROWDED.detail)
+        why = "the fleet was frozen" if self._lock.frozen else self._halted()
+        unstarted = Outcome("queued", why or _CROWDED.detail)
         cut_short = Outcome("waiting", "the next run finishes or undoes it")
         return (
             dict.fromkeys(self._queued, unstarted)
             | {name: _verdict(trip, trip.rest or cut_short) for name, trip in self._trips.items()}
             | self._over
         )
+
+    def _requeue_untouched(self) -> None:
+        """Left as begun, they would make any pause during the freeze look like our drain."""
+        for name, trip in list(self._trips.items()):
+            if not (trip.passage.touched or trip.resumed):
+                self._ledger.abandon(trip.planned)
+                self._queued[name] = self._trips.pop(name).planned
 
     def _halted(self) -> str:
         most = self._cluster.policy.guards.max_failures
@@ -120,6 +136,7 @@ class Applier:
         if cluster.clock.time - self._looked > timedelta(seconds=STALE_S):
             look_again(cluster, self._survey, [move.node for move in wave])
         resumed = {move.node for move in wave if self._ledger.transit(move)}
+        self._ledger.note_halts(wave, self._survey.views)
         self._ledger.begin(wave)
         for move in wave:
             view, transit = self._survey.views[move.node], self._ledger.transit(move)
@@ -169,6 +186,9 @@ class Applier:
     def _take(self, step: Step, trips: Sequence[_Trip]) -> None:
         moves = [trip.passage.move for trip in trips]
         self._report(f"{step.action}: {len(moves)} in {', '.join(step.driver.groups)}")
+        if any(move.cause == "retire" for move in moves):
+            self._ledger.note_halts(moves, self._survey.views)
+            self._ledger.save()
         self._journal.step(step, moves)
         self._lock.check()
         sightings = getattr(step.driver, step.action)(moves)

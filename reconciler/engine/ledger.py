@@ -1,10 +1,12 @@
 """The state file during an apply: changed as moves begin and end, and stored under the lock."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from reconciler.documents.state import BadFiles, Burst, Setback, State, Transit, dump_state
+from reconciler.documents.state import BadFiles, Burst, Halt, Setback, State, Transit, dump_state
 from reconciler.engine.cluster import Cluster
+from reconciler.engine.observe import View
+from reconciler.engine.picture import standing
 from reconciler.engine.store import STATE, Lock
 from reconciler.model.plan import Move
 
@@ -32,6 +34,15 @@ class Ledger:
         if fresh := sum(not move.started and move.source != move.destination for move in moves):
             self.state.recent.append(Burst(now, fresh))
         self.save()
+
+    def note_halts(self, moves: Sequence[Move], views: Mapping[str, View]) -> None:
+        """A retirement wipes out the sign that someone stopped a worker, so the state keeps it."""
+        for move in moves:
+            if move.cause == "retire":
+                record, view = self.state.record(move.node), views[move.node]
+                halted = (each for each in view.values() if each.halted)
+                halts = (Halt(each.held, group) for each in halted for group in each.groups)
+                record.halt = next(halts, standing(record.halt, view))
 
     def transit(self, move: Move) -> Transit | None:
         return self.state.record(move.node).transit

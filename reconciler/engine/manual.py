@@ -30,7 +30,8 @@ class ByHand:
         moves = []
         for node in nodes.values():
             destination = None if self.removal else self._home(node, policy, state)
-            if not has_arrived(node, destination):
+            stays_out = self.removal and not node.group and state.record(node.name).halt
+            if not (stays_out or has_arrived(node, destination)):
                 moves.append(self._move(node, destination, policy, snapshot))
         plan = Plan(
             time=snapshot.time,
@@ -58,6 +59,7 @@ class ByHand:
                 record = state.record(node.name)
                 removal = record.removal or Removal(self.removal, node.group)
                 record.removal = removal if self.removal else None
+                record.halt = record.halt if self.removal else None
 
     def _chosen(self, snapshot: Snapshot) -> Iterator[NodeState]:
         names, only = set(self.nodes), self.group if self.removal else None
@@ -66,9 +68,10 @@ class ByHand:
     def _home(self, node: NodeState, policy: Policy, state: State) -> str | None:
         """A spare node with several groups to choose from is left for the policy to place."""
         open_to_it = [name for name, group in policy.groups.items() if node.name in group.nodes]
-        removal = state.record(node.name).removal
-        if removal and removal.group in open_to_it:
-            return self.group or removal.group
+        record = state.record(node.name)
+        left = record.removal or (None if node.group else record.halt)
+        if left and left.group in open_to_it:
+            return self.group or left.group
         return self.group or node.group or (open_to_it[0] if len(open_to_it) == 1 else None)
 
     def _move(

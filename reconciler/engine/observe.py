@@ -81,9 +81,12 @@ def _tell_drivers_their_members(cluster: Cluster, state: State) -> None:
     cluster.drained.clear()
     for name, group in state.groups.items():
         cluster.recorded[name] = set(group.members) - maybe_removed
+    halted = {(name, record.halt.group) for name, record in state.nodes.items() if record.halt}
     for name in cluster.policy.groups:
         cluster.drained[name] = {
-            node for node, way in moving.items() if not (way.intact and way.destination == name)
+            node
+            for node, way in moving.items()
+            if not (way.intact and way.destination == name) and (node, name) not in halted
         }
 
 

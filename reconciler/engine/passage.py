@@ -44,8 +44,11 @@ class Passage:
         self.touched = False
         self.began_held = any(sighting.held and sighting.groups for sighting in view.values())
         """It was someone else's, so a retirement that fails must not put it back in service."""
+        self._claimed = False
+        """Someone has held it during this move, which only a retirement goes on from."""
 
     def next(self) -> Step | Outcome:
+        self._claimed |= any(each.held and not each.absent for each in self.view.values())
         if obstacle := self._obstacle():
             return obstacle
         step = self._let_go() or self._join()
@@ -107,7 +110,7 @@ class Passage:
             drain = Step("drain", driver)
             # Draining a held node, which only a retirement gets to, would replace its reason.
             due = not sighting.held if driver.shows_drains else not self._taken[drain]
-            if sighting.open and due:
+            if sighting.open and due and not sighting.halted:
                 return drain
         for driver, sighting in gentle:
             if sighting.busy:
@@ -151,6 +154,9 @@ class Passage:
         for driver, sighting in self.view.items():
             if destination in driver.groups or (destination is None and driver.hosts_spares):
                 # A retired node that is held keeps its state, even where the drain is ours.
+                lent = sighting.drained and not (sighting.groups or sighting.held)
+                if self._claimed and lent and destination is None:
+                    return Outcome("done")
                 stays_drained = self.move.cause == "retire" and sighting.held and self.joining
                 placed = sighting.groups == wanted and (stays_drained or not sighting.drained)
                 needless = (destination is None or self._intact) and not sighting.unsettled

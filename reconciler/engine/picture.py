@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from reconciler.documents.state import BLANK, NodeRecord, State, Transit
+from reconciler.documents.state import BLANK, Halt, NodeRecord, State, Transit
 from reconciler.drivers.interface import Sighting
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.observe import Survey, View
@@ -21,7 +21,7 @@ class Picture:
     def __init__(
         self, cluster: Cluster, survey: Survey, state: State, by_hand: Collection[str] = ()
     ) -> None:
-        """For the nodes in `by_hand`, an earlier removal or failure is no obstacle."""
+        """For the nodes in `by_hand`, an earlier removal, halt or failure is no obstacle."""
         self._by_hand = set(by_hand)
         self._kinds: dict[tuple[object, ...], tuple[Any, ...]] = {}
         self._cluster = cluster
@@ -73,11 +73,14 @@ class Picture:
 
     def _join(self, node: Node, view: View, record: NodeRecord, recorded: str | None) -> NodeState:
         if node.name in self._by_hand:
-            record = replace(record, removal=None, setbacks=[])
+            record = replace(record, removal=None, halt=None, setbacks=[])
         groups = self._memberships(view, recorded)
         transit = unfinished(record.transit, view)
         busy = any(map(self._is_busy, view.values()))
         state, reason = _condition(node, view, busy)
+        if state in ("idle", "busy") and (halt := standing(record.halt, view)):
+            state = "held"
+            reason = f"until `reconcile node add`, as before its retirement: {halt.reason}"
         group = groups[0] if groups else None
         draining = _is_draining(view, groups, transit)
         if not groups and transit and draining:
@@ -176,6 +179,12 @@ def unfinished(transit: Transit | None, view: View) -> Transit | None:
         return transit if transit.destination and (transit.source or drained) else None
     at_work = all(driver.shows_drains and not sighting.drained for driver, sighting in homes)
     return None if at_work else transit
+
+
+def standing(halt: Halt | None, view: View) -> Halt | None:
+    """A recorded halt, unless someone has put the worker back in service."""
+    at_work = (each.groups for each in view.values() if each.open and not each.held)
+    return None if halt is None or any(halt.group in groups for groups in at_work) else halt
 
 
 def _is_draining(view: View, groups: list[str], transit: Transit | None) -> bool:

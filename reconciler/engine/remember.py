@@ -6,7 +6,7 @@ from datetime import timedelta
 from reconciler.documents.state import GroupRecord, NodeRecord, State
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.observe import Survey
-from reconciler.engine.picture import unfinished
+from reconciler.engine.picture import standing, unfinished
 from reconciler.model.names import fold
 from reconciler.model.snapshot import NodeState
 
@@ -24,6 +24,7 @@ def remember_nodes(
         record.group = node.group if node.since or node.idle_since else None
         record.since, record.lease = node.since, node.lease
         record.idle_since, record.absent_since = node.idle_since, node.absent_since
+        record.halt = standing(record.halt, view)
         record.transit = transit = unfinished(record.transit, view)
         if transit and node.state != "unknown":
             traceless = (each for driver, each in view.items() if not driver.shows_drains)
@@ -55,8 +56,9 @@ def remember_policy(state: State, cluster: Cluster, survey: Survey) -> None:
         known = {name for name, view in survey.views.items() if driver in view}
         state.groups[next(iter(driver.groups))].knows = sorted(known - cluster.eligible(driver))
     for name in state.nodes.keys() - cluster.fleet.keys():
-        # A node that was removed by hand stays out even if it leaves the inventory for a while.
-        state.nodes[name] = NodeRecord(removal=state.nodes[name].removal)
+        # A node that someone took out of service stays out, even after a spell out of the fleet.
+        old = state.nodes[name]
+        state.nodes[name] = NodeRecord(removal=old.removal, halt=old.halt)
     state.recent = [burst for burst in state.recent if burst.time > now - timedelta(hours=1)]
 
 

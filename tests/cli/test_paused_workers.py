@@ -25,7 +25,11 @@ class Workers:
     def __init__(self, site):
         self.site, self.folder = site, site.folder / "facts"
         self.folder.mkdir()
-        site.inventory("head\n[compute]\nn1\n[all:vars]\nansible_connection=local")
+        self.retire(False)
+
+    def retire(self, retired):
+        node = f"n1 reconcile_retire={retired}"
+        self.site.inventory(f"head\n[compute]\n{node}\n[all:vars]\nansible_connection=local")
 
     def apply(self, home, code=0, **hooks):
         settings = {"driver": "command", **HOOKS, **hooks}
@@ -98,11 +102,58 @@ def test_our_own_drain_is_lifted_in_a_group_that_was_renamed_meanwhile(workers, 
 
 def test_a_retirement_that_fails_does_not_resume_a_worker_that_was_paused_by_hand(workers):
     workers.set("x.member", "x.paused")
-    hosts = workers.site.folder / "hosts.ini"
-    in_service = hosts.read_text()
-    hosts.write_text(in_service.replace("n1", "n1 reconcile_retire=true"))
+    workers.retire(True)
     workers.apply("x", code=1, drained=DRAINED, remove="false")
     assert workers.facts() == {"x.member", "x.paused"}
-    hosts.write_text(in_service)
+    workers.retire(False)
+    assert workers.apply("x", drained=DRAINED)["held"]
+    assert workers.facts() == {"x.member", "x.paused"}
+
+
+@pytest.mark.parametrize("work", [(), ("x.job",)])
+def test_a_pause_made_by_hand_outlasts_a_retirement(workers, work):
+    workers.set("x.member", "x.paused", *work)
+    for retired in (True, True, False, False):
+        workers.retire(retired)
+        run = workers.apply("x", drained=DRAINED)
+        assert workers.facts() == ({"x.member", "x.paused", *work} if work else {"x.paused"})
+    assert "drained by someone else" in run["held"][0]["reason"]
+
+
+@pytest.mark.parametrize("by_command", [True, False])
+def test_a_hold_that_outlasted_a_retirement_ends_when_someone_puts_the_node_back(
+    workers, by_command
+):
+    workers.set("x.member", "x.paused")
+    for retired in (True, False):
+        workers.retire(retired)
+        workers.apply("x", drained=DRAINED)
+    if by_command:
+        workers.site.run("node", "add", "n1", "--yes")
+    else:
+        (workers.folder / "x.paused").rename(workers.folder / "x.member")
+    assert workers.facts() == {"x.member"}
+    for _ in range(2):
+        assert not workers.apply("y", drained=DRAINED)["held"]
+    assert workers.facts() == {"x.paused", "y.member"}
+
+
+def test_our_own_drain_does_not_outlast_a_retirement(workers):
+    workers.set("x.member", "x.job")
+    workers.retire(True)
+    workers.apply("x", drained=DRAINED)
+    (workers.folder / "x.job").unlink()
+    workers.apply("x", drained=DRAINED)
+    workers.retire(False)
+    workers.apply("x", drained=DRAINED)
+    assert workers.facts() == {"x.member"}
+
+
+def test_a_pause_made_during_a_freeze_is_not_taken_for_a_drain_that_we_never_began(workers):
+    workers.set("x.member")
+    freeze = workers.site.folder / "state/freeze"
+    workers.apply("y", code=3, drained=DRAINED, busy=f"touch {freeze}; false")
+    workers.set("x.paused")
+    workers.site.run("freeze", "--lift")
     assert workers.apply("x", drained=DRAINED)["held"]
     assert workers.facts() == {"x.member", "x.paused"}

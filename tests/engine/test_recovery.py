@@ -76,6 +76,18 @@ def test_a_lent_node_is_not_left_drained_by_a_kill_while_it_is_taken_out(by_hand
         assert not rig.stranded()
 
 
+def test_retiring_a_lent_node_that_is_held_does_not_put_it_to_work_in_slurm():
+    rig = Rig("render", "a", split={"a": 1, "render": "rest"})
+    rig.apply()
+    rig.world.world.seat("n1", "render").held = "bad DIMM"
+    rig.edit({"a": 1}, variables={"n1": "reconcile_retire=true"})
+    for _ in range(2):
+        assert rig.apply().status == "converged"
+        assert rig.counts() == {"a": 1} and rig.stranded() == ["n1"]
+    rig.edit({"a": 1}, nodes="n2")
+    assert rig.apply().status == "converged"
+
+
 def test_a_removal_by_hand_outlasts_a_spell_outside_the_inventory():
     rig = Rig("a", "a", "a")
     rig.apply(decide=ByHand(["n1"], None, "removed for repair"))

@@ -133,7 +133,7 @@ class ServiceDriver(Driver):
         for name, report in self._reports(names, answers).items():
             sighting, _ = self._sight(name, report, action)
             sightings[name] = replace(sighting, error=sighting.error or sighting.unknown)
-            if sighting.drained or not (sighting.held or action == "add"):
+            if not sighting.halted and (sighting.drained or not (sighting.held or action == "add")):
                 self._drained.add(name)
         return sightings
 

@@ -63,6 +63,7 @@ def sight(report: Report, group: str, subject: str, masked: str, *, recorded: bo
         changing=run == "changing",
         held=_HOLDS.get(held, "").format(subject=subject, masked=masked),
         absent=held in ("crashing", "booting"),
+        halted=held in ("drained", "stopped", "paused"),
         unsettled=f"{subject} is started, but not set to start at boot" if loose else "",
         error=report.get("error", ""),
     )

@@ -134,6 +134,10 @@ def test_held_nodes_are_left_alone_and_a_retired_one_leaves(site, systemd, decla
     assert systemd["n2"].state("render") == "inactive disabled"
     assert systemd.members("encode") == []
 
+    hosts(n1="reconcile_hold=true")
+    site.apply()
+    assert systemd.members("encode") == ["n3"]
+
 
 def test_a_group_can_be_deleted_only_once_it_is_empty(site, systemd, declare):
     encode = systemd.group("encode")
