@@ -3,7 +3,8 @@
 import gc
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NoReturn
 
@@ -11,6 +12,7 @@ import click
 
 from reconciler.cli.cluster import assemble, open_remote
 from reconciler.cli.flags import Flags, request
+from reconciler.cli.hosts import read_inventory
 from reconciler.cli.options import Options
 from reconciler.cli.runs import allowing, attempt, failure, rendered
 from reconciler.cli.site import load_site
@@ -97,6 +99,7 @@ class _Watcher:
             if describe(error) != self.broken:
                 _log(f"The edit is broken, so the last good policy stays:\n{describe(error)}")
             self.broken = describe(error)
+            self._heed_holds()
             return
         self.broken = ""
         if self._site.inventory.digest != old.inventory.digest:
@@ -106,6 +109,15 @@ class _Watcher:
             return
         self._origin = None
         _log("Picked up an edit.")
+
+    def _heed_holds(self) -> None:
+        """A hold that the inventory has gained doesn't wait for the policy to be mended."""
+        fleet = self._site.fleet
+        with suppress(InputError, FailedError, OSError):
+            inventory = read_inventory(self._options)
+            nodes = inventory.fleet([name for name in fleet if name in inventory.hosts]).values()
+            held = {node.name: replace(fleet[node.name], hold=True) for node in nodes if node.hold}
+            self._site = replace(self._site, fleet={**fleet, **held})
 
     def _tell(self, run: Run) -> None:
         """Only what is new, so that a quiet cluster has a quiet log."""

@@ -11,6 +11,7 @@ from reconciler.engine.ledger import Ledger
 from reconciler.engine.observe import Survey, look_again
 from reconciler.engine.passage import CHANGING, WORKING, Passage, Step
 from reconciler.engine.store import Lock
+from reconciler.engine.switches import Switches
 from reconciler.model.errors import RefusedError
 from reconciler.model.frozen import frozen
 from reconciler.model.plan import Move
@@ -72,6 +73,7 @@ class Applier:
         self._trips: dict[str, _Trip] = {}
         self._over: dict[str, Outcome] = {}
         self._failures = 0
+        self._left_because = ""
         self._looked = cluster.clock.time
 
     def run(self, moves: Sequence[Move], snapshot: Snapshot) -> None:
@@ -81,13 +83,14 @@ class Applier:
         try:
             self._work(snapshot)
         except RefusedError:
+            self._left_because = "the fleet was frozen"
             self._requeue_untouched()
             raise
 
     def _work(self, snapshot: Snapshot) -> None:
         clock = self._cluster.clock
         deadline = clock.time + timedelta(seconds=self._pace.wait_s)
-        pause = 0.25
+        pause, switches = 0.25, Switches(self._cluster, snapshot)
         while True:
             if self._take_steps() or (not self._settling() and self._begin_wave(snapshot)):
                 pause = 0.25
@@ -97,20 +100,24 @@ class Applier:
                 clock.advance(min(pause, 2))
             elif self._trips and left > 0 and not self._pace.stopping():
                 self._doze(min(pause, left))
+                begun = (trip.planned for trip in self._trips.values())
+                if switches.overturn([*begun, *self._queued.values()]):
+                    self._left_because = "the schedule in force has changed"
+                    return
             else:
                 return
             self._look_again()
             pause = min(pause * 1.5, 15)
 
     def outcomes(self) -> dict[str, Outcome]:
-        why = "the fleet was frozen" if self._lock.frozen else self._halted()
-        unstarted = Outcome("queued", why or _CROWDED.detail)
-        cut_short = Outcome("waiting", "the next run finishes or undoes it")
-        return (
-            dict.fromkeys(self._queued, unstarted)
-            | {name: _verdict(trip, trip.rest or cut_short) for name, trip in self._trips.items()}
-            | self._over
-        )
+        why = self._left_because
+        unstarted = Outcome("queued", why or self._halted() or _CROWDED.detail)
+        cut_short = Outcome("waiting", why or "the next run finishes or undoes it")
+        under_way = {
+            name: _verdict(trip, trip.rest if trip.rest and not why else cut_short)
+            for name, trip in self._trips.items()
+        }
+        return dict.fromkeys(self._queued, unstarted) | under_way | self._over
 
     def _requeue_untouched(self) -> None:
         """Left as begun, they would make any pause during the freeze look like our drain."""

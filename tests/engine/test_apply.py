@@ -49,6 +49,30 @@ def test_wait_stays_for_a_busy_node():
     assert rig.counts() == {"a": 1} and not rig.harm
 
 
+def from_one_o_clock(split):
+    when = {"from": "01:00", "to": "09:00", "timezone": "UTC"}
+    return [{"name": "night", "when": when, "pools": {"main": {"split": split}}}]
+
+
+def test_a_wait_ends_when_a_schedule_no_longer_wants_its_moves():
+    rig = Rig(
+        "a", "a", split={"render": 2}, guards={"in_flight": 1},
+        schedules=from_one_o_clock({"a": 2, "render": 0}),
+    )  # fmt: skip
+    rig.fill("a", 7200, count=2)
+    run = rig.apply(wait_s=86400)
+    assert states(run) == ["queued", "waiting"]
+    assert all("schedule" in outcome.detail for outcome in run.outcomes.values())
+    assert rig.apply().status == "converged"
+    assert rig.counts() == {"a": 2} and not rig.stranded()
+
+
+def test_a_wait_goes_on_through_a_switch_that_still_wants_its_moves():
+    rig = Rig("a", None, split={"render": 2}, schedules=from_one_o_clock({"render": "100%"}))
+    rig.fill("a", 7200)
+    assert rig.apply(wait_s=86400).status == "converged"
+
+
 @pytest.mark.parametrize(("home", "away"), [("a", "render"), ("render", "a")])
 def test_a_drain_that_is_no_longer_needed_is_cancelled(home, away):
     rig = Rig(home, split={away: 1})

@@ -154,16 +154,15 @@ class Rig:
         self.before_step = lambda action, nodes: None
         self.edit(**settings)
 
-    def edit(
-        self, split=None, *, groups=GROUPS, pools=None, guards=(), variables=(), nodes="fleet"
-    ):
+    def edit(self, split=None, *, groups=GROUPS, pools=None, guards=(), variables=(), **sections):
         static = {"main": {"share": "100%", "algorithm": "static", "split": split or {"a": "rest"}}}
         policy = {
             "version": 1,
-            "nodes": nodes,
+            "nodes": "fleet",
             "groups": groups,
             "pools": pools or static,
             "guards": {"max_change": "100%", "in_flight": "100%", **dict(guards)},
+            **sections,
         }
         hosts = (
             f"{name} {f'simulated_group={home}' if home else ''} {dict(variables).get(name, '')}"
