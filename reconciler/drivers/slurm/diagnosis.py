@@ -19,7 +19,12 @@ _AS_ADMINISTRATOR = (
 
 
 def diagnose(
-    reading: Reading, host: str, specs: Mapping[str, SlurmSpec], names: Names, seen: Sightings
+    reading: Reading,
+    definitions: str,
+    host: str,
+    specs: Mapping[str, SlurmSpec],
+    names: Names,
+    seen: Sightings,
 ) -> list[Finding]:
     cluster = reading.cluster
     findings = [
@@ -30,7 +35,7 @@ def diagnose(
         *_files(reading),
     ]
     for group, spec in specs.items():
-        findings += _partition(cluster, group, spec)
+        findings += _partition(cluster, definitions, group, spec)
         if others := cluster.members(spec.partition).difference(names.in_inventory):
             message = f"in partition {spec.partition} but not in the fleet, so left alone"
             findings.append(Finding("ok", "names", message, nodes=tuple(others)))
@@ -111,7 +116,9 @@ def _files(reading: Reading) -> Iterator[Finding]:
                 yield Finding("ok", "membership", message, nodes=(file.host,))
 
 
-def _partition(cluster: Cluster, group: str, spec: SlurmSpec) -> Iterator[Finding]:
+def _partition(
+    cluster: Cluster, definitions: str, group: str, spec: SlurmSpec
+) -> Iterator[Finding]:
     name = spec.partition
     if name not in cluster.partitions:
         remedy = f"Set groups.{group}.partition to one of: {', '.join(cluster.partitions)}."
@@ -121,11 +128,13 @@ def _partition(cluster: Cluster, group: str, spec: SlurmSpec) -> Iterator[Findin
         message = f"partition {name} is empty, so Slurm may reject its jobs and hide its demand"
         yield Finding("warning", "submissions", message, f"Keep groups.{group}.min at 1 or more.")
     wanted = membership.set_name(name)
+    # The controller forgets a partition's sets at its first live update, but slurm.conf has them.
+    sets = cluster.partitions[name].get("NodeSets", "").split(",")
     if not spec.membership_file:
         message = f"a reconfigure or a restart of Slurm undoes the moves of partition {name}"
         remedy = f"Set groups.{group}.membership_file, and include that file in slurm.conf."
         yield Finding("warning", "membership", message, remedy)
-    elif wanted not in cluster.partitions[name].get("NodeSets", "").split(","):
+    elif wanted not in sets and not membership.takes_set(definitions, name):
         message = f"partition {name} doesn't take its nodes from {spec.membership_file}"
         remedy = (
             f"In slurm.conf, put `Include {spec.membership_file}` before the partitions, "

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
 from reconciler.drivers.naming import Names, match_names
-from reconciler.drivers.slurm import writes
+from reconciler.drivers.slurm import reads, writes
 from reconciler.drivers.slurm.controllers import Controllers, Reading
 from reconciler.drivers.slurm.jobs import Queue
 from reconciler.drivers.slurm.sightings import UNKNOWN_TO_SLURM, sight
@@ -98,7 +98,10 @@ class SlurmDriver(Driver):
             remedy = "`scontrol show config` must work there, and name the cluster that you mean."
             return [Finding("error", "slurm", str(error), remedy)]
         seen = self._sight(reading, names, nodes)
-        return diagnose(reading, self._controllers.active, self._specs, names, seen)
+        host, definitions = self._controllers.active, ""
+        if reading.files and (conf := reading.cluster.config.get("SLURM_CONF")):
+            definitions = self.context.runner.run([reads.definitions(host, conf)])[0].text
+        return diagnose(reading, definitions, host, self._specs, names, seen)
 
     def _partition(self, group: str | None) -> str:
         return self._specs[group].partition if group else ""
@@ -176,7 +179,7 @@ def _not_made(move: Move, seen: Sighting, result: Result, complaint: str) -> Sig
     if result.fault in ("timeout", "lost"):
         # The command may still be running, so what was read back may not last.
         return Sighting(unknown=complaint, error=complaint)
-    if seen.held and (move.cause != "retire" or result.ok):
+    if seen.held and (move.cause != "retire" or not complaint):
         return seen
     if seen.barred:
         return replace(seen, error=UNKNOWN_TO_SLURM)

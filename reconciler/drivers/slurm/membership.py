@@ -29,6 +29,9 @@ class MembershipFile:
     saved: Mapping[str, frozenset[str] | None]
     """What it lists for each partition that the policy keeps in it. None where it has no line."""
 
+    def partitions_of(self, node: str) -> list[str]:
+        return [partition for partition, saved in self.saved.items() if node in (saved or ())]
+
     def lasting_members(self, cluster: Cluster, partition: str) -> frozenset[str]:
         """slurm.conf doesn't define dynamic nodes, so a file that it includes must not name them.
 
@@ -57,6 +60,16 @@ class MembershipFile:
             if wanted != saved and partition in cluster.partitions:
                 lines.append(line(partition, wanted))
         return lines
+
+
+def takes_set(definitions: str, partition: str) -> bool:
+    """Whether the answer to `reads.definitions` gives the partition its set of the file."""
+    for definition in definitions.replace('"', "").splitlines():
+        words = (word.partition("=") for word in definition.split())
+        fields = {key.lower(): value for key, _, value in words}
+        if fields.get("partitionname") == partition:
+            return set_name(partition) in fields.get("nodes", "").split(",")
+    return False
 
 
 def parse_file(host: str, path: str, text: str, partitions: Sequence[str]) -> MembershipFile:

@@ -87,6 +87,19 @@ printf '%s\n' '{SECTION}clock' "$(date +%s)" '{SECTION}account' "$(id -un)"
 exit 0
 """
 
+_DEFINITIONS = r"""
+show() {
+  awk '{ sub(/#.*/, ""); if (sub(/\\[ \t\r]*$/, "")) printf "%s", $0; else print }' "$1" |
+    while read -r word rest; do
+      case $word in
+        [Ii][Nn][Cc][Ll][Uu][Dd][Ee]) show "$rest" ;;
+        [Pp][Aa][Rr][Tt]*) printf '%s\n' "$word $rest" ;;
+      esac
+    done
+}
+cd "${conf%/*}/" && show "$conf"
+"""
+
 OWN_FIELDS = (
     "ArrayJobID",
     "ArrayTaskID",
@@ -136,6 +149,12 @@ def queue(host: str) -> Command:
         'exec squeue -a -h -t PENDING,RUNNING,CONFIGURING,SUSPENDED,STOPPED -O "$fields"\n'
     )
     return Command(host, script, timeout_s=TIMEOUT_S, label="read Slurm's queue")
+
+
+def definitions(host: str, conf: str) -> Command:
+    """The `PartitionName` lines of slurm.conf and of the files that it includes."""
+    script = f"conf={shlex.quote(conf)}{_DEFINITIONS}"
+    return Command(host, script, label="read the partitions in slurm.conf")
 
 
 def file(host: str, path: str) -> Command:

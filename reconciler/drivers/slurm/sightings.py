@@ -47,7 +47,11 @@ def sight(
     for name, alias in names.in_scheduler.items():
         if node := cluster.nodes.get(alias):
             amiss = unsettled.get(alias, "")
-            found[name] = alike(node, cluster.reserved.get(alias), amiss, alias in excluded)
+            seen = found[name] = alike(node, cluster.reserved.get(alias), amiss, alias in excluded)
+            if amiss and seen.held and not seen.groups and context.fleet[name].retire:
+                # Nothing mends a held node, but its name must go before slurm.conf drops it.
+                listed = dict.fromkeys(each for file in files for each in file.partitions_of(alias))
+                found[name] = replace(seen, groups=_groups(listed, groups))
         else:
             found[name] = Sighting(_groups(cluster.hidden[alias], groups), open=True, held=_HIDDEN)
     for name, alias in names.clashes.items():

@@ -18,15 +18,17 @@ _CLUSTER_NAME = r"""
 name() { tr A-Z a-z | tr -d ' \t\r"' | sed -n 's/^clustername=\([^#]*\).*/\1/p' | grep -m 1 .; }
 cat "${SLURM_CONF:-/etc/slurm/slurm.conf}" 2>/dev/null | name || scontrol show config | name
 """
+_NO_FAILOVER = ". The state doesn't fail over to another controller: see `state.host`."
 
 
 def state_host(policy: Policy) -> str | None:
-    return policy.state.host or _first_controller(policy)
+    return policy.state.host or next(iter(_controllers(policy)), None)
 
 
-def _first_controller(policy: Policy) -> str | None:
+def _controllers(policy: Policy) -> Sequence[str]:
+    """Those of the policy's first Slurm cluster."""
     specs = (group.driver for group in policy.groups.values())
-    return next((spec.controllers[0] for spec in specs if isinstance(spec, SlurmSpec)), None)
+    return next((spec.controllers for spec in specs if isinstance(spec, SlurmSpec)), ())
 
 
 class HostStore(Store):
@@ -37,7 +39,8 @@ class HostStore(Store):
         self._hosts = hosts
         self._host = name
         self._folder = policy.state.path
-        self._controller = _first_controller(policy)
+        self._controllers = _controllers(policy)
+        self._if_down = _NO_FAILOVER if name in self._controllers[:-1] else ""
 
     @property
     def folder(self) -> str:
@@ -70,24 +73,30 @@ class HostStore(Store):
     def lock(self, holder: str) -> Iterator[Lock]:
         script = f"folder={self._path('')} holder={shlex.quote(holder)}\n{KEEPER}"
         command = Command(self._host, script, label="hold the lock")
-        with KeeperLock.take(self._remote, command, self.where("")) as lock:
+        with KeeperLock.take(self._remote, command, self.where(""), self._if_down) as lock:
             yield lock
 
     def _cluster_name(self) -> str:
-        if self._controller is None:
+        if not self._controllers:
             return "main"
-        command = Command(self._controller, _CLUSTER_NAME, label="read ClusterName")
-        (result,) = self._remote.run([command])
-        if not result.ok:
-            raise FailedError(
-                f"{self._controller}: can't read Slurm's ClusterName, which says where the state "
-                f"is kept: {result.complaint}"
-            )
-        name, expected = result.text.strip(), self._hosts[self._controller].cluster
+        causes = []
+        for controller in self._controllers:
+            command = Command(controller, _CLUSTER_NAME, label="read ClusterName")
+            (result,) = self._remote.run([command])
+            if result.ok:
+                return self._checked(controller, result.text.strip())
+            causes.append(f"{controller}: {result.complaint}")
+        raise FailedError(
+            f"Slurm's ClusterName says where the state is kept, but it can't be read on "
+            f"{'; nor on '.join(causes)}"
+        )
+
+    def _checked(self, controller: str, name: str) -> str:
+        expected = self._hosts[controller].cluster
         # Checked this early so that nothing is written among another cluster's state.
         if expected and expected.lower() != name:
             raise FailedError(
-                f'{self._controller} belongs to the cluster "{name}", but its reconcile_cluster '
+                f'{controller} belongs to the cluster "{name}", but its reconcile_cluster '
                 f'is "{expected}". Check that this is the right inventory.'
             )
         return name
@@ -106,4 +115,5 @@ class HostStore(Store):
         raise self._failure(result)
 
     def _failure(self, result: Result) -> FailedError:
-        return FailedError(f"The state at {self.where('')} can't be used: {result.complaint}")
+        message = f"The state at {self.where('')} can't be used: {result.complaint}"
+        return FailedError(message + (self._if_down if result.fault == "unreachable" else ""))

@@ -69,11 +69,12 @@ class KeeperLock(Lock):
 
     @classmethod
     @contextmanager
-    def take(cls, remote: Remote, keeper: Command, place: str) -> Iterator[Lock]:
+    def take(cls, remote: Remote, keeper: Command, place: str, if_down: str) -> Iterator[Lock]:
+        """`if_down` ends the message for a host that can't be reached."""
         try:
             stream = remote.open(keeper)
         except StreamError as error:
-            raise FailedError(f"The lock at {place} can't be taken: {error}") from error
+            raise FailedError(f"The lock at {place} can't be taken: {error}{if_down}") from error
         with closing(stream):
             lock = cls(stream, place)
             lock._greet()

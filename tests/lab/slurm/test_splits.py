@@ -40,6 +40,7 @@ def test_an_edit_is_shown_applied_once_and_survives_a_restart(site, each_slurm):
     assert set(slurm.members("a")) == {*NODES[:4], *(move["node"] for move in plan["moves"])}
     again = site.run("--yes", "-v")
     assert commands(again, "read") and not commands(again, "write")
+    assert "0 errors, 0 warnings" in site.run("doctor").stdout
 
     slurm.reconfigure()
     assert sizes(slurm) == (6, 2)
@@ -118,9 +119,10 @@ def test_one_cluster_under_two_controllers_is_one_error_and_nothing_is_drained(
 def test_the_backup_controller_is_used_when_the_first_is_unreachable(site, slurm, ssh):
     ssh.register({"gone": "127.1.0.9"}, port=1)
     site.inventory(HOSTS.replace("[controllers]", "[controllers]\ngone"))
-    site.policy(
-        partitions(MOSTLY_A) | {"state": {"host": "head", "path": str(site.folder / "state")}}
-    )
+    site.policy(partitions(MOSTLY_A))
+    assert "doesn't fail over" in site.run("--yes", code=1).stdout
+    assert sizes(slurm) == (4, 4)
+    site.policy(partitions(MOSTLY_A) | {"state": {"host": "head"}})
     site.apply()
     assert sizes(slurm) == (6, 2)
 
@@ -133,6 +135,18 @@ def test_a_held_node_stays_and_a_retired_one_leaves_with_its_drain(site, each_sl
     site.policy(partitions({"a": "100%"}, min=0))
     site.apply()
     assert (slurm.members("a"), slurm.members("b")) == (["n3", "n4", "n8"], ["n5", "n6", "n7"])
+    assert (slurm.state("n1"), slurm.reason("n1")) == ("IDLE+DRAIN", "bad DIMM")
+    site.run("--check")
+
+
+def test_a_retired_node_that_is_held_leaves_a_file_that_missed_its_retirement(site, slurm):
+    slurm.configure(membership=True)
+    slurm.drain("n1", "bad DIMM")
+    slurm.update("PartitionName=a", "Nodes=n[2-4]")
+    site.inventory(f"{HOSTS}n1 reconcile_retire=true\n")
+    site.policy(partitions({"a": 3, "b": 4}, membership_file=str(slurm.membership_file)))
+    site.apply()
+    assert "NodeSet=reconcile_a Nodes=n[2-4]\n" in slurm.membership_file.read_text()
     assert (slurm.state("n1"), slurm.reason("n1")) == ("IDLE+DRAIN", "bad DIMM")
     site.run("--check")
 
