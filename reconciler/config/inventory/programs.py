@@ -33,9 +33,11 @@ def ask_ansible(paths: Sequence[Path], source: str, need: str) -> Any:
     """What `ansible-inventory --list` makes of these sources. `need` says why we ask."""
     program = _ansible("ansible-inventory", source, need)
     sources = [f"--inventory={path.absolute()}" for path in paths]
+    # From 2.22, what it displays has $REDACTED$ for each decrypted value. Its output file doesn't.
+    listing = ["--list", "--output", "/dev/stdout"]
     # Left alone, it would also read a playbook's group_vars from the current folder.
     with TemporaryDirectory() as empty:
-        output = _run([program, *sources, "--list", "--playbook-dir", empty], source)
+        output = _run([program, *sources, *listing, "--playbook-dir", empty], source)
     return parse_json(output, source, [])
 
 
