@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The pins are the last that run on 3.11, and those of NumPy and Ansible don't run on 3.15.
+PINS = $(shell $(PYTHON) -c 'import sys; sys.version_info < (3, 15) and print("--constraint constraints.txt")')
 DEMO := $(BIN)/reconcile -i inventories/demo.ini -p policies/demo.yaml
 
 .PHONY: install demo test lint test-lab test-package test-vagrant bench
@@ -9,7 +11,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet $(PINS) --editable '.[dev]'
 	@touch $@
 
 demo: install
