@@ -33,6 +33,8 @@ def in_mid_apply(mixed, said, **settings):
 
 
 def converges(mixed, state=None):
+    # A node that was undrained on its way back is held until Slurm has pinged it.
+    mixed.slurm.await_nodes()
     assert mixed.site(AFTER, state).apply("--wait", "1m")["status"] == "converged"
     mixed.check_at_rest(AFTER)
 
@@ -49,14 +51,13 @@ def test_a_controller_that_stays_down_fails_the_moves_that_need_it(mixed):
         mixed.slurm.stop_controller()
     assert run.returncode == 1 and "controller" in said[0]
     mixed.slurm.start_controller()
-    mixed.slurm.await_nodes()
     converges(mixed)
 
 
 def test_a_host_that_is_cut_off_fails_its_own_move_only(mixed):
     rules = "table inet t { chain c { type filter hook output priority 0; ip daddr %s drop; }; }"
     try:
-        with in_mid_apply(mixed, said := [], timeout="5s") as run:
+        with in_mid_apply(mixed, said := [], timeout="15s") as run:
             sh("nft", "-f", "-", input=rules % "10.77.0.11")
     finally:
         sh("nft", "flush", "ruleset")

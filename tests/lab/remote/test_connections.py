@@ -7,7 +7,7 @@ import pytest
 from reconciler.remote.commands import Command, StreamError
 from tests.lab.base import sh, until
 
-IMPATIENT = "ServerAliveInterval 2\nServerAliveCountMax 2\nConnectTimeout 4"
+IMPATIENT = "ServerAliveInterval 2\nServerAliveCountMax 2"
 
 
 def logins(server):

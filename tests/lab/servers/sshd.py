@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -80,7 +81,8 @@ class Sshd:
         self.process.terminate()
         self.process.wait()
         for session in sessions if sessions_too else ():
-            os.kill(int(session), signal.SIGKILL)
+            with suppress(ProcessLookupError):
+                os.kill(int(session), signal.SIGKILL)
 
     def _listening(self):
         with socket.socket() as probe:
