@@ -4,10 +4,10 @@ from datetime import datetime
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from reconciler.model.errors import FailedError
-from reconciler.model.snapshot import Lease
+from reconciler.model.snapshot import Lease, Target
 
 
 class GroupRecord(Struct, omit_defaults=True):
@@ -90,6 +90,7 @@ class State(Struct):
     bad_files: dict[str, BadFiles] = {}
     cursor: str | None = None
     applied_policy: str | None = None
+    applied_targets: list[Target] | UnsetType = UNSET
 
     def record(self, node: str) -> NodeRecord:
         """A node's record, to be changed."""

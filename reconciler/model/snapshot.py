@@ -125,6 +125,12 @@ class LicenseUse:
 
 
 @frozen
+class Target:
+    group: str
+    nodes: int
+
+
+@frozen
 class Snapshot:
     time: datetime
     nodes: tuple[NodeState, ...]
@@ -138,6 +144,8 @@ class Snapshot:
     moves_last_hour: int = 0
     applied_policy: str | None = None
     """The digest of the last policy whose plan passed the guards and was applied."""
+    applied_targets: tuple[Target, ...] = ()
+    """That plan's targets."""
     frozen: str | None = None
     """Who froze the fleet, when and why."""
     simulated: bool = False

@@ -1,5 +1,6 @@
 """The `max_change` guard, which catches a bad edit and lets demand and schedules through."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 from reconciler.model.plan import Move, Plan, Refusal
@@ -27,6 +28,8 @@ def limit_change(
         # With no record, it is a switch if the fleet is near to what another moment asks for.
         others = [each for each in (None, *policy.schedules) if _name(each) != plan.schedule]
         taken = min([taken, *(_taken(moves_under(each)) for each in others)], key=len)
+    else:
+        taken = _beyond_last_plan(taken, plan, policy, snapshot)
     if len(taken) <= most:
         return plan
     message = (
@@ -34,6 +37,28 @@ def limit_change(
         f"and the limit is {most}."
     )
     return refuse(plan, Refusal("max_change", message))
+
+
+def _beyond_last_plan(
+    taken: list[Move], plan: Plan, policy: Policy, snapshot: Snapshot
+) -> list[Move]:
+    """An edit isn't at fault for the moves that the last plan had yet to make."""
+    lacking: Counter[str | None] = Counter()
+    for target in snapshot.applied_targets:
+        if target.group in plan.groups:
+            lacking[target.group] = target.nodes - plan.groups[target.group].current
+    lacking[None] = -lacking.total()
+
+    def was_planned(move: Move) -> bool:
+        if is_due := lacking[move.source] < 0 < lacking[move.destination]:
+            lacking[move.source] += 1
+            lacking[move.destination] -= 1
+        return is_due
+
+    for move in plan.moves:
+        if move.started:
+            was_planned(move)
+    return [move for move in taken if _by_inventory(move, policy) or not was_planned(move)]
 
 
 def _name(schedule: Schedule | None) -> str | None:

@@ -4,7 +4,7 @@ import pytest
 
 from reconciler.model.plan import Move
 from reconciler.model.policy import Dated, Guards, Schedule
-from reconciler.model.snapshot import Problem, Snapshot
+from reconciler.model.snapshot import Problem, Snapshot, Target
 from reconciler.planning.guards import recheck
 from reconciler.planning.waves import in_flight_limit, next_wave
 from tests.support.planning import (
@@ -149,3 +149,23 @@ def test_waiting_drains_block_busy_nodes_but_never_idle_ones():
     assert wave(2, busy=3, idle=3, free=3) == ["free"] * 3 + ["idle"] * 2
     assert wave(1, busy=3) == ["busy"]
     assert wave(0, busy=3, begun=3) == ["begun"] * 3
+
+
+@pytest.mark.parametrize(
+    ("edited", "last_plan", "refusals"),
+    [
+        (static(a=1, b=9), {"a": 0, "b": 10}, []),
+        (static(b=10), {"a": 4, "b": 6}, []),
+        (static(b=10), {"a": 8, "b": 2}, ["max_change"]),
+        (static(b=2), {"a": 0, "b": 10}, ["max_change"]),
+    ],
+)
+def test_an_edit_during_a_switch_answers_only_for_the_moves_that_it_adds(
+    edited, last_plan, refusals
+):
+    states = nodes(8, "a", "busy") + nodes(2, "b")
+    states[0] = replace(states[0], state="draining", to="b")
+    record = tuple(Target(*each) for each in last_plan.items())
+    policy = guarded(edited, states)
+    result = planned(policy, states, applied_policy="yesterday", applied_targets=record)
+    assert refused_by(result) == refusals
