@@ -104,7 +104,7 @@ class FairShare:
         entitlement = self._entitlements.get(job.user, 0) if self._stakes.other_groups else inf
         affords = score + self.cost(job) * self._must_afford(job) <= entitlement
         if affords and (job.nodes == 1 or self._could_complete(job, supply.lacks[ticket])):
-            return supply.preempt(ticket, partial(self._yields, job), one_turn=True)
+            return supply.preempt(ticket, partial(self._yields, job, score), one_turn=True)
         if supply.has_coming:
             return supply.preempt(ticket, None, one_turn=True)
         return 0 if score < entitlement else None
@@ -126,16 +126,15 @@ class FairShare:
         needed = self._node_cost * min(job.nodes, lacks) - ROUNDING
         return any(total >= needed for total in spared)
 
-    def _yields(self, job: Job, tenants: Tenants, slots: int) -> bool:
+    def _yields(self, job: Job, score: float, tenants: Tenants, slots: int) -> bool:
         """No drain reverses the order of two users."""
-        after = self._scores[job.user] + self.cost(job) * slots * job.nodes
+        after = score + self.cost(job) * slots * job.nodes
         is_own = any(each.user == job.user for each, _ in tenants)
-        return not is_own and self._release(tenants, lambda _: after)
+        return not is_own and self._can_spare(tenants, lambda _: after)
 
     def give_up(self, tenants: Tenants) -> bool:
         """Not if one of its users would drain one back."""
-        self.scores()
-        return self._release(tenants, lambda user: self._entitlements.get(user, 0))
+        return self._can_spare(tenants, lambda user: self._entitlements.get(user, 0))
 
     def could_give_up(self, running: Iterable[Job], nodes: int) -> bool:
         scores, spared = self.scores(), 0.0
@@ -150,18 +149,13 @@ class FairShare:
                 return True
         return False
 
-    def _release(self, tenants: Tenants, floor: Callable[[str], float]) -> bool:
-        """Take a node off its users' scores, if that leaves each at their `floor`."""
+    def _can_spare(self, tenants: Tenants, floor: Callable[[str], float]) -> bool:
+        """Whether the loss of a node leaves each of its users at their `floor`."""
         losses: Scores = defaultdict(float)
         for job, slots in tenants:
             losses[job.user] += self.cost(job) * slots
-        scores = self._scores
-        for user, loss in losses.items():
-            if scores[user] - loss + ROUNDING < floor(user):
-                return False
-        for user, loss in losses.items():
-            scores[user] -= loss
-        return True
+        scores = self.scores()
+        return all(scores[user] - loss + ROUNDING >= floor(user) for user, loss in losses.items())
 
     def _backlog(self, user: str) -> float:
         """A heavy user between two jobs scores as little as a light one, but has a longer queue."""
@@ -190,10 +184,9 @@ class FairShare:
             _, backlog, ticket, user = turns[0]
             slots = grant(ticket)
             if slots:
-                scores[user] += self.cost(supply.jobs[ticket]) * slots
+                self.scores()
             following = ticket if slots and lacks[ticket] else next(queues[user], None)
             if following is None or slots is None:
                 heappop(turns)
             else:
                 heapreplace(turns, (scores[user] + handicap(following), backlog, following, user))
-        self._counted = len(supply.found)

@@ -1,6 +1,7 @@
 """How large each pool is, what it has left after running work, and what it lends."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
@@ -22,6 +23,11 @@ class Division:
     sizes: Mapping[str, int]
     quotas: Rounded
     """What the static pools and each `min` give to each group."""
+
+    @property
+    def given(self) -> dict[str, int]:
+        """What static pools give each group."""
+        return {group: self.quotas.floors[group] for pool in self.pools for group in pool.split}
 
     @property
     def on_demand(self) -> list[Pool]:
@@ -67,6 +73,22 @@ def _moves(division: Division, current: Mapping[str, int]) -> int:
     leaving = sum(gap for group, gap in gaps.items() if gap > 0 and group not in elastic) - kept
     joining = sum(-gap for gap in gaps.values() if gap < 0)
     return max(leaving, joining + max(0, quotas.extra - kept - (None in quotas.tied)))
+
+
+def scaled_down(division: Division, total: int) -> Division:
+    """The demand-driven pools share no more than `total` nodes. Counts come first, as ever."""
+    pools, sizes = division.on_demand, division.sizes
+    if total >= sum(sizes[pool.name] for pool in pools):
+        return division
+    relative = sum(sizes[pool.name] for pool in pools if pool.share.unit != "count") or 1
+
+    def amount(pool: Pool) -> Amount:
+        if pool.share.unit == "count":
+            return Amount("count", Fraction(sizes[pool.name]))
+        return Amount("percent", Fraction(100 * sizes[pool.name], relative))
+
+    shares = _shares(tuple((pool.name, amount(pool)) for pool in pools), total)
+    return replace(division, sizes={**sizes, **next(shares.outcomes())})
 
 
 def allowances(division: Division, taken: Mapping[str, int]) -> dict[str, int]:

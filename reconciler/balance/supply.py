@@ -30,8 +30,8 @@ class Supply(Protocol):
         """By ticket, the slots that no pool has found yet."""
 
     @property
-    def found(self) -> Sequence[tuple[Job, int]]:
-        """The slots that all pools have found so far, in the order in which they were."""
+    def found(self) -> Tenants:
+        """The slots that all pools have found so far, in order. Drained ones are negative."""
 
     @property
     def is_spent(self) -> bool:
@@ -53,8 +53,9 @@ class Supply(Protocol):
     def preempt(self, ticket: int, yields: Yields | None, *, one_turn: bool = False) -> int:
         """The same, on busy nodes: those on their way to the group, then other groups'.
 
-        `yields` is told a node's tenants and the slots that the job would get there. If it agrees
-        the node is taken, and if not it is never asked about that node again. With None, no
-        further node is drained. A job that asks for more than one turn also keeps later ones from
-        draining the busy nodes of its own group that it waits for.
+        `yields` is told a node's tenants and the slots that the job would get there, and changes
+        nothing. If it refuses, it is never asked about that node again. With None, no further node
+        is drained. Where a drain takes a node out of service, a wide task gets all that it lacks
+        or nothing. A job that asks for more than one turn also keeps later ones from draining the
+        busy nodes of its own group that it waits for.
         """

@@ -9,10 +9,10 @@ from reconciler.model.snapshot import Job
 
 class Veto(Protocol):
     def give_up(self, tenants: Tenants) -> bool:
-        """Whether a node may be drained. After a yes, it counts as gone."""
+        """Whether a node may be drained."""
 
     def could_give_up(self, running: Iterable[Job], nodes: int) -> bool:
-        """Whether so many nodes of these jobs might be. It errs toward yes, and changes nothing."""
+        """Whether so many nodes of these jobs might be. It errs toward yes."""
 
 
 def all_give_up(vetoes: Iterable[Veto], tenants: Tenants) -> bool:

@@ -61,16 +61,18 @@ class Weighted:
     def grant(
         self,
         order: Callable[[Job], bool],
+        is_covered: Callable[[Job], bool],
         done: Callable[[], bool],
         seats: Mapping[str, int],
         incumbents: Mapping[str, int],
     ) -> None:
         """One node at a time to the highest weight ÷ (granted + 1), until `done`.
 
-        `order` asks for a node for a job, and says whether there could be one.
+        `order` asks for a node for a job, and says whether there could be one. `is_covered`
+        says that the job has that node outside the pool, which takes no turn.
         """
         free = dict(seats)
-        grants = {group: self._grants(group, order, free) for group in self.weights}
+        grants = {group: self._grants(group, order, is_covered, free) for group in self.weights}
 
         def turn(group: str, granted: int) -> tuple[float, str, int]:
             bonus = INCUMBENCY if granted < incumbents.get(group, 0) else 1
@@ -86,13 +88,19 @@ class Weighted:
                 heappop(turns)
 
     def _grants(
-        self, group: str, order: Callable[[Job], bool], seats: dict[str, int]
+        self,
+        group: str,
+        order: Callable[[Job], bool],
+        is_covered: Callable[[Job], bool],
+        seats: dict[str, int],
     ) -> Iterator[bool]:
         """A job that can get no more is passed over, and holds up no other."""
         for place in self._lines[group]:
             job = self._jobs[place]
             limited = seats.keys() & job.licenses if job.licenses else ()
             for _ in range(self._wants[place]):
+                if is_covered(job):
+                    continue
                 if (limited and min(seats[name] for name in limited) <= 0) or not order(job):
                     break
                 for name in limited:

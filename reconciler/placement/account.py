@@ -14,6 +14,8 @@ from reconciler.placement.work import Tenants
 
 Label = Callable[[str, Job | None], Why]
 """Why a node goes to this group, for this job."""
+Agrees = Callable[[Tenants, int], bool]
+"""Whether the node with these tenants and this number may be drained."""
 
 
 class Account:
@@ -45,7 +47,7 @@ class Account:
         self.jobs: Sequence[Job] = market.work.pending
         self.asked: Sequence[int] = market.asked
         self.lacks: Sequence[int] = market.room.lacks
-        self.found: Sequence[tuple[Job, int]] = market.room.found
+        self.found: Tenants = market.room.found
         self.is_spent = False
         self._cohorts = {cohort for cohort, job in market.examples.items() if job.group in groups}
         self._live: set[int] = set()
@@ -102,32 +104,48 @@ class Account:
         self, ticket: int, yields: Callable[[Tenants, int], bool] | None, *, one_turn: bool = False
     ) -> int:
         room, job, reserve = self.market.room, self.jobs[ticket], not one_turn
+        all_at_once, assured = job.nodes > 1 and not self.market.is_seamless, 0
 
         def agrees(tenants: Tenants, node: int) -> bool:
             slots = min(room.empty(node).slots_for(job), self.lacks[ticket], job.count)
             return yields is not None and yields(tenants, slots)
 
         def busy_for(job: Job, cohort: int, taken: int) -> int | None:
-            nonlocal reserve
+            nonlocal reserve, assured
             fitting = self.market.fitting[cohort]
             if job.nodes > 1 and self.market.within_reach(cohort) < job.nodes:
                 self._give_up(cohort, busy=True)
                 return None
-            node = self.coming(job.group, fitting & ~taken, job)
+            missing = min(self._missing(ticket), self.lacks[ticket])
+            usable = fitting & ~taken & self.seated(job, missing)
+            node = self.coming(job.group, usable, job)
             if node is not None:
                 return node
             more_to_reserve = reserve and self._reserve(ticket, job, fitting)
             reserve = False
             if one_turn and not yields:
                 return None
-            node = self.drain(job.group, fitting, job, agrees, taken) if yields else None
+            if yields and not assured:
+                is_sure = not all_at_once or self._could_drain(missing, usable, job, agrees)
+                assured = missing if is_sure else 0
+            if assured:
+                assured -= 1
+                node = self.drain(job.group, usable, job, agrees)
             if node is None and not more_to_reserve:
                 self._give_up(cohort, busy=True)
             return node
 
         before = self.lacks[ticket]
-        self._fill(ticket, self._pack(ticket, one_turn), busy_for)
+        turns = self._pack(ticket, one_turn)
+        if one_turn and all_at_once:
+            turns = min(turns, self._missing(ticket))
+        self._fill(ticket, turns, busy_for)
         return before - self.lacks[ticket]
+
+    def _missing(self, ticket: int) -> int:
+        """How many more nodes complete one of the job's tasks."""
+        nodes = self.jobs[ticket].nodes
+        return nodes - self.market.room.spans.get(ticket, 0).bit_count() % nodes
 
     def _pack(self, ticket: int, one_turn: bool) -> float:
         """Use the room that there is. Returns how many more nodes the job may have now."""
@@ -143,7 +161,7 @@ class Account:
     def _fill(self, ticket: int, turns: float, get: Callable[[Job, int, int], int | None]) -> None:
         market, room = self.market, self.market.room
         job, cohort = self.jobs[ticket], market.cohorts[ticket]
-        while turns and self.lacks[ticket] and (not job.licenses or room.has_seats(job)):
+        while turns and self.lacks[ticket]:
             node = get(job, cohort, room.spans.get(ticket, 0))
             if node is None:
                 break
@@ -152,6 +170,8 @@ class Account:
 
     def _idle_for(self, job: Job, cohort: int, span: int) -> int | None:
         market = self.market
+        if job.licenses and not market.room.has_seats(job):
+            return None
         fitting, groups = market.fitting[cohort], market.groups_of(job)
         # A wide task keeps the nodes gathered for it whatever the share, or small ones starve it.
         missing = -span.bit_count() % job.nodes
@@ -212,6 +232,17 @@ class Account:
             return 0
         return market.promised if _is_special(job) else market.promised | market.scarce
 
+    def seated(self, job: Job | None, nodes: int = 1) -> int:
+        """The busy nodes on which the job would have its licences. -1 is all of them.
+
+        An idle member of its group takes the next free seat, so then no node is drained for one.
+        """
+        market = self.market
+        if job is None or not job.licenses or (places := market.room.seated(job, nodes)) == -1:
+            return -1
+        idle = market.empty & market.unclaimed & market.board.members[job.group]
+        return 0 if idle & market.lifelines.hardware.fitting(job) else places
+
     def coming(self, group: str, fitting: int, job: Job | None) -> int | None:
         """Claim a busy node that is on its way to the group already."""
         market = self.market
@@ -224,29 +255,49 @@ class Account:
             market.claim(node, group, self._label(group, job))
         return node
 
-    def drain(
-        self,
-        group: str,
-        fitting: int,
-        job: Job | None,
-        agrees: Callable[[Tenants, int], bool],
-        taken: int = 0,
-    ) -> int | None:
+    def drain(self, group: str, fitting: int, job: Job | None, agrees: Agrees) -> int | None:
         """Take another group's busy node, if the load is high enough."""
+        node = self._victim(group, fitting, job, agrees)
+        if node is not None:
+            self.market.claim(node, group, self._label(group, job))
+        return node
+
+    def _could_drain(self, nodes: int, fitting: int, job: Job, agrees: Agrees) -> bool:
+        """Try it, and take it back: each drain changes what the bounds and the users can spare."""
+        market, board, group = self.market, self.market.board, job.group
+        left, loans, entries = self.left, self.victims & self.on_loan, len(self.found)
+        tried: list[tuple[int, str | None, Why | None]] = []
+        with market.trial(group):
+            while len(tried) < nodes:
+                if (node := self._victim(group, fitting, job, agrees)) is None:
+                    break
+                tried.append((node, board.place[node], board.why.get(node)))
+                board.move(node, group, None)
+        for node, place, why in reversed(tried):
+            board.move(node, place, why)
+            self.victims |= 1 << node
+        if self.left <= 0 < left:
+            self.victims |= loans
+        self.left = left
+        self.found += [(tenant, -slots) for tenant, slots in self.found[entries:]]
+        return len(tried) == nodes
+
+    def _victim(self, group: str, fitting: int, job: Job | None, agrees: Agrees) -> int | None:
         market, board = self.market, self.market.board
-        if market.load(group, fitting) <= market.preempt_above:
+        whole = market.lifelines.hardware.fitting(job) if job else fitting
+        if market.load(group, whole) <= market.preempt_above:
             return None
         if self.left <= 0:
             self.victims &= ~self.on_loan
-        usable = market.unclaimed & fitting & ~board.members[group] & ~taken
+        usable = market.unclaimed & fitting & ~board.members[group]
         if not _is_special(job):
             usable &= ~market.scarce
         while (node := market.first(group, self.victims & usable)) is not None:
             self.victims ^= 1 << node
-            tenants = market.work.tenants.get(board.nodes[node].name, [])
+            tenants = market.at_stake(node)
             if agrees(tenants, node):
                 self.left -= self.on_loan >> node & 1
-                market.claim(node, group, self._label(group, job))
+                self.found += [(tenant, -slots) for tenant, slots in tenants]
                 return node
             if len(tenants) == 1 and tenants[0][0].nodes > 1:
                 # A wide job that won't yield one of its nodes yields none.

@@ -22,6 +22,8 @@ class Why:
     reason: str
     job: Job | None = None
     lease: Lease | None = None
+    patient: bool = False
+    """The node's work is awaited, even where it could be requeued."""
 
 
 @dataclass(slots=True, eq=False)
@@ -35,7 +37,18 @@ class Limit:
     high: float = inf
     firm: bool = True
     """A bound, which wins over a quota."""
+    budget: bool = False
+    """A region's. No node counts against two of them."""
     used: float = 0
+
+    @property
+    def is_shared(self) -> bool:
+        """Several groups compete for it."""
+        return self.firm and len(self.weights) > 1
+
+    def room_for(self, group: str, taken: float = 0) -> int:
+        """How many of the group's nodes it allows in all, beside what is `taken`."""
+        return max(0, int((self.high - taken) / self.weights[group] + _ROUNDING))
 
     def change(self, node: int, source: str | None, destination: str | None) -> float:
         if not self.nodes >> node & 1:
@@ -74,6 +87,7 @@ class Board:
             for name, group in policy.groups.items()
         }
         self.limits: list[Limit] = []
+        self.budgets: list[Limit] = []
         self.limits_of: dict[str | None, list[Limit]] = {group: [] for group in self.members}
 
     def _survey(self) -> None:
@@ -111,6 +125,10 @@ class Board:
                 return region & nodes
         return nodes
 
+    def choice(self, group: str, nodes: int) -> int:
+        """How far down the group's regions the best of these nodes is."""
+        return next((at for at, region in enumerate(self.preferred[group]) if region & nodes), 0)
+
     def count(self, group: str | None, nodes: int) -> int:
         return (self.members[group] & nodes).bit_count()
 
@@ -121,6 +139,8 @@ class Board:
         for limit in limits:
             limit.used = self.weigh(limit.weights, limit.nodes)
             self.limits.append(limit)
+            if limit.budget:
+                self.budgets.append(limit)
             for group in limit.weights:
                 self.limits_of[group].append(limit)
 

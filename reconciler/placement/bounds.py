@@ -1,7 +1,7 @@
 """The limits that bind every algorithm: `min`, `max`, budgets and licences."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import inf
 
 from reconciler.model.policy import Group, Policy, Region
@@ -22,7 +22,7 @@ def bounds(policy: Policy, board: Board, uncounted: Sequence[NodeState]) -> Iter
             weights = costs(region, policy.groups)
             why = Why("bound", f"region {name} has a budget of {region.budget:g}")
             left = region.budget - spent_on(uncounted, region, weights)
-            yield Limit(board.regions[name], weights, why, high=max(0, left))
+            yield Limit(board.regions[name], weights, why, high=max(0, left), budget=True)
 
 
 def costs(region: Region, groups: Mapping[str, Group]) -> dict[str, float]:
@@ -51,6 +51,46 @@ def _of_group(group: Group, board: Board, held: Sequence[str]) -> Iterator[Limit
             used = f", with {aside} held or unknown" if aside else ""
             why = Why("bound", f"{group.name} has a max of {high}{where}{used}")
             yield Limit(nodes, weights, why, high=most)
+
+
+def ceiling(board: Board, group: str, nodes: int) -> tuple[int, list[Limit]]:
+    """The most of `nodes` that the group could ever have at once, and the limits that say so."""
+    excess = {
+        limit: (nodes & limit.nodes).bit_count() - limit.room_for(group, _owed(board, limit, group))
+        for limit in board.limits_of[group]
+        if limit.firm and limit.high < inf
+    }
+    options = [[limit] for limit in excess if excess[limit] > 0]
+    options.append([limit for limit in board.budgets if excess[limit] > 0])
+    limits = max(options, key=lambda together: sum(excess[limit] for limit in together))
+    return nodes.bit_count() - sum(excess[limit] for limit in limits), limits
+
+
+def _owed(board: Board, limit: Limit, group: str) -> float:
+    """What the other groups must use of a limit, for a `min` or a split that they have met."""
+
+    def least(other: str) -> float:
+        elsewhere = board.eligible[other] & ~limit.nodes
+        return max(
+            (
+                min(floor.low, floor.used) - (elsewhere & floor.nodes).bit_count()
+                for floor in board.limits_of[other]
+                if floor.low and len(floor.weights) == 1
+            ),
+            default=0,
+        )
+
+    return sum(cost * max(0, least(each)) for each, cost in limit.weights.items() if each != group)
+
+
+def affordable(board: Board, groups: Collection[str], nodes: int) -> int:
+    """The most of `nodes` that the budgets let these groups have, if the cheapest had them all."""
+    total = nodes.bit_count()
+    for limit in board.budgets:
+        inside = nodes & limit.nodes
+        rooms = (limit.room_for(group) for group in groups if board.eligible[group] & inside)
+        total -= max(0, inside.bit_count() - max(rooms, default=0))
+    return total
 
 
 def group_range(board: Board, group: str, nodes: int) -> tuple[int, int]:

@@ -38,7 +38,7 @@ def settle(board: Board, sets: Sequence[Quotas], ranking: Ranking, lifelines: Li
     if assignment is None:
         from reconciler.placement.solver import solve
 
-        assignment = solve(board, movers)
+        assignment = solve(board, movers, [q for each in sets for q in each.limits.values()])
     reasons = {node: _why(board, node, group, misplaced) for node, group in assignment.items()}
     for node, group in assignment.items():
         board.move(node, group, reasons[node])

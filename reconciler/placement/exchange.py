@@ -29,17 +29,18 @@ class Exchange:
         market, board = self._market, self._market.board
         undo: list[tuple[int, str | None, Why | None]] = []
         while limit := board.obstacle(node, group):
-            helper = self._helper(limit, node, group, free)
-            if helper is None:
-                for other, place, why in reversed(undo):
-                    board.move(other, place, why)
-                return False
+            if (helper := self._helper(limit, node, group, free)) is None:
+                break
             other, destination = helper
             undo.append((other, board.place[other], board.why.get(other)))
             name = board.nodes[node].name
             reason = f"{limit.why.reason}, and demand takes {name} for {group}"
             board.move(other, destination, Why("demand", reason))
             free ^= 1 << other
+        if limit or market.lifelines.is_last(node, board.place[node]):
+            for other, place, why in reversed(undo):
+                board.move(other, place, why)
+            return False
         stand_ins = union(1 << other for other, _, _ in undo if board.place[other])
         market.loose &= ~stand_ins
         market.declared |= stand_ins

@@ -1,10 +1,13 @@
 """Seats of the policy's licences. Each node that works on a job takes one of each that it names."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from reconciler.model.policy import Pool
 from reconciler.model.snapshot import Job, LicenseUse, NodeState
+from reconciler.model.words import counted
 from reconciler.placement.board import Board, Limit, Why
+from reconciler.placement.masks import union
 from reconciler.placement.work import Work
 
 
@@ -17,6 +20,7 @@ class Licenses:
         uncounted: Sequence[NodeState],
     ) -> None:
         self._total = seats
+        self._work = work
         self._jobs = work.as_given + work.running if seats else []
         self.elsewhere = dict.fromkeys(seats, 0)
         """Seats taken outside the fleet, or by held and unknown nodes."""
@@ -33,7 +37,7 @@ class Licenses:
         """The seats that working nodes may take, those that they have now included."""
         return {name: max(0, self._total[name] - used) for name, used in self.elsewhere.items()}
 
-    def limits(self, board: Board) -> Iterator[Limit]:
+    def limits(self, board: Board, pools: Iterable[Pool]) -> Iterator[Limit]:
         """For algorithms that look at no job: a group whose every job needs a licence doesn't grow
         past its seats. It isn't shrunk for that, since its next job may need none.
         """
@@ -41,12 +45,28 @@ class Licenses:
         for job in self._jobs:
             if job.group in board.eligible:
                 _narrow(common, job)
+        blind = {g for pool in pools for g in (pool.groups if pool.plugin else pool.split)}
+        holders = holders_of(self._total, board, self._work)
         for name, seats in sorted(self.for_fleet().items()):
             if weights := {group: 1 for group in sorted(common) if name in common[group]}:
-                why = Why("bound", f"licence {name} has {seats} seats for the fleet")
+                if not blind.isdisjoint(weights):
+                    # The other algorithms count these themselves, and may take them over.
+                    others = holders[name] & ~union(board.members[group] for group in weights)
+                    seats = max(0, seats - others.bit_count())
+                why = Why("bound", f"licence {name} has {counted(seats, 'seat')} left")
                 yield Limit(
                     board.all, weights, why, high=max(seats, board.weigh(weights, board.all))
                 )
+
+
+def holders_of(names: Iterable[str], board: Board, work: Work) -> dict[str, int]:
+    """The nodes whose running work has a seat of each licence."""
+    holders = dict.fromkeys(names, 0)
+    for number, node in enumerate(board.nodes if holders else ()):
+        for job, _ in work.tenants.get(node.name, ()):
+            for name in holders.keys() & job.licenses:
+                holders[name] |= 1 << number
+    return holders
 
 
 def _narrow(common: dict[str, set[str]], job: Job) -> None:

@@ -1,17 +1,20 @@
 """The nodes that demand may still claim, shared by all pools of one plan."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice
 
 from reconciler.model.policy import Policy
 from reconciler.model.snapshot import Job, NodeState
+from reconciler.model.words import counted
 from reconciler.placement.board import Board, Why
+from reconciler.placement.bounds import ceiling
 from reconciler.placement.lifelines import Lifelines
 from reconciler.placement.masks import best, each, gather, mask_of, union
 from reconciler.placement.room import Room
-from reconciler.placement.work import Work
+from reconciler.placement.work import Tenants, Work
 
 
 class Market:
@@ -22,9 +25,18 @@ class Market:
         lifelines: Lifelines,
         policy: Policy,
         seats: Mapping[str, int],
+        exclusive: Collection[str],
     ) -> None:
+        """`exclusive` is the snapshot's."""
         self.board, self.work, self.lifelines = board, work, lifelines
         self.preempt_above = policy.placement.preempt_above
+        self.abrupt = {g.name for g in policy.groups.values() if g.requeue or g.stops_at_once}
+        """The groups whose work is stopped when demand takes a busy node."""
+        self.is_seamless = not self.abrupt and all(
+            policy.hands_over(next(iter(policy.groups)), group, exclusive)
+            for group in policy.groups
+        )
+        """Busy nodes pass among all the groups with no drain, while their work runs on."""
         self.unclaimed = board.all & ~board.pinned
         self.empty = self.unclaimed & ~board.busy
         self.declared = declared = union(1 << node for node in board.why if board.place[node])
@@ -51,6 +63,7 @@ class Market:
         self._reach = dict(self.allowed)
         self.examples, self.fitting = lifelines.cohorts.examples, lifelines.cohorts.fitting
         self.cohorts = work.by_ticket(lifelines.cohorts.as_given)
+        self._seats = seats
         self.hopeless = {cohort for cohort in self.examples if self._is_hopeless(cohort, policy)}
         """The cohorts that could never run in their group."""
         self.asked = work.by_ticket(
@@ -80,9 +93,19 @@ class Market:
         for group in self.groups_of(job):
             most = policy.groups[group].max
             usable = (self.fitting[cohort] & self.board.eligible[group]).bit_count()
-            if job.nodes <= (usable if most is None else min(usable, most)):
+            fits = job.nodes <= (usable if most is None else min(usable, most))
+            if fits and (job.nodes == 1 or not self.too_wide_for(job, group)):
                 return False
         return True
+
+    def too_wide_for(self, job: Job, group: str) -> list[str]:
+        """The limits that never leave room for all the nodes of one of its tasks."""
+        for name in job.licenses:
+            if (seats := self._seats.get(name, job.nodes)) < job.nodes:
+                return [f"licence {name} has {counted(seats, 'seat')} left"]
+        usable = self.lifelines.hardware.fitting(job) & self.board.eligible[group]
+        most, limits = ceiling(self.board, group, usable)
+        return [limit.why.reason for limit in limits if most < job.nodes]
 
     def _scarce(self) -> int:
         size = len(self.board.nodes)
@@ -110,16 +133,31 @@ class Market:
             return (job.group,)
         return job.group, *(group for group in job.also_in if group in self.allowed)
 
+    def at_stake(self, node: int) -> Tenants:
+        """What a drain takes from its tenants. A wide task that is stopped loses all its nodes."""
+        state = self.board.nodes[node]
+        tenants = self.work.tenants.get(state.name, [])
+        if state.group in self.abrupt:
+            return [(job, slots * job.nodes) for job, slots in tenants]
+        return tenants
+
+    def destined(self) -> dict[str, int]:
+        """Each group's nodes once the drains that are under way have ended."""
+        leaving, members = union(self.headed.values()), self.board.members
+        return {group: members[group] & ~leaving | nodes for group, nodes in self.headed.items()}
+
     def pin(self, groups: Collection[str]) -> None:
         """Take no node from these groups, nor any that is on its way to them."""
         for group in groups:
             self.loose &= ~self.board.members[group] & ~self.headed[group]
 
     def load(self, group: str, fitting: int) -> float:
-        """The busy part of the nodes that a job could use."""
+        """The busy part of the nodes that a job could use: no spare ones past a budget."""
         key = group, id(fitting)
         if key not in self._loads:
             usable = fitting & self.board.eligible[group] & ~self.board.pinned
+            spent = (limit.nodes for limit in self.board.budgets if limit.gap(limit.weights[group]))
+            usable &= ~(union(spent) & self.board.members[None] & self.empty)
             self._loads[key] = (usable & self.board.busy).bit_count() / max(1, usable.bit_count())
         return self._loads[key]
 
@@ -143,6 +181,13 @@ class Market:
             else:
                 return node
         return None
+
+    @contextmanager
+    def trial(self, group: str) -> Iterator[None]:
+        """What keeps nodes from the group while moves are tried out is forgotten afterwards."""
+        reach = self._reach[group]
+        yield
+        self._reach[group] = reach
 
     def obtainable(self, candidates: int, enough: float = float("inf")) -> int:
         """How many of them their groups can do without, given each `min` and each waiting job.

@@ -1,14 +1,17 @@
 """Pending jobs packed onto nodes, to learn how many more nodes they need."""
 
 from collections.abc import Mapping
+from functools import reduce
 from math import inf
+from operator import and_
 
 from reconciler.model.policy import Placement
 from reconciler.model.snapshot import Job, NodeState
 from reconciler.placement.board import Board
 from reconciler.placement.fits import Fit
-from reconciler.placement.masks import each
-from reconciler.placement.work import Work
+from reconciler.placement.licenses import holders_of
+from reconciler.placement.masks import each, union
+from reconciler.placement.work import Tenants, Work
 
 _ROUNDING = 1e-6
 
@@ -82,17 +85,14 @@ class Room:
         )
         self._open: dict[str, tuple[list[Bin], Fit]] = {}
         self.lacks = lacks
-        self.found: list[tuple[Job, int]] = []
+        self.found: Tenants = []
         self.spans: dict[int, int] = {}
         """The nodes that each wide job is on, since one task can't use a node twice."""
-        self.seats = dict(seats)
+        self._holders = holders_of(seats, board, work)
+        self.seats = {name: seats[name] - self._holders[name].bit_count() for name in seats}
         """Licence seats that are still free."""
-        for node in board.nodes if seats else ():
-            for name in {
-                name for job, _ in work.tenants.get(node.name, ()) for name in job.licenses
-            }:
-                if name in seats:
-                    self.seats[name] -= 1
+        self.licensed = union(self._holders.values())
+        """The busy nodes that have a seat of any licence."""
 
     def pack(self, ticket: int, group: str, fitting: int, most: float) -> int:
         """Put the job on at most `most` of the group's part-filled nodes. Returns how many."""
@@ -125,20 +125,41 @@ class Room:
             fit.cursor -= place <= fit.cursor
         return used
 
-    def open(self, node: int, group: str, ticket: int | None) -> None:
-        """Count on all of this node for the group, starting with one job."""
+    def open(self, node: int, group: str, ticket: int | None) -> Bin:
+        """Count on all of this node for the group, starting with one job. It keeps its seats."""
         bins, _ = self._open.get(group) or self._start(group)
         bin = self.empty(node)
+        if self.seats:
+            bin.licenses = tuple(name for name, nodes in self._holders.items() if nodes & bin.bit)
         if ticket is not None:
             self._put(ticket, bin)
         if bin.cpus >= self._smallest:
             bins.append(bin)
+        return bin
 
     def empty(self, node: int) -> Bin:
         return Bin(node, self._board.nodes[node], self._placement.target_load)
 
     def has_seats(self, job: Job, held: tuple[str, ...] = ()) -> bool:
         return all(name in held or self.seats.get(name, 1) > 0 for name in job.licenses)
+
+    def holders(self, job: Job) -> int:
+        """The busy nodes that have a seat of each licence that the job names."""
+        return reduce(and_, (self._holders.get(name, -1) for name in job.licenses), -1)
+
+    def seated(self, job: Job, nodes: int = 1) -> int:
+        """Where there would be seats for so many more nodes of the job. -1 is anywhere."""
+        places = -1
+        for name in job.licenses:
+            if (free := self.seats.get(name, nodes)) < nodes:
+                places &= self._holders[name] if free >= 0 else 0
+        return places
+
+    def take_seats(self, job: Job, bin: Bin) -> None:
+        for name in job.licenses:
+            if name in self.seats and name not in bin.licenses:
+                self.seats[name] -= 1
+                bin.licenses += (name,)
 
     def _put(self, ticket: int, bin: Bin) -> bool:
         job = self._work.pending[ticket]
@@ -150,10 +171,8 @@ class Room:
                 return False
             self.spans[ticket] = span | bin.bit
             slots = min(slots, max(1, job.count))
-        for name in job.licenses:
-            if name in self.seats and name not in bin.licenses:
-                self.seats[name] -= 1
-                bin.licenses += (name,)
+        if job.licenses:
+            self.take_seats(job, bin)
         bin.add(job, slots)
         self.lacks[ticket] -= slots
         self.found.append((job, slots))

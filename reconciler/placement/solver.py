@@ -3,7 +3,7 @@
 Its variables count nodes of one class, so its size doesn't grow with the fleet's.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import inf
 
 import highspy
@@ -11,6 +11,7 @@ import highspy
 from reconciler.model.errors import FailedError
 from reconciler.placement.board import Board, Limit
 from reconciler.placement.declared import LIFELINE, Assignment, Movers
+from reconciler.placement.rations import rations
 
 # Each price outweighs a long chain of the ones before it.
 _REGION = 1
@@ -38,14 +39,21 @@ class _Programme:
     def require(self, row: _Row, low: float, high: float) -> None:
         self._rows.append((row, low, high))
 
-    def minimise(self) -> list[int]:
+    def put_first(self, slacks: Sequence[int]) -> None:
+        """Keep their sum as low as it can be, whatever that costs."""
+        if slacks:
+            row = dict.fromkeys(slacks, 1.0)
+            values = self.minimise(row)
+            self.require(row, 0, sum(values[column] for column in slacks))
+
+    def minimise(self, costs: _Row | None = None) -> list[int]:
         highs = highspy.Highs()  # type: ignore[no-untyped-call]
         # A limit on branching, not on time, so that the same input gives the same plan.
         for option, value in {"output_flag": False, "threads": 1, "mip_max_nodes": 2000}.items():
             highs.setOptionValue(option, value)
         highs.setOptionValue("mip_rel_gap", 0.0)
-        for cost, low, high in self._columns:
-            highs.addCol(cost, low, high, 0, [], [])
+        for column, (cost, low, high) in enumerate(self._columns):
+            highs.addCol(costs.get(column, 0) if costs else cost, low, high, 0, [], [])
         for row, low, high in self._rows:
             highs.addRow(low, high, len(row), list(row), list(row.values()))
         for column in self._whole:
@@ -89,22 +97,34 @@ class _Zone:
         return movers.deal(leavers, wanted, dict.fromkeys(wanted, self.nodes))
 
 
-def solve(board: Board, movers: Movers) -> Assignment:
+def solve(board: Board, movers: Movers, quotas: Sequence[Limit]) -> Assignment:
     """A `max` or a budget is never broken. Then come each `min`, the quotas, and fewest moves."""
     programme = _Programme()
     parts = [nodes & ~board.pinned for nodes in board.zones()]
     zones = [_Zone(nodes, board, movers, programme) for nodes in parts if nodes]
     if not zones:
         return {}
-    for limit in board.limits:
-        row = {
+
+    def row(limit: Limit) -> _Row:
+        return {
             column: sign * weight
             for zone in zones
             if zone.nodes & limit.nodes
             for group, weight in limit.weights.items()
             for column, sign in zone.flows.get(group, {}).items()
         }
-        _keep(limit, row, board, programme)
+
+    shortfalls = {limit: _keep(limit, row(limit), board, programme) for limit in board.limits}
+    if any(limit.is_shared for limit in board.limits):
+        # No price will do here, since one dear node can cost as much as any number of cheap ones.
+        programme.put_first(
+            [at for limit in board.limits if limit.firm for at in shortfalls[limit]]
+        )
+        slacks = []
+        for quota, nodes in rations(board, [quota for quota in quotas if quota.low]).items():
+            slacks.append(programme.variable(0, 0, inf, whole=False))
+            programme.require({**row(quota), slacks[-1]: 1}, nodes - quota.used, inf)
+        programme.put_first(slacks)
     values = programme.minimise()
     return {
         node: group
@@ -115,12 +135,11 @@ def solve(board: Board, movers: Movers) -> Assignment:
 
 
 def _entry_price(board: Board, group: str, zone: int) -> int:
-    regions = board.preferred[group]
-    choice = next((at for at, region in enumerate(regions) if region & zone), 0)
-    return _REGION * choice + _BLOCKED * bool(board.barred[group] & zone)
+    return _REGION * board.choice(group, zone) + _BLOCKED * bool(board.barred[group] & zone)
 
 
-def _keep(limit: Limit, row: Mapping[int, float], board: Board, programme: _Programme) -> None:
+def _keep(limit: Limit, row: Mapping[int, float], board: Board, programme: _Programme) -> _Row:
+    """Returns the variables that say how far it is missed."""
     slack: _Row = {}
     if limit.low:
         slack[programme.variable(_MIN if limit.firm else _QUOTA, 0, inf, whole=False)] = 1
@@ -128,3 +147,4 @@ def _keep(limit: Limit, row: Mapping[int, float], board: Board, programme: _Prog
         slack[programme.variable(_QUOTA, 0, inf, whole=False)] = -1
     high = max(limit.high, board.weigh(limit.weights, limit.nodes & board.pinned))
     programme.require({**row, **slack}, limit.low - limit.used, high - limit.used)
+    return slack

@@ -1,28 +1,33 @@
-"""What is left to do once demand has been served: cut detours, and let go of long-idle nodes."""
+"""Once demand has been served: spare needless moves, and free long-idle nodes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import chain
 
 from reconciler.model.policy import Policy
+from reconciler.model.snapshot import Job, NodeState
 from reconciler.placement.board import Why
 from reconciler.placement.market import Market
-from reconciler.placement.masks import each, partition
+from reconciler.placement.masks import each, partition, union
 
 
 def cut_detours(market: Market) -> None:
     """Where a group loses a node and gains one just like it, it keeps its own instead."""
     board = market.board
+
+    def is_exchangeable(node: NodeState, job: Job | None) -> bool:
+        """A wide job that stops work to get its nodes at once can't wait for one of the group's."""
+        is_seized = node.state == "busy" and node.group in market.abrupt
+        return node.state != "draining" and not (is_seized and job and job.nodes > 1)
+
     movers = [
         node
         for node, why in board.why.items()
-        if why.cause == "demand" and board.nodes[node].state != "draining"
+        if why.cause == "demand" and is_exchangeable(board.nodes[node], why.job)
     ]
     if not {board.nodes[node].group for node in movers} & {board.place[node] for node in movers}:
         return
-    moving = sum(1 << node for node in movers)
-    pinned = [market.fitting[cohort] for cohort, job in market.examples.items() if job.only_on]
-    parts = partition(moving, [board.busy, *board.zones(), *pinned])
-    for twins in chain.from_iterable(map(market.lifelines.hardware.alike, parts)):
+    for twins in _twins(market, sum(1 << node for node in movers)):
         lost: dict[str | None, list[int]] = {}
         for node in each(twins):
             lost.setdefault(board.nodes[node].group, []).append(node)
@@ -33,6 +38,33 @@ def cut_detours(market: Market) -> None:
                     home = onward == board.nodes[node].group
                     board.move(node, onward, None if home else board.why[twin])
                     board.move(twin, group, None)
+
+
+def keep_drains(market: Market) -> None:
+    """No drain is cancelled for one just like it to begin, or neither might ever end."""
+    board = market.board
+    cancelled = board.draining & board.busy & market.loose & ~union(1 << node for node in board.why)
+    if not cancelled:
+        return
+    movers = union(1 << node for node, why in board.why.items() if why.cause == "demand")
+    for twins in _twins(market, cancelled | movers & board.busy & ~board.draining):
+        kept: dict[str | None, list[int]] = {}
+        for node in each(twins & cancelled):
+            kept.setdefault(board.nodes[node].group, []).append(node)
+        for node in each(twins & ~cancelled):
+            if kept.get(home := board.nodes[node].group):
+                # Its work has not been weighed, so it isn't requeued.
+                why = replace(board.why[node], patient=True)
+                board.move(kept[home].pop(), board.place[node], why)
+                board.move(node, home, None)
+
+
+def _twins(market: Market, nodes: int) -> Iterator[int]:
+    """These nodes, in sets that no rule and no job tells apart."""
+    board = market.board
+    pinned = [market.fitting[cohort] for cohort, job in market.examples.items() if job.only_on]
+    parts = partition(nodes, [board.busy, *board.zones(), *pinned])
+    return chain.from_iterable(map(market.lifelines.hardware.alike, parts))
 
 
 def time_out(market: Market, scope: int, groups: Collection[str], policy: Policy) -> None:

@@ -8,11 +8,12 @@ from reconciler.model.policy import Pool
 from reconciler.model.snapshot import Problem
 from reconciler.model.words import counted
 from reconciler.placement.masks import best, union
-from reconciler.placement.tidy import cut_detours, time_out
+from reconciler.placement.tidy import cut_detours, keep_drains, time_out
 from reconciler.planning.bidders import bidder_for
 from reconciler.planning.bidders.base import Bidder, Scene
 from reconciler.planning.bidders.by_job import FairShareBidder
 from reconciler.planning.quotas import NodeSet
+from reconciler.planning.requeues import spare_work
 
 
 class Demand:
@@ -41,6 +42,8 @@ class Demand:
             groups = {group for bidder in bidders for group in bidder.pool.groups}
             time_out(market, nodeset.quotas.nodes, groups, policy)
         cut_detours(market)
+        keep_drains(market)
+        spare_work(market, policy, self.scene.urgency)
 
     def bidder_of(self, pool: Pool) -> Bidder | None:
         return next((bidder for bidder in self.bidders if bidder.pool is pool), None)
@@ -66,7 +69,7 @@ class Demand:
         board, scope = self._market.board, nodeset.quotas.nodes
         prepaid = {
             group: max(0, given - board.count(group, scope & ~self._market.empty))
-            for group, given in _given(nodeset).items()
+            for group, given in nodeset.division.given.items()
         }
         for pool in sorted(nodeset.division.on_demand, key=lambda pool: bidder_for(pool).turn):
             if not self._unread.isdisjoint(pool.groups):
@@ -101,10 +104,11 @@ class Demand:
 
     def _taken(self, nodeset: NodeSet) -> dict[str, int]:
         """What the demand-driven pools pay for: busy nodes, and those that a `min` idles."""
-        market, given, taken = self._market, _given(nodeset), {}
+        market, given, taken = self._market, nodeset.division.given, {}
         for group, floor in nodeset.division.quotas.floors.items():
             busy = market.board.count(group, nodeset.quotas.nodes & ~market.empty)
-            idling = 0 if market.work.waiting[group] else floor
+            members = market.board.count(group, nodeset.quotas.nodes)
+            idling = 0 if market.work.waiting[group] else min(floor, members)
             taken[group] = max(0, max(busy, idling) - given.get(group, 0))
         return taken
 
@@ -124,12 +128,6 @@ class Demand:
             account.on_loan = union(members[group] for group in foreign)
             account.begin_round(busy=True)
             bidder.preempt(fair)
-
-
-def _given(nodeset: NodeSet) -> dict[str, int]:
-    """What static pools give each group."""
-    division = nodeset.division
-    return {group: division.quotas.floors[group] for pool in division.pools for group in pool.split}
 
 
 def _loan(bidder: Bidder, bidders: Sequence[Bidder]) -> int:

@@ -18,7 +18,7 @@ from reconciler.placement.lifelines import Lifelines
 from reconciler.placement.ranking import Ranking
 from reconciler.placement.work import Work
 from reconciler.planning.moves import read_moves
-from reconciler.planning.quotas import declare, shortfalls
+from reconciler.planning.quotas import declare, shortfalls, within_budgets
 from reconciler.planning.schedules import under
 
 if TYPE_CHECKING:
@@ -50,9 +50,10 @@ class Draft:
         self.board = board = Board(self.ranking.for_demand(self.urgency.dues), rules)
         self.lifelines = Lifelines(board, work, rules.groups)
         board.impose(bounds(rules, board, census.uncounted))
-        board.impose(self.licenses.limits(board))
+        board.impose(self.licenses.limits(board, rules.pools.values()))
         self.sets = declare(rules, board)
         settle(board, [each.quotas for each in self.sets], self.ranking, self.lifelines)
+        self.sets = [within_budgets(each, board) for each in self.sets]
         self.demand = self._serve_demand() if on_demand else None
 
     def _serve_demand(self) -> "Demand":
@@ -63,7 +64,9 @@ class Draft:
         from reconciler.planning.demand import Demand
 
         rules, seats = self.rules, self.licenses.for_fleet()
-        market = Market(self.board, self.work, self.lifelines, rules, seats)
+        market = Market(
+            self.board, self.work, self.lifelines, rules, seats, self.snapshot.exclusive
+        )
         gatherings = Gatherings(market, self.urgency.dues)
         scene = Scene(
             rules, market, gatherings, self.urgency, self.licenses, self.census.uncounted, self.sets

@@ -19,7 +19,8 @@ def read_moves(
 
     def move(node: NodeState, source: str | None, destination: str | None, why: Why) -> Move:
         busy = is_busy(node) or (node.state == "held" and node.name in work.tenants)
-        evict = busy and why.cause == "demand" and bool(source and policy.groups[source].requeue)
+        hurried = busy and why.cause == "demand" and not why.patient
+        evict = hurried and bool(source and policy.groups[source].requeue)
         if source == destination:
             drains = why.cause == "files"
         else:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from math import inf
 
-from reconciler.balance.pools import Division, by_node_set, divide
+from reconciler.balance.pools import Division, by_node_set, divide, scaled_down
 from reconciler.balance.shares import portions
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Policy, Pool
 from reconciler.placement.board import Board, Limit, Why
-from reconciler.placement.bounds import group_range
+from reconciler.placement.bounds import affordable, group_range
 from reconciler.placement.declared import Quotas
 from reconciler.placement.masks import union
 from reconciler.planning.words import spelled
@@ -26,6 +26,17 @@ def declare(policy: Policy, board: Board) -> list[NodeSet]:
     if rest := board.all & ~union(nodes for _, nodes in sets):
         sets.append(([], rest))
     return [_declare(pools, nodes, board) for pools, nodes in sets]
+
+
+def within_budgets(nodeset: NodeSet, board: Board) -> NodeSet:
+    """Or the pool that goes first would spend all of a budget within its share."""
+    division, nodes = nodeset.division, nodeset.quotas.nodes
+    groups = {group for pool in division.pools for group in (*pool.groups, *pool.split)}
+    most = affordable(board, groups, nodes)
+    if most == nodes.bit_count():
+        return nodeset
+    split = sum(min(given, board.count(group, nodes)) for group, given in division.given.items())
+    return NodeSet(scaled_down(division, max(0, most - split)), nodeset.quotas)
 
 
 def _declare(pools: list[Pool], nodes: int, board: Board) -> NodeSet:

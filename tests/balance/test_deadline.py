@@ -357,3 +357,19 @@ def test_a_wide_job_drains_all_that_it_lacks_or_nothing(width, drained):
     jobs = [*running(later, **LATE), *running(earlier, deadline=at(-600))]
     wide = job(1, "a", nodes=width, deadline=at(-60))
     assert len(deadline(later + earlier, [*jobs, wide], ABC).moves) == drained
+
+
+@pytest.mark.parametrize(("keeps", "waiting"), [({"min": 1}, []), ({}, [job(2, "b", **LATE)])])
+def test_a_wide_job_drains_nothing_when_another_group_keeps_its_last_node(keeps, waiting):
+    later, earlier = nodes(4, "b", "busy"), nodes(6, "c", "busy")
+    jobs = [*running(later, **LATE), *running(earlier, deadline=at(-600)), *waiting]
+    wide = job(1, "a", nodes=4, deadline=at(-60))
+    assert deadline(later + earlier, [*jobs, wide], {"a": {}, "b": keeps, "c": {}}).moves == ()
+
+
+@pytest.mark.parametrize(("due", "requeued"), [(0, True), (9000, False)])
+def test_a_job_that_counts_on_a_drain_requeues_only_less_urgent_work(due, requeued):
+    states = nodes(1, "a", "draining", to="b")
+    jobs = [*running(states, deadline=at(600)), job(1, "b", deadline=at(due))]
+    [move] = deadline(states, jobs, {"a": {"requeue": True}, "b": {}}).moves
+    assert move.evict == requeued

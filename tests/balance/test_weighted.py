@@ -7,6 +7,7 @@ from reconciler.model.policy import Region
 from reconciler.model.snapshot import LicenseUse
 from reconciler.model.specs import PluginRef
 from tests.support.planning import (
+    NOW,
     job,
     make_policy,
     names,
@@ -75,11 +76,26 @@ def test_idle_nodes_that_fill_a_budget_make_way():
     assert weighted(jobs, nodes(12, "b") + nodes(20), budget=12) == (9, 3)
 
 
-@pytest.mark.parametrize(("bystanders", "expected"), [(0, (9, 3)), (2, (12, 0))])
+@pytest.mark.parametrize(("bystanders", "expected"), [(0, (9, 3)), (2, (14, 0))])
 def test_busy_nodes_follow_the_weights_only_at_high_load(bystanders, expected):
     busy = nodes(12, "a", "busy")
     jobs = [*running(busy, priority=75), task("a", 88, priority=75), task("b", 100, priority=25)]
-    assert weighted(jobs, busy + nodes(bystanders), budget=12) == expected
+    idle = nodes(bystanders, "a", prefix="new", since=NOW)
+    assert weighted(jobs, busy + idle, budget=12 + bystanders) == expected
+
+
+def test_a_drain_that_tips_the_balance_is_not_cancelled_and_begun_again():
+    a, b = nodes(7, "a", "busy"), nodes(13, "b", "busy")
+    jobs = [*running(a + b), task("b", 5)]
+    for draining in (1, 2):
+        leaving = [replace(node, state="draining", to="b") for node in a[:draining]]
+        assert weighted(jobs, leaving + a[draining:] + b) == (7 - draining, 13 + draining)
+
+
+def test_pools_over_two_sets_of_nodes_serve_a_job_once():
+    cpu, gpu = nodes(3, prefix="cpu"), nodes(9, prefix="gpu")
+    pools = {"c": pool("weighted", nodes=names(cpu)), "g": pool("weighted", nodes=names(gpu))}
+    assert targets(planned(make_policy(cpu + gpu, pools), cpu + gpu, [task("a", 4)]))["a"] == 4
 
 
 def test_a_slight_lead_moves_nothing_and_a_clear_one_does():

@@ -43,6 +43,7 @@ class Bidder(ABC):
             scene.market, scene.gatherings, nodeset.quotas.nodes, pool.groups, self._why, prepaid
         )
         self._scene = scene
+        self._division = nodeset.division
 
     @abstractmethod
     def serve(self, *, borrowing: bool) -> None:

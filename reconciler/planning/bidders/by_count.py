@@ -1,7 +1,8 @@
 """The pools that answer with a number of nodes for each group."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from reconciler.balance.plugin import in_proportion, lines
 from reconciler.balance.veto import Veto, all_give_up
@@ -20,7 +21,14 @@ from reconciler.planning.quotas import NodeSet
 class _ByCount(Bidder):
     turn = 0
     counts_nodes = True
-    _orders: Orders
+
+    @cached_property
+    def _orders(self) -> Orders:
+        """Drawn up when the pool's turn comes, so that they allow for what others have done."""
+        return self._draw_up()
+
+    @abstractmethod
+    def _draw_up(self) -> Orders: ...
 
     def serve(self, *, borrowing: bool) -> None:
         self._orders.serve(borrowing=borrowing)
@@ -28,9 +36,9 @@ class _ByCount(Bidder):
     def preempt(self, vetoes: Sequence[Veto]) -> None:
         self._orders.preempt(partial(all_give_up, vetoes))
 
-    def _new_orders(self, nodeset: NodeSet) -> Orders:
+    def _new_orders(self) -> Orders:
         """Each `min` counts toward what the pools give."""
-        division = nodeset.division
+        division = self._division
         floors = division.quotas.floors
         shared = sum(division.sizes[pool.name] for pool in division.on_demand)
         mins = max(0, sum(floors.values()) - (sum(division.sizes.values()) - shared))
@@ -44,15 +52,17 @@ class WeightedBidder(_ByCount):
         turns = zip(work.order, market.cohorts, strict=True)
         order = [place for place, cohort in turns if cohort not in market.hopeless]
         self._algorithm = Weighted(pool, work.running, work.as_given, order, self._per_node)
-        members = {group: market.board.count(group, self.account.scope) for group in pool.groups}
-        self._orders = self._order(nodeset, members)
-        if not self._orders.moves_nothing:
-            self._orders = self._order(nodeset, {})
 
-    def _order(self, nodeset: NodeSet, incumbents: dict[str, int]) -> Orders:
-        orders, fitting = self._new_orders(nodeset), self._scene.market.lifelines.hardware.fitting
+    def _draw_up(self) -> Orders:
+        scope, destined = self.account.scope, self._scene.market.destined()
+        orders = self._order({g: (nodes & scope).bit_count() for g, nodes in destined.items()})
+        return orders if orders.moves_nothing else self._order({})
+
+    def _order(self, incumbents: dict[str, int]) -> Orders:
+        orders, fitting = self._new_orders(), self._scene.market.lifelines.hardware.fitting
         self._algorithm.grant(
             lambda job: orders.add(job.group, fitting(job), job),
+            orders.counts_elsewhere,
             lambda: orders.is_full or bool(incumbents and not orders.moves_nothing),
             self._scene.licenses.for_fleet(),
             incumbents,
@@ -84,11 +94,13 @@ class PluginBidder(_ByCount):
         """Raises FailedError when the plugin gives no usable answer."""
         super().__init__(pool, nodeset, scene, prepaid)
         assert pool.decide, "plugins are loaded before anything is planned"
-        board, scope = scene.market.board, self.account.scope
-        self._counts = lines(pool.decide(pool_view(pool, self.size, scope, scene)))
-        self._orders = self._new_orders(nodeset)
-        for group, region in in_proportion(self._counts, scope.bit_count()):
-            self._orders.add(group, board.regions.get(region, board.all))
+        self._counts = lines(pool.decide(pool_view(pool, self.size, self.account.scope, scene)))
+
+    def _draw_up(self) -> Orders:
+        orders, board = self._new_orders(), self._scene.market.board
+        for group, region in in_proportion(self._counts, self.account.scope.bit_count()):
+            orders.add(group, board.regions.get(region, board.all))
+        return orders
 
     def about_group(self, group: str) -> str:
         return f"{self._answer(group)}, of which {self._orders.granted[group]:,} are possible."

@@ -55,7 +55,9 @@ def _verdict(job: Job, draft: Draft, plan: Plan, facts: dict[str, Fact]) -> tupl
     market = demand.scene.market
     ticket = next(ticket for ticket, each in enumerate(market.work.pending) if each is job)
     if market.cohorts[ticket] in market.hopeless:
-        return "can never run", [_hopeless(job, usable.bit_count(), draft.rules.groups[group].max)]
+        return "can never run", [
+            _hopeless(job, usable.bit_count(), draft.rules.groups[group].max, market)
+        ]
     facts |= {"place_in_line": ticket + 1, "jobs_in_line": len(market.cohorts)}
     standing = [f"It {must_start(due)}.", *(each.about_job(ticket) for each in bidders)]
     if all(bidder.counts_nodes for bidder in bidders):
@@ -65,12 +67,13 @@ def _verdict(job: Job, draft: Draft, plan: Plan, facts: dict[str, Fact]) -> tupl
     return summary, [*standing, *because]
 
 
-def _hopeless(job: Job, usable: int, most: int | None) -> str:
+def _hopeless(job: Job, usable: int, most: int | None, market: Market) -> str:
     if not usable:
         return f"No usable node that may join {job.group} has what it asks for."
     if usable < job.nodes:
         return f"It spans {job.nodes} nodes, and only {usable} that may join {job.group} fit it."
-    return f"It needs {counted(job.nodes, 'node')}, and {job.group} has a max of {most}."
+    limits = market.too_wide_for(job, job.group) or [f"{job.group} has a max of {most}"]
+    return f"It needs {counted(job.nodes, 'node')}, and {' and '.join(limits)}."
 
 
 def _service(
