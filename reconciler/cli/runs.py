@@ -63,12 +63,14 @@ def apply(
     yes: bool,
     wait_s: float | None,
 ) -> NoReturn:
+    from reconciler.cli.edits import edited
     from reconciler.cli.origin import origin
     from reconciler.cli.terminal import Bar, Stop, ask
     from reconciler.engine.apply import Pace
     from reconciler.engine.run import converge
 
-    as_text, shown, stop = options.format == "text", False, Stop()
+    as_text, stop = options.format == "text", Stop()
+    shown: Plan | None = None
 
     def confirm(plan: Plan) -> bool:
         from reconciler.report.plan import render_proposal
@@ -77,7 +79,7 @@ def apply(
         bar.close()
         if as_text or not yes:
             click.echo(render_proposal(plan, screen=_screen()), err=not as_text)
-            shown = as_text
+            shown = plan if as_text else None
         if not (yes or ask("Apply?")):
             return False
         stop.listen()
@@ -85,12 +87,13 @@ def apply(
 
     with closing(Bar(not options.verbose)) as bar:
         bar("reading the cluster", 0, 0)
-        pace, who = Pace(wait_s or 0, stop, bar), origin(site.policy.source)
+        pace = Pace(wait_s or 0, stop, bar, lambda: edited(options, site))
+        who = origin(site.policy.source)
         run = attempt(lambda: converge(cluster, request, who, pace, confirm), site)
     if shown and run.applied:
         from reconciler.report.plan import render_outcomes
 
-        click.echo(render_outcomes(run, screen=_screen()))
+        click.echo(render_outcomes(run, shown, screen=_screen()))
     elif shown and run.plan.groups:
         click.echo("Nothing was changed.")
     else:

@@ -35,6 +35,8 @@ class Pace:
     stopping: Callable[[], bool] = lambda: False
     """Once true, the moves under way are brought to rest and no more begin."""
     progress: Callable[[str, int, int], None] = lambda doing, done, total: None
+    edited: Callable[[], bool] = lambda: False
+    """Whether the policy or the inventory has changed. Asked only when a wait is to end."""
 
 
 @dataclass(slots=True)
@@ -98,16 +100,24 @@ class Applier:
             left = (deadline - clock.time).total_seconds()
             if self._settling():
                 clock.advance(min(pause, 2))
+                self._look_again()
             elif self._trips and left > 0 and not self._pace.stopping():
                 self._doze(min(pause, left))
-                begun = (trip.planned for trip in self._trips.values())
-                if switches.overturn([*begun, *self._queued.values()]):
-                    self._left_because = "the schedule in force has changed"
+                self._look_again()
+                self._left_because = self._outdated(switches)
+                if self._left_because:
                     return
             else:
                 return
-            self._look_again()
             pause = min(pause * 1.5, 15)
+
+    def _outdated(self, switches: Switches) -> str:
+        """Why a plan that has been waited for may not go on."""
+        trips = self._trips.values()
+        if switches.overturn([*(trip.planned for trip in trips), *self._queued.values()]):
+            return "the schedule in force has changed"
+        ready = any(trip.rest is None and trip.passage.next() is not WORKING for trip in trips)
+        return "the policy or the inventory was edited" if ready and self._pace.edited() else ""
 
     def outcomes(self) -> dict[str, Outcome]:
         why = self._left_because

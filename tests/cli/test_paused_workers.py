@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.support.services import static_policy
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.skipif(not shutil.which("flock"), reason="a state host needs flock")
 
@@ -157,3 +158,16 @@ def test_a_pause_made_during_a_freeze_is_not_taken_for_a_drain_that_we_never_beg
     workers.site.run("freeze", "--lift")
     assert workers.apply("x", drained=DRAINED)["held"]
     assert workers.facts() == {"x.member", "x.paused"}
+
+
+def test_a_wait_does_not_move_a_node_that_the_inventory_has_held_meanwhile(workers):
+    workers.set("x.member", "x.job")
+    workers.apply("y")
+    (workers.folder / "x.paused").unlink()
+    hosts = workers.site.folder / "hosts.ini"
+    with workers.site.start("--yes", "--wait", "5m") as run:
+        until((workers.folder / "x.paused").exists)
+        hosts.write_text(hosts.read_text().replace("n1", "n1 reconcile_hold=true"))
+        (workers.folder / "x.job").unlink()
+        assert "was edited" in run.communicate()[0]
+    assert run.returncode == 4 and workers.facts() == {"x.member", "x.paused"}

@@ -153,6 +153,10 @@ def test_a_resource_controls_node_that_is_drained_while_we_wait_for_it_is_held(s
     states.write_text(json.dumps(dict.fromkeys(NODES, "alloc") | {node: "drain"}))
     for _ in range(2):
         assert [one["name"] for one in apply("100%")["held"]] == [node]
+    hosts = (site.folder / "hosts.ini").read_text()
+    for retired in (True, False):
+        site.inventory(f"{hosts}[compute]\n{node} reconcile_retire={retired}\n")
+        apply("100%")
     assert json.loads(states.read_text())[node] == "drain"
 
 

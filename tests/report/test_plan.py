@@ -74,7 +74,9 @@ def test_after_an_apply_failures_come_first_and_say_why():
     outcomes = {move.node: Outcome("done") for move in PLAN.moves}
     outcomes |= {"n131": Outcome("waiting", "job 7 runs"), "n132": Outcome("failed", "no unit")}
     lines = [
-        line.split() for line in render_outcomes(Run(PLAN, True, outcomes)).split("\n") if line
+        line.split()
+        for line in render_outcomes(Run(PLAN, True, outcomes), PLAN).split("\n")
+        if line
     ]
     assert [line[:2] for line in lines[:3]] == [
         ["failed", "n132"],
@@ -116,6 +118,13 @@ def test_only_a_guard_that_can_be_lifted_suggests_allow():
 
     assert "--allow max_change" in shown("max_change")
     assert shown("lock") == "refused: No.\n\nNothing was changed."
+
+
+def test_a_refusal_that_comes_during_the_apply_is_told_after_it_and_no_other():
+    proposed = replace(PLAN, refusals=(Refusal("max_unknown", "Too many.", ("other",)),))
+    ended = replace(PLAN, refusals=(*proposed.refusals, Refusal("freeze", "It is frozen.")))
+    shown = render_outcomes(Run(ended, True, {"n101": Outcome("waiting")}), proposed)
+    assert "refused: It is frozen." in shown and "Too many" not in shown
 
 
 def test_the_cause_of_an_unknown_node_is_told_once():

@@ -81,9 +81,11 @@ class Adapter(Driver):
         recorded = self._member.get(node, node in self.context.recorded.get(self._group, ()))
         if state not in _OUT:
             held = f"its state in {self._group} is {state}"
-            return Sighting(member if recorded else (), held=held, absent=state.endswith("*"))
+            absent = state.endswith("*")
+            groups = member if recorded else ()
+            return Sighting(groups, held=held, absent=absent, halted=recorded and not absent)
         if recorded:
-            return Sighting(member, held=f"drained in {self._group} by someone else")
+            return Sighting(member, held=f"drained in {self._group} by someone else", halted=True)
         return Sighting()
 
     def _remove(self, node: str) -> Sighting:

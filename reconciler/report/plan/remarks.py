@@ -25,9 +25,13 @@ def preamble(plan: Plan) -> list[str]:
 def plan_remarks(plan: Plan, most: int) -> list[Remark]:
     return [
         *remarks("note", plan.notes, most // 2),
-        *remarks("refused", [_refusal(refusal) for refusal in plan.refusals], most),
+        *refusal_remarks(plan.refusals, most),
         *remarks("error", [problem.message for problem in plan.problems], most),
     ]
+
+
+def refusal_remarks(refusals: Sequence[Refusal], most: int) -> list[Remark]:
+    return remarks("refused", [_refusal(refusal) for refusal in refusals], most)
 
 
 def remarks(kind: str, messages: Sequence[str], most: int) -> list[Remark]:

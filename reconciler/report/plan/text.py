@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from reconciler.model.plan import Plan
+from reconciler.model.plan import Plan, Refusal
 from reconciler.model.run import Run
 from reconciler.report.plan.remarks import (
     Remark,
     more,
     plan_remarks,
     preamble,
+    refusal_remarks,
     remarks,
     tally,
     verdict,
@@ -41,9 +42,10 @@ def render_proposal(plan: Plan, *, screen: Screen = PLAIN) -> str:
     return _paragraphs([*_proposal(plan, screen), [_paint(tally(plan), "heading", screen)]])
 
 
-def render_outcomes(run: Run, *, screen: Screen = PLAIN) -> str:
+def render_outcomes(run: Run, proposed: Plan, *, screen: Screen = PLAIN) -> str:
     """What follows a proposal once it has been applied."""
-    return "\n" + _paragraphs(_closing(run, screen))
+    since = [refusal for refusal in run.plan.refusals if refusal not in proposed.refusals]
+    return "\n" + _paragraphs(_closing(run, screen, since))
 
 
 def _proposal(plan: Plan, screen: Screen) -> list[list[str]]:
@@ -55,9 +57,10 @@ def _proposal(plan: Plan, screen: Screen) -> list[list[str]]:
     ]
 
 
-def _closing(run: Run, screen: Screen) -> list[list[str]]:
+def _closing(run: Run, screen: Screen, refusals: Sequence[Refusal] = ()) -> list[list[str]]:
     return [
         _rows([outcome_rows(run, _MOST_ROWS)], screen),
+        _remarks(refusal_remarks(refusals, _MOST_REMARKS), screen),
         _remarks(remarks("error", run.errors, _MOST_REMARKS), screen),
         [_paint(verdict(run), "heading", screen)],
     ]
