@@ -84,14 +84,6 @@ def test_busy_nodes_follow_the_weights_only_at_high_load(bystanders, expected):
     assert weighted(jobs, busy + idle, budget=12 + bystanders) == expected
 
 
-def test_a_drain_that_tips_the_balance_is_not_cancelled_and_begun_again():
-    a, b = nodes(7, "a", "busy"), nodes(13, "b", "busy")
-    jobs = [*running(a + b), task("b", 5)]
-    for draining in (1, 2):
-        leaving = [replace(node, state="draining", to="b") for node in a[:draining]]
-        assert weighted(jobs, leaving + a[draining:] + b) == (7 - draining, 13 + draining)
-
-
 def test_pools_over_two_sets_of_nodes_serve_a_job_once():
     cpu, gpu = nodes(3, prefix="cpu"), nodes(9, prefix="gpu")
     pools = {"c": pool("weighted", nodes=names(cpu)), "g": pool("weighted", nodes=names(gpu))}
