@@ -55,6 +55,7 @@ class Picture:
             cursor=state.cursor,
             moves_last_hour=sum(burst.moves for burst in state.recent if burst.time > hour_ago),
             applied_policy=state.applied_policy,
+            applied_targets=tuple(state.applied_targets or ()),
             frozen=frozen,
             simulated=self._cluster.simulated,
         )

@@ -25,7 +25,7 @@ from reconciler.model.errors import FailedError, InputError, Mistake, RefusedErr
 from reconciler.model.frozen import frozen
 from reconciler.model.plan import Plan, Refusal
 from reconciler.model.run import Run
-from reconciler.model.snapshot import Snapshot
+from reconciler.model.snapshot import Snapshot, Target
 
 
 @frozen
@@ -130,6 +130,7 @@ def _adopt(sight: _Sight, plan: Plan, request: Request, cluster: Cluster) -> Non
     refused = any(not refusal.groups for refusal in plan.refusals)
     if request.whole and not refused and not any(each.unread_groups for each in plan.problems):
         state.applied_policy = cluster.policy.digest
+        state.applied_targets = [Target(name, each.target) for name, each in plan.groups.items()]
     if plan.moves and plan.cursor:
         state.cursor = plan.cursor
     if isinstance(request.decide, ByHand):

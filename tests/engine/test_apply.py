@@ -247,3 +247,23 @@ def test_a_scheduler_that_cannot_be_read_holds_back_nodes_that_it_knows_but_may_
     rig.world.faults.unreadable = {"a"}
     assert rig.apply().status == "failed"
     assert rig.counts() == {"a": 1} and not rig.harm
+
+
+@pytest.mark.parametrize(
+    ("split", "status"), [({"render": 1, "encode": 9}, "waiting"), ({"a": 10}, "refused")]
+)
+def test_an_edit_during_a_large_switch_is_refused_only_for_what_it_adds(split, status):
+    guards = {"max_change": "50%", "in_flight": 1}
+    night = {
+        "name": "night",
+        "when": {"days": "mon", "from": "00:10", "to": "09:00", "timezone": "UTC"},
+        "pools": {"main": {"split": {"encode": "100%"}}},
+    }
+    rig = Rig(*["render"] * 10, split={"render": "100%"}, guards=guards, schedules=[night])
+    rig.fill("render", 7200, count=10)
+    rig.apply()
+    rig.world.advance(900)
+    assert rig.apply().status == "waiting"
+    edited = night | {"pools": {"main": {"split": {"render": 0} | split}}}
+    rig.edit({"render": "100%"}, guards=guards, schedules=[edited])
+    assert rig.apply().status == status
