@@ -104,7 +104,7 @@ class Account:
         self, ticket: int, yields: Callable[[Tenants, int], bool] | None, *, one_turn: bool = False
     ) -> int:
         room, job, reserve = self.market.room, self.jobs[ticket], not one_turn
-        all_at_once, assured = job.nodes > 1 and not self.market.is_seamless, 0
+        assured = 0
 
         def agrees(tenants: Tenants, node: int) -> bool:
             slots = min(room.empty(node).slots_for(job), self.lacks[ticket], job.count)
@@ -126,7 +126,7 @@ class Account:
             if one_turn and not yields:
                 return None
             if yields and not assured:
-                is_sure = not all_at_once or self._could_drain(missing, usable, job, agrees)
+                is_sure = job.nodes == 1 or self._could_drain(missing, usable, job, agrees)
                 assured = missing if is_sure else 0
             if assured:
                 assured -= 1
@@ -137,7 +137,7 @@ class Account:
 
         before = self.lacks[ticket]
         turns = self._pack(ticket, one_turn)
-        if one_turn and all_at_once:
+        if one_turn and job.nodes > 1:
             turns = min(turns, self._missing(ticket))
         self._fill(ticket, turns, busy_for)
         return before - self.lacks[ticket]

@@ -25,18 +25,11 @@ class Market:
         lifelines: Lifelines,
         policy: Policy,
         seats: Mapping[str, int],
-        exclusive: Collection[str],
     ) -> None:
-        """`exclusive` is the snapshot's."""
         self.board, self.work, self.lifelines = board, work, lifelines
         self.preempt_above = policy.placement.preempt_above
         self.abrupt = {g.name for g in policy.groups.values() if g.requeue or g.stops_at_once}
         """The groups whose work is stopped when demand takes a busy node."""
-        self.is_seamless = not self.abrupt and all(
-            policy.hands_over(next(iter(policy.groups)), group, exclusive)
-            for group in policy.groups
-        )
-        """Busy nodes pass among all the groups with no drain, while their work runs on."""
         self.unclaimed = board.all & ~board.pinned
         self.empty = self.unclaimed & ~board.busy
         self.declared = declared = union(1 << node for node in board.why if board.place[node])

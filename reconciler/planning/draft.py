@@ -64,9 +64,7 @@ class Draft:
         from reconciler.planning.demand import Demand
 
         rules, seats = self.rules, self.licenses.for_fleet()
-        market = Market(
-            self.board, self.work, self.lifelines, rules, seats, self.snapshot.exclusive
-        )
+        market = Market(self.board, self.work, self.lifelines, rules, seats)
         gatherings = Gatherings(market, self.urgency.dues)
         scene = Scene(
             rules, market, gatherings, self.urgency, self.licenses, self.census.uncounted, self.sets

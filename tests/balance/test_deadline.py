@@ -360,11 +360,14 @@ def test_a_wide_job_drains_all_that_it_lacks_or_nothing(width, drained):
 
 
 @pytest.mark.parametrize(("keeps", "waiting"), [({"min": 1}, []), ({}, [job(2, "b", **LATE)])])
-def test_a_wide_job_drains_nothing_when_another_group_keeps_its_last_node(keeps, waiting):
+@pytest.mark.parametrize("slurm", [False, True])
+def test_a_wide_job_drains_nothing_when_another_group_keeps_its_last_node(keeps, waiting, slurm):
     later, earlier = nodes(4, "b", "busy"), nodes(6, "c", "busy")
     jobs = [*running(later, **LATE), *running(earlier, deadline=at(-600)), *waiting]
     wide = job(1, "a", nodes=4, deadline=at(-60))
-    assert deadline(later + earlier, [*jobs, wide], {"a": {}, "b": keeps, "c": {}}).moves == ()
+    kind = {"slurm": slurm, "min": 0}
+    groups = {"a": kind, "b": kind | keeps, "c": kind}
+    assert deadline(later + earlier, [*jobs, wide], groups).moves == ()
 
 
 @pytest.mark.parametrize(("due", "requeued"), [(0, True), (9000, False)])
