@@ -39,7 +39,13 @@ def settle(board: Board, sets: Sequence[Quotas], ranking: Ranking, lifelines: Li
         from reconciler.placement.solver import solve
 
         assignment = solve(board, movers, [q for each in sets for q in each.limits.values()])
-    reasons = {node: _why(board, node, group, misplaced) for node, group in assignment.items()}
+    why = cache(_why)
+    reasons = {
+        node: Why("bound", f"it may not be in {board.place[node]}")
+        if misplaced >> node & 1
+        else why(board.place[node], group, tuple(board.effects(node, group)))
+        for node, group in assignment.items()
+    }
     for node, group in assignment.items():
         board.move(node, group, reasons[node])
 
@@ -183,13 +189,10 @@ def _break_ties(
     return ranges
 
 
-def _why(board: Board, node: int, destination: str | None, misplaced: int) -> Why:
-    source = board.place[node]
-    if misplaced >> node & 1:
-        return Why("bound", f"it may not be in {source}")
-    helped = [
-        limit for limit, change in board.effects(node, destination) if limit.gap() * change < 0
-    ]
+def _why(
+    source: str | None, destination: str | None, effects: Sequence[tuple[Limit, float]]
+) -> Why:
+    helped = [limit for limit, change in effects if limit.gap() * change < 0]
     if not helped:
         return Why("split", f"it stands in for a node that leaves {destination or source}")
     # A bound that asks for fewer moves than its group's split does can't be the reason for them.

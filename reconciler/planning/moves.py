@@ -1,6 +1,7 @@
 """A finished board, read off as moves and repairs."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 from reconciler.model.plan import Move
 from reconciler.model.policy import Policy
@@ -17,6 +18,8 @@ def read_moves(
 ) -> Iterator[Move]:
     """Repairs are among them: their source is their destination."""
 
+    hands_over = cache(partial(policy.hands_over, exclusive=snapshot.exclusive))
+
     def move(node: NodeState, source: str | None, destination: str | None, why: Why) -> Move:
         busy = is_busy(node) or (node.state == "held" and node.name in work.tenants)
         hurried = busy and why.cause == "demand" and not why.patient
@@ -24,8 +27,8 @@ def read_moves(
         if source == destination:
             drains = why.cause == "files"
         else:
-            hands_over = policy.hands_over(source, destination, snapshot.exclusive)
-            drains = evict or node.removed or (not hands_over and (busy or source is not None))
+            in_service = busy or source is not None
+            drains = evict or node.removed or (in_service and not hands_over(source, destination))
         started = node.state == "draining" and why is not _CANCEL
         return Move(
             node.name, source, destination, why.cause, why.reason,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 from reconciler.drivers.slurm.reads import SECTION
 from reconciler.drivers.slurm.resources import gpus_in
@@ -142,9 +142,14 @@ def _records(lines: list[str], first: str, second: str) -> Iterator[tuple[str, d
 
 
 def _nodes(lines: list[str]) -> dict[str, SlurmNode]:
-    parse = cache(_node)
-    pairs = (line.partition("\t") for line in lines if line)
-    nodes = {name: parse(rest) for name, _, rest in pairs}
+    kinds: list[SlurmNode] = []
+    nodes = {}
+    for line in filter(None, lines):
+        name, _, rest = line.partition("\t")
+        if name:
+            nodes[name] = kinds[int(rest)]
+        else:
+            kinds.append(_node(rest))
     if not nodes:
         raise ValueError("no nodes")
     return nodes

@@ -70,7 +70,8 @@ mark_suspended() {{
 }}
 """
 
-# The nodes take longest, so partitions and reservations are read meanwhile.
+# The nodes take longest, so partitions and reservations are read meanwhile. Most nodes are alike, so
+# each kind is sent once, after a tab, and a node as its name and the number of its kind.
 _CLUSTER = rf"""
 echo '{SECTION}config'; scontrol show config || exit
 {{
@@ -81,7 +82,11 @@ read_wanted && mark_suspended
 failed=$?
 wait $! || exit
 [ "$failed" = 0 ] || exit "$failed"
-printf '%s\n' '{SECTION}nodes' "$nodes"
+echo '{SECTION}nodes'
+printf '%s\n' "$nodes" | awk '(at = index($0, "\t")) {{
+  if (!((kind = substr($0, at)) in number)) {{ number[kind] = kinds++; print kind }}
+  print substr($0, 1, at) number[kind]
+}}' || exit
 printf '%s\n' '{SECTION}clock' "$(date +%s)" '{SECTION}account' "$(id -un)"
 [ "$(id -u)" = 0 ] || scontrol -o show assoc_mgr flags=users "users=$(id -un)" 2>/dev/null
 exit 0

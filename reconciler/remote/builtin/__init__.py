@@ -5,9 +5,10 @@ from importlib import import_module
 from reconciler.remote.builtin.postponed import postponed
 
 # Half the time that the two take to import goes to libraries for what we never ask of them:
-# paramiko's ssh_config reader, and the checks of pyinfra's deploy files.
+# paramiko's ssh_config reader, and the templates and checks of pyinfra's deploy files.
 with postponed(
     "invoke",
+    "jinja2",
     "typeguard",
     "packaging.markers",
     "packaging.requirements",
