@@ -55,7 +55,6 @@ class Supply(Protocol):
 
         `yields` is told a node's tenants and the slots that the job would get there, and changes
         nothing. If it refuses, it is never asked about that node again. With None, no further node
-        is drained. Where a drain takes a node out of service, a wide task gets all that it lacks
-        or nothing. A job that asks for more than one turn also keeps later ones from draining the
-        busy nodes of its own group that it waits for.
+        is drained. A wide task gets all that it lacks or nothing. A job that asks for more than one
+        turn also keeps later ones from draining the busy nodes of its own group that it waits for.
         """
