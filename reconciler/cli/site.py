@@ -7,9 +7,16 @@ from reconciler.config.inventory.slips import missed_holds
 from reconciler.config.policy import load_policy
 from reconciler.config.settings import policy_path
 from reconciler.model.errors import InputError, Mistake
-from reconciler.model.fleet import Fleet
+from reconciler.model.fleet import Fleet, Host
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Policy
+from reconciler.model.specs import (
+    CommandSpec,
+    DemandCommand,
+    KubernetesSpec,
+    ServiceSpec,
+    SlurmSpec,
+)
 
 
 @frozen
@@ -36,6 +43,25 @@ def inventory_digest(site: Site) -> str:
     from reconciler.drivers.services.variables import digest_variables
 
     return site.inventory.digest + digest_variables(site.policy.groups.values(), site.fleet)
+
+
+def hosts_in_use(site: Site) -> dict[str, Host]:
+    """Those that a run may connect to. Raises InputError for a wrong connection variable."""
+    policy = site.policy
+    names = [policy.state.host]
+    for group in policy.groups.values():
+        spec = group.driver
+        if isinstance(spec, SlurmSpec):
+            names += spec.controllers
+        elif isinstance(spec, KubernetesSpec):
+            names += spec.hosts
+        elif isinstance(spec, CommandSpec) and spec.host:
+            names.append(spec.host)
+        elif isinstance(spec, ServiceSpec):
+            names += sorted(group.nodes)
+        if isinstance(group.demand, DemandCommand):
+            names.append(group.demand.host)
+    return {name: site.inventory.hosts[name] for name in names if name}
 
 
 def select(site: Site, pattern: str, option: str) -> list[str]:

@@ -15,7 +15,7 @@ from reconciler.cli.flags import Flags, request
 from reconciler.cli.hosts import read_inventory
 from reconciler.cli.options import Options
 from reconciler.cli.runs import allowing, attempt, failure, rendered
-from reconciler.cli.site import load_site
+from reconciler.cli.site import Site, hosts_in_use, load_site
 from reconciler.cli.terminal import Stop
 from reconciler.model.errors import FailedError, InputError, describe
 from reconciler.model.run import Run
@@ -53,7 +53,7 @@ class _Watcher:
         self._options = options
         self._flags = flags
         self._stop = stop
-        self._site = allowing(load_site(options), flags.allow)
+        self._site = self._load()
         self._connections = ExitStack()
         self._remote = self._connections.enter_context(open_remote(options, self._site))
         self._origin: Origin | None = None
@@ -91,10 +91,17 @@ class _Watcher:
         pace = Pace(stopping=self._stop)
         return converge(cluster, asked, self._origin, pace, previous=self._previous)
 
+    def _load(self) -> Site:
+        site = load_site(self._options)
+        # Connection variables are otherwise read at their first use, too late to turn an edit down.
+        if not site.inventory.simulated:
+            hosts_in_use(site)
+        return allowing(site, self._flags.allow)
+
     def _reload(self) -> None:
         old = self._site
         try:
-            self._site = allowing(load_site(self._options), self._flags.allow)
+            self._site = self._load()
         except (InputError, FailedError, OSError) as error:
             if describe(error) != self.broken:
                 _log(f"The edit is broken, so the last good policy stays:\n{describe(error)}")

@@ -11,10 +11,17 @@ MIB = 1 << 20
 Opener = Callable[[str, int], int]
 """As for the built-in `open`."""
 
+_piped: dict[Path, str] = {}
+
 
 def read_text(path: Path, limit_mib: int, opener: Opener | None = None) -> str:
-    """Line endings are left as they are."""
-    return decode(read_bytes(path, limit_mib, opener), str(path))
+    """Line endings are left as they are. A pipe can be read only once, so its text is kept."""
+    if opener is None and path in _piped:
+        return _piped[path]
+    text = decode(read_bytes(path, limit_mib, opener), str(path))
+    if opener is None and path.is_fifo():
+        _piped[path] = text
+    return text
 
 
 def read_bytes(path: Path, limit_mib: int, opener: Opener | None = None) -> bytes:

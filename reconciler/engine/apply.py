@@ -25,6 +25,9 @@ SETTLE_S = 60
 STALE_S = 30
 """After this long, as at a prompt, nodes are read again before their moves begin."""
 
+REDRAIN_S = 300
+"""How often a drain that doesn't show is repeated during a wait, since a restart may lift it."""
+
 _CROWDED = Outcome("queued", "in_flight: enough nodes are draining already")
 
 
@@ -35,8 +38,8 @@ class Pace:
     stopping: Callable[[], bool] = lambda: False
     """Once true, the moves under way are brought to rest and no more begin."""
     progress: Callable[[str, int, int], None] = lambda doing, done, total: None
-    edited: Callable[[], bool] = lambda: False
-    """Whether the policy or the inventory has changed. Asked only when a wait is to end."""
+    edited: Callable[[], str] = lambda: ""
+    """What has changed in the site's files, if anything. Asked before each step after a wait."""
 
 
 @dataclass(slots=True)
@@ -117,7 +120,7 @@ class Applier:
         if switches.overturn([*(trip.planned for trip in trips), *self._queued.values()]):
             return "the schedule in force has changed"
         ready = any(trip.rest is None and trip.passage.next() is not WORKING for trip in trips)
-        return "the policy or the inventory was edited" if ready and self._pace.edited() else ""
+        return self._pace.edited() if ready else ""
 
     def outcomes(self) -> dict[str, Outcome]:
         why = self._left_because
@@ -258,7 +261,7 @@ class Applier:
             # A node that doesn't answer for a moment is still worth waiting for.
             if not any(sighting.unknown for sighting in trip.passage.view.values()):
                 trip.rest = None
-                trip.passage.waited()
+                trip.passage.waited(long=self._looked - trip.stepped > timedelta(seconds=REDRAIN_S))
 
     def _report(self, doing: str) -> None:
         total = len(self._over) + len(self._trips) + len(self._queued)

@@ -65,9 +65,10 @@ class Passage:
         self.touched |= step.action != "drain" or seen.drained or not seen.held
         self.joining = step.action == "add"
 
-    def waited(self) -> None:
+    def waited(self, *, long: bool) -> None:
         """Work can come and go while we wait, so steps that it undid may be tried afresh."""
-        self._taken = Counter(dict.fromkeys(self._taken, 1))
+        lasting = (step for step in self._taken if not (long and step.action == "drain"))
+        self._taken = Counter(dict.fromkeys(lasting, 1))
 
     def turn_back(self) -> None:
         move = self.move

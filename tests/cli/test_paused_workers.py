@@ -1,6 +1,7 @@
 """Workers that a colleague has paused by hand, through the real command."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -41,6 +42,13 @@ class Workers:
         state = {"host": "head", "path": str(self.site.folder / "state")}
         self.site.policy(static_policy(groups, {home: "rest"}, state=state))
         return self.site.apply(code=code)
+
+    def start_waiting(self, *arguments, **settings):
+        """A run that drains n1, and waits to move it from x to y."""
+        self.set("x.member", "x.job")
+        self.apply("y")
+        (self.folder / "x.paused").unlink()
+        return self.site.start("--yes", "--wait", "5m", *arguments, **settings)
 
     def set(self, *facts):
         for fact in facts:
@@ -161,13 +169,49 @@ def test_a_pause_made_during_a_freeze_is_not_taken_for_a_drain_that_we_never_beg
 
 
 def test_a_wait_does_not_move_a_node_that_the_inventory_has_held_meanwhile(workers):
-    workers.set("x.member", "x.job")
-    workers.apply("y")
-    (workers.folder / "x.paused").unlink()
     hosts = workers.site.folder / "hosts.ini"
-    with workers.site.start("--yes", "--wait", "5m") as run:
+    with workers.start_waiting() as run:
         until((workers.folder / "x.paused").exists)
         hosts.write_text(hosts.read_text().replace("n1", "n1 reconcile_hold=true"))
         (workers.folder / "x.job").unlink()
         assert "was edited" in run.communicate()[0]
     assert run.returncode == 4 and workers.facts() == {"x.member", "x.paused"}
+
+
+def test_a_wait_outlasts_an_edit_of_hosts_that_it_does_not_use(workers):
+    hosts = workers.site.folder / "hosts.ini"
+    with workers.start_waiting("--allow", "max_change") as run:
+        until((workers.folder / "x.paused").exists)
+        hosts.write_text(f"{hosts.read_text()}\n[web]\nweb1 ansible_connection=winrm")
+        (workers.folder / "x.job").unlink()
+        run.communicate()
+    assert run.returncode == 0 and workers.facts() == {"x.paused", "y.member"}
+
+
+@pytest.mark.parametrize(("option", "file"), [("-i", "hosts.ini"), ("-p", "policy.yaml")])
+def test_a_wait_does_not_take_a_pipe_that_it_has_read_for_an_edit(workers, option, file):
+    with workers.start_waiting(option, "/dev/stdin", stdin=subprocess.PIPE) as run:
+        run.stdin.write((workers.site.folder / file).read_text())
+        run.stdin.close()
+        until((workers.folder / "x.paused").exists)
+        (workers.folder / "x.job").unlink()
+        run.stdout.read()
+    assert run.returncode == 0 and workers.facts() == {"x.paused", "y.member"}
+
+
+@pytest.mark.parametrize("connection", ["winrm", "simulated"])
+def test_a_loop_keeps_the_last_inventory_that_says_how_to_reach_its_hosts(workers, connection):
+    workers.apply("x")
+    hosts, log = workers.site.folder / "hosts.ini", workers.site.folder / "log"
+    wrong = hosts.read_text().replace("n1", f"n1 ansible_connection={connection}")
+    flags = ["--yes", "--watch", "0.1s"]
+    with log.open("w") as file, workers.site.start(*flags, stdout=file, stderr=file) as loop:
+        try:
+            until(lambda: "converged" in log.read_text())
+            workers.site.write("next.ini", wrong).replace(hosts)
+            until(lambda: "hosts.ini:" in log.read_text())
+            assert "The edit is broken" in log.read_text()
+            (workers.folder / "x.member").unlink()
+            until((workers.folder / "x.member").exists)
+        finally:
+            loop.terminate()

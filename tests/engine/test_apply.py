@@ -49,6 +49,21 @@ def test_wait_stays_for_a_busy_node():
     assert rig.counts() == {"a": 1} and not rig.harm
 
 
+def test_a_wait_drains_again_a_worker_that_a_reboot_has_put_back_to_work():
+    rig = Rig("render", split={"a": 1})
+    rig.fill("render", 600, count=100)
+    world, reboots = rig.world.world, []
+
+    def reboot_once():
+        if rig.steps and not reboots:
+            reboots.append(world.now)
+            world.join(world.seat("n1", "render"), "render")
+        return False
+
+    run = rig.apply(wait_s=3600, stopping=reboot_once)
+    assert reboots and run.status == "converged" and not rig.harm
+
+
 def from_one_o_clock(split):
     when = {"from": "01:00", "to": "09:00", "timezone": "UTC"}
     return [{"name": "night", "when": when, "pools": {"main": {"split": split}}}]

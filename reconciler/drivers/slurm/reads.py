@@ -70,8 +70,8 @@ mark_suspended() {{
 }}
 """
 
-# The nodes take longest, so partitions and reservations are read meanwhile. Most nodes are alike, so
-# each kind is sent once, after a tab, and a node as its name and the number of its kind.
+# The nodes take longest, so partitions and reservations are read meanwhile. Most nodes are alike,
+# so each kind is sent once, after a tab, and a node as its name and the number of its kind.
 _CLUSTER = rf"""
 echo '{SECTION}config'; scontrol show config || exit
 {{
