@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from reconciler.model.policy import Guards
+from reconciler.model.policy import Guards, Placement, Region
 from reconciler.model.snapshot import Bar, Snapshot
 from reconciler.planning.explain import explain
 from tests.support.planning import (
@@ -12,6 +12,7 @@ from tests.support.planning import (
     fleet_of,
     job,
     make_policy,
+    names,
     nodes,
     pool,
     running,
@@ -83,6 +84,76 @@ def test_each_algorithm_shows_its_numbers(pools, about_job, about_group):
 )
 def test_a_node_is_told_why_it_is_where_it_is(pools, changes, expected):
     assert expected in said("a1", pools, [replace(nodes(1, "a")[0], **changes)])
+
+
+def budget(states, most, **others):
+    regions = [Region("eu", names(states), most)]
+    regions += [Region(name, names(each)) for name, each in others.items()]
+    return {"regions": {region.name: region for region in regions}}
+
+
+def test_a_job_is_not_promised_room_on_nodes_whose_moves_are_deferred():
+    fields = {"groups": {"a": {}, "b": {"min": 1}}, "guards": Guards(per_hour=0)}
+    text = said("1", DEADLINE, nodes(4, "a"), [job(1, "b")], **fields)
+    assert "waits for deferred moves" in text and "per_hour" in text
+
+
+def test_a_deferred_move_changes_no_account_of_the_targets():
+    text = said(
+        "b", static(b="100%"), nodes(2), groups={"b": {"min": 1}}, guards=Guards(per_hour=0)
+    )
+    assert "its target is 2" in text and "at a limit" not in text
+
+
+def test_two_jobs_are_not_promised_the_same_room():
+    states = nodes(1, "b", "busy")
+    jobs = [*running(states, cpus=4), job(1, "b", cpus=4, deadline=at(0)), job(2, "b", cpus=4)]
+    calm = Placement(preempt_above=1)
+    for name, expected in (("1", "has room in b"), ("2", "Job 2 waits"), ("b", "room for 1 of 2")):
+        assert expected in said(name, DEADLINE, states, jobs, placement=calm)
+
+
+def test_a_job_that_needs_held_nodes_is_not_written_off():
+    states = nodes(1, "a") + nodes(2, "b", "held")
+    text = said("1", DEADLINE, states, [job(1, "b", nodes=3)])
+    assert "never" not in text and "2 held or unknown nodes: b[1-2]" in text
+
+
+def test_a_weighted_job_is_told_of_the_licence_or_the_budget_that_stops_it():
+    states, weighted = nodes(3), pool("weighted")
+    jobs = [job(1, "b", count=3, licenses=("x",))]
+    assert "x has no free seat" in said("1", weighted, states, jobs, licenses={"x": 0})
+    assert "eu has a budget of 1" in said("1", weighted, states, jobs, **budget(states, 1))
+
+
+def test_a_group_is_at_no_limit_that_it_has_not_reached():
+    eu, us = nodes(2, "a"), nodes(2)
+    groups = {"a": {}, "b": {"max": 2, "regions": ("us",)}}
+    assert "limit" not in said("b", DEADLINE, eu + us, groups=groups, **budget(eu, 2, us=us))
+
+
+def test_a_budget_is_named_where_it_shrinks_a_pool_or_keeps_a_node_spare():
+    states = nodes(2, "a") + nodes(2)
+    assert "budgets afford 2" in said("a", DEADLINE, states, **budget(states, 2))
+    text = said("spare1", static(a="100%"), states, **budget(states, 2))
+    assert "can't join a or b: region eu has a budget of 2" in text
+
+
+def test_a_busy_node_is_told_the_load_that_the_plan_goes_by():
+    states = BUSY + nodes(2)
+    text = said("a1", DEADLINE, states, [*running(BUSY), job(1, "b")], **budget(states, 2))
+    assert "see 100%" in text
+
+
+def test_each_busy_node_is_kept_from_a_job_for_its_own_reason():
+    new = nodes(1, "c", "busy", since=NOW)
+    jobs = [*running(BUSY + new), job(1, "b", deadline=at(0))]
+    text = said("1", DEADLINE, BUSY + new, jobs, {"a": {"min": 2}, "b": {}, "c": {}})
+    assert "(a has a min of 2): 2" in text and "(within min_stay or a lease): 1" in text
+
+
+def test_an_unknown_node_is_not_called_spare():
+    assert "spare." not in said("spare1", DEADLINE, nodes(1, state="unknown"))
 
 
 @pytest.fixture

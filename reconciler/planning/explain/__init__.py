@@ -21,7 +21,7 @@ def explain(
 ) -> tuple[Plan, list[Explanation]]:
     """Everything that goes by this name. An array's id stands for its parts, waiting ones first."""
     draft = Draft(policy, in_force_at(policy, snapshot.time), fleet, snapshot)
-    plan = guard(draft)
+    plan = _guarded(draft)
     jobs = [job for job in snapshot.jobs if name in (job.id, job.id.partition("_")[0])]
     jobs.sort(key=lambda job: (job.state == "running", job.id, job.group, job.runs_on))
     found = [
@@ -34,3 +34,14 @@ def explain(
         message = f'"{name}" is no node of the fleet, no group and no job in the queues.{hint}'
         raise InputError(Mistake("explain", None, message))
     return plan, found
+
+
+def _guarded(draft: Draft) -> Plan:
+    """The guards take deferred moves back on the board, which must go on showing the targets."""
+    board = draft.board
+    targets = list(board.place)
+    plan = guard(draft)
+    for number, place in enumerate(targets):
+        if board.place[number] != place:
+            board.move(number, place, board.why.get(number))
+    return plan

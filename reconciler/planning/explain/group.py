@@ -1,5 +1,6 @@
 """How a group's target comes about."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -7,7 +8,10 @@ from reconciler.model.explanation import Explanation
 from reconciler.model.plan import Plan
 from reconciler.model.policy import Pool
 from reconciler.model.words import counted
+from reconciler.placement.bounds import affordable
 from reconciler.planning.draft import Draft
+from reconciler.planning.explain.limits import reached
+from reconciler.planning.explain.room import use_room
 from reconciler.planning.quotas import NodeSet
 from reconciler.planning.words import spelled
 
@@ -51,15 +55,21 @@ def _from_pool(name: str, pool: Pool, nodeset: NodeSet, draft: Draft) -> str:
         return f"{head}, and gives {name} {spelled(pool.split[name])}."
     if pool.algorithm == "static":
         return f"{head}, and its split gives {name} none."
-    bidder = draft.demand and draft.demand.bidder_of(pool)
-    return f"{head}. {bidder.about_group(name)}" if bidder else f"{head}, but could not decide."
+    groups = {group for each in nodeset.division.pools for group in (*each.groups, *each.split)}
+    if (most := affordable(draft.board, groups, nodeset.quotas.nodes)) < total:
+        head += f" (budgets afford {most:,} in all)"
+    if not draft.demand or not (bidder := draft.demand.bidder_of(pool)):
+        return f"{head}, but could not decide."
+    if not bidder.counts_nodes:
+        use_room(draft.demand.scene.market, name)
+    return f"{head}. {bidder.about_group(name)}"
 
 
 def _limits(name: str, draft: Draft) -> Iterator[str]:
-    for limit in draft.board.limits_of[name]:
-        step = limit.weights[name]
-        if limit.firm and (limit.gap(step) or limit.gap(-step)):
-            yield f"It is at a limit: {limit.why.reason}."
+    board = draft.board
+    nodes = board.eligible[name] | board.members[name]
+    for limit in (*reached(board, name, board.all, -1), *reached(board, name, nodes, 1)):
+        yield f"It is at a limit: {limit.why.reason}."
 
 
 def _moves(name: str, plan: Plan) -> Iterator[str]:
@@ -78,4 +88,5 @@ def _moves(name: str, plan: Plan) -> Iterator[str]:
     for refusal in plan.refusals:
         if not refusal.groups or name in refusal.groups:
             yield f"Refused by {refusal.guard}: {refusal.message}"
-    yield from (note for note in plan.notes if name in note.split())
+    named = rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)"
+    yield from (note for note in plan.notes if re.search(named, note))

@@ -1,17 +1,17 @@
 """Why a job waits."""
 
 from collections.abc import Iterator
-from math import inf
 
 from reconciler.model.explanation import Explanation, Fact
 from reconciler.model.names import fold
-from reconciler.model.plan import Plan
+from reconciler.model.plan import Move, Plan
 from reconciler.model.snapshot import Job
 from reconciler.model.words import counted
 from reconciler.placement.market import Market
-from reconciler.placement.masks import best, union
 from reconciler.planning.bidders.base import Bidder
 from reconciler.planning.draft import Draft
+from reconciler.planning.explain.obstacles import at_limits, obstacles
+from reconciler.planning.explain.room import use_room
 from reconciler.planning.words import must_start
 
 
@@ -19,6 +19,7 @@ def explain_job(job: Job, draft: Draft, plan: Plan) -> Explanation:
     facts: dict[str, Fact] = {
         "state": job.state,
         "group": job.group,
+        "also_in": job.also_in,
         "user": job.user or None,
         "tasks": job.count,
         "nodes_per_task": job.nodes,
@@ -55,13 +56,16 @@ def _verdict(job: Job, draft: Draft, plan: Plan, facts: dict[str, Fact]) -> tupl
     market = demand.scene.market
     ticket = next(ticket for ticket, each in enumerate(market.work.pending) if each is job)
     if market.cohorts[ticket] in market.hopeless:
-        return "can never run", [
-            _hopeless(job, usable.bit_count(), draft.rules.groups[group].max, market)
+        return "can't run on the nodes that it may have", [
+            _hopeless(job, usable.bit_count(), draft.rules.groups[group].max, market),
+            *_left_out(group, draft),
         ]
     facts |= {"place_in_line": ticket + 1, "jobs_in_line": len(market.cohorts)}
     standing = [f"It {must_start(due)}.", *(each.about_job(ticket) for each in bidders)]
     if all(bidder.counts_nodes for bidder in bidders):
-        return f"waits its turn in {group}, which is to have {target}", standing
+        late = _deferrals([move for move in plan.deferred if _brings(move, group)])
+        because = [*standing, *late, *at_limits(job, usable, market)]
+        return f"waits its turn in {group}, which is to have {target}", because
     summary, because = _service(ticket, usable, market, bidders, plan)
     facts |= {"slots": market.asked[ticket], "slots_lacking": market.room.lacks[ticket]}
     return summary, [*standing, *because]
@@ -76,33 +80,60 @@ def _hopeless(job: Job, usable: int, most: int | None, market: Market) -> str:
     return f"It needs {counted(job.nodes, 'node')}, and {' and '.join(limits)}."
 
 
+def _left_out(group: str, draft: Draft) -> Iterator[str]:
+    """What is out of reach today may not be once these are back."""
+    may_join = draft.rules.groups[group].nodes
+    if away := [node.name for node in draft.census.uncounted if node.name in may_join]:
+        yield f"That leaves out {counted(len(away), 'held or unknown node')}: {fold(away)}."
+
+
+def _brings(move: Move, group: str) -> bool:
+    return move.destination == group != move.source
+
+
+def _deferrals(moves: list[Move]) -> list[str]:
+    return [f"A move is deferred: {reason}." for reason in sorted({move.reason for move in moves})]
+
+
 def _service(
     ticket: int, usable: int, market: Market, bidders: list[Bidder], plan: Plan
 ) -> tuple[str, list[str]]:
     job, room, board = market.work.pending[ticket], market.room, market.board
-    if room.lacks[ticket]:
-        # The planner stops packing once no node can move, so there may be room that it never used.
-        room.pack(ticket, job.group, usable, inf)
-    coming = [board.nodes[node].name for node, why in board.why.items() if why.job is job]
+    use_room(market, job.group)
+    coming = [
+        board.nodes[node].name
+        for node, why in board.why.items()
+        if why.job is job and board.place[node] != board.nodes[node].group
+    ]
     because = [f"{counted(len(coming), 'node')} for it: {fold(coming)}."] if coming else []
     wanted = set(coming)
-    held_up = {move.reason for move in plan.deferred if move.node in wanted}
-    because += [f"A move is deferred: {reason}." for reason in sorted(held_up)]
+    # A job also counts on nodes that move for a split, a bound or another job.
+    counted_on = usable & ~market.unclaimed
+    held_up = [
+        move
+        for move in plan.deferred
+        if move.node in wanted or (_brings(move, job.group) and board.few([move.node]) & counted_on)
+    ]
+    because += _deferrals(held_up)
     if room.lacks[ticket]:
-        found = market.asked[ticket] - room.lacks[ticket]
-        summary = f"gets {found:,} of its {market.asked[ticket]:,} slots" if found else "waits"
         most = market.within_reach(market.cohorts[ticket])
         if job.nodes > max(1, most):
-            return summary, [
+            return "waits", [
                 f"It spans {job.nodes} nodes and can get {most}, so it gathers none. Other groups "
                 "keep the rest for a min, or as the last node that a waiting job fits on.",
                 *_deadlocks(job, market),
             ]
-        return summary, [*because, *_obstacles(job, usable, market, bidders)]
+        found = market.asked[ticket] - room.lacks[ticket]
+        summary = f"gets {found:,} of its {market.asked[ticket]:,} slots" if found else "waits"
+        return summary, [*because, *obstacles(ticket, usable, market, bidders)]
     if held_up:
-        return "waits for deferred moves", because
-    because.append(f"The scheduler of {job.group} decides when it starts.")
-    return "gets its nodes" if coming else f"has room in {job.group}, now or on its way", because
+        late = {move.node for move in held_up}
+        at_hand = usable & board.members[job.group] & ~board.few(late)
+        is_sure = wanted & late or at_hand.bit_count() < job.nodes
+        return f"{'waits' if is_sure else 'may have to wait'} for deferred moves", because
+    groups = " or ".join(market.groups_of(job))
+    because.append(f"The scheduler of {groups} decides when it starts.")
+    return "gets its nodes" if coming else f"has room in {groups}, now or on its way", because
 
 
 def _deadlocks(job: Job, market: Market) -> Iterator[str]:
@@ -127,62 +158,3 @@ def _deadlocks(job: Job, market: Market) -> Iterator[str]:
                 "Neither starts until one is cancelled or moved to the other's partition."
             )
             return
-
-
-def _obstacles(job: Job, usable: int, market: Market, bidders: list[Bidder]) -> Iterator[str]:
-    board, group = market.board, job.group
-    for name in job.licenses:
-        if market.room.seats.get(name, 1) <= 0:
-            yield f"Licence {name} has no free seat."
-            return
-    idle, busy = usable & market.empty, usable & board.busy
-    yield f"It could use {counted(usable.bit_count(), 'node')}."
-    if busy:
-        yield f"Busy: {busy.bit_count():,}."
-    if claimed := (idle & ~market.unclaimed).bit_count():
-        yield f"Idle, and given to it or to work whose turn comes first: {claimed:,}."
-    yield from _kept_idle(job, idle & market.unclaimed, market, bidders)
-    if not busy & ~board.members[group]:
-        return
-    load = market.load(group, market.lifelines.hardware.fitting(job))
-    if load <= market.preempt_above:
-        threshold = market.preempt_above
-        yield f"No busy node is drained at {load:.0%} load: that takes over {threshold:.0%}."
-    elif limit := board.obstacle(best(busy & ~board.members[group]), group):
-        yield f"No more busy nodes are drained for it: {limit.why.reason}."
-    else:
-        yield (
-            f"The load is {load:.0%}, but no other busy node yields to it. Their work is due as "
-            "soon, within its user's fair share, leased or newly arrived."
-        )
-        if job.nodes > 1:
-            yield "Until it is short of time, a wide job drains only work that is far less urgent."
-
-
-def _kept_idle(job: Job, idle: int, market: Market, bidders: list[Bidder]) -> Iterator[str]:
-    board, group = market.board, job.group
-    kept = {
-        "in other pools": ~union(bidder.account.scope for bidder in bidders),
-        f"barred from {group}": board.barred[group],
-        "within min_stay or a lease": market.settling,
-        "about to start a wide job": market.assembled,
-        "needed for a split or a bound": market.declared,
-        "in a group whose queue is unknown": ~market.loose,
-    }
-    for reason, nodes in kept.items():
-        if idle & nodes:
-            yield f"Idle, but {reason}: {(idle & nodes).bit_count():,}."
-        idle &= ~nodes
-    while idle:
-        node = best(idle)
-        source = board.place[node]
-        if source != group and (limit := board.obstacle(node, group)):
-            reason, nodes = limit.why.reason, idle & limit.nodes & board.members[source]
-        elif source != group and market.lifelines.is_last(node, source):
-            reason, nodes = f"a job of {source} fits on no other", 1 << node
-        elif job.nodes > 1:
-            reason, nodes = "too few to start it, or beyond its pools' share", idle
-        else:
-            reason, nodes = "its pools have used their share and can borrow no more", idle
-        yield f"Idle, but {reason}: {nodes.bit_count():,}."
-        idle &= ~nodes

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from reconciler.model.explanation import Explanation
 from reconciler.model.plan import Move, Plan
 from reconciler.model.snapshot import ABSENCE_GRACE_S, NodeState
+from reconciler.model.words import counted
+from reconciler.placement.board import Board
 from reconciler.placement.census import SIDELINED
 from reconciler.placement.market import Market
 from reconciler.planning.draft import Draft
+from reconciler.planning.explain.limits import reached
 from reconciler.planning.words import place, span
 
 _MOST_JOBS = 10
@@ -49,7 +52,9 @@ def _verdict(node: NodeState, draft: Draft, plan: Plan) -> tuple[str, list[str]]
         if move.node == name:
             return f"{name} stays {here}, and is mended.", [f"{move.reason}."]
     if node.state in SIDELINED:
-        return f"{name} is {node.state}, so it stays {here}.", list(_aside(node, draft))
+        # An unknown node with no group on record may be at work anywhere.
+        fate = f"stays {here}" if node.group or node.state == "held" else "is not moved"
+        return f"{name} is {node.state}, so it {fate}.", list(_aside(node, draft))
     if node in draft.census.retiring:
         return f"{name} is retired.", ["It joins no group, and counts toward no share."]
     return f"{name} stays {here}.", list(_staying(node, draft, plan))
@@ -73,7 +78,8 @@ def _aside(node: NodeState, draft: Draft) -> Iterator[str]:
     if node.reason:
         yield f"{node.reason}."
     if node not in draft.census.counted:
-        yield "It counts toward no share or target, but against max, budgets and licences."
+        charged = ", but against max, budgets and licences" if node.group else ""
+        yield f"It counts toward no share or target{charged}."
     elif node.absent_since:
         away = (draft.snapshot.time - node.absent_since).total_seconds()
         yield f"It has been away for {span(away)}, and keeps its place for {span(ABSENCE_GRACE_S)}."
@@ -86,7 +92,7 @@ def _staying(node: NodeState, draft: Draft, plan: Plan) -> Iterator[str]:
     number = board.numbers[node.name]
     if group:
         counts = plan.groups[group]
-        yield f"{group} has {counts.current:,} nodes, and its target is {counts.target:,}."
+        yield f"{group} has {counted(counts.current, 'node')}, and its target is {counts.target:,}."
         if counts.target < counts.current:
             yield f"Other nodes leave first, by {draft.rules.placement.algorithm}."
         if limit := board.obstacle(number, None):
@@ -96,6 +102,8 @@ def _staying(node: NodeState, draft: Draft, plan: Plan) -> Iterator[str]:
             yield f"Job {job.id} fits on no other node of {group}."
     elif not any(nodes >> number & 1 for nodes in board.eligible.values()):
         yield "No group's `nodes` and `regions` let it in."
+    else:
+        yield from _kept_out(number, board)
     pools = [pool for pool in draft.rules.pools.values() if node.name in pool.nodes]
     if not pools:
         yield "It is in no pool, so only a min or a max can move it."
@@ -105,12 +113,21 @@ def _staying(node: NodeState, draft: Draft, plan: Plan) -> Iterator[str]:
         else:
             yield _demand(node, number, draft.demand.scene.market, draft.rules.guards.min_stay or 0)
     elif not group:
-        yield "The splits give it to no group."
+        yield "No split that it could fill has room for it."
+
+
+def _kept_out(number: int, board: Board) -> Iterator[str]:
+    closed: dict[str, list[str]] = {}
+    for group, nodes in board.eligible.items():
+        if limit := next(reached(board, group, nodes & 1 << number, 1), None):
+            closed.setdefault(limit.why.reason, []).append(group)
+    for reason, groups in closed.items():
+        yield f"It can't join {' or '.join(groups)}: {reason}."
 
 
 def _demand(node: NodeState, number: int, market: Market, min_stay: float) -> str:
     now = market.work.now
-    if not market.unclaimed >> number & 1:
+    if node.group and not market.unclaimed >> number & 1:
         return f"The work of {node.group} counts on it."
     if market.settling >> number & 1:
         if node.lease and node.lease.until > now:
@@ -122,10 +139,16 @@ def _demand(node: NodeState, number: int, market: Market, min_stay: float) -> st
         return f"A wide job of {node.group} can start on it and on nodes that have just arrived."
     if not market.board.busy >> number & 1:
         return "No waiting job could get it, and a node that nobody needs stays where it is."
-    load = market.board.busy.bit_count() / max(
-        1, (market.board.all & ~market.board.pinned).bit_count()
-    )
+    loads = [
+        market.load(job.group, market.fitting[cohort])
+        for cohort, job in market.examples.items()
+        if job.group != node.group
+        and cohort not in market.hopeless
+        and (market.fitting[cohort] & market.board.eligible[job.group]) >> number & 1
+    ]
+    if not loads:
+        return "It is busy, and no job that waits in another group could use it."
     return (
-        f"It is busy. Demand drains only above {market.preempt_above:.0%} load (the fleet is at "
-        f"{load:.0%}), and only for work with a better claim than its own."
+        f"It is busy. Demand drains only above {market.preempt_above:.0%} load (the jobs that "
+        f"could use it see {max(loads):.0%}), and only for work with a better claim than its own."
     )

@@ -64,7 +64,7 @@ def verdict(run: Run) -> str:
 
 def _at_rest(plan: Plan) -> str:
     if plan.notes:
-        return "Some targets are out of reach."
+        return "Some targets or jobs are out of reach."
     if unread := sum(node.state == "unknown" for node in plan.sidelined):
         return f"{counted(unread, 'node')} could not be read. The others match the policy."
     return "The fleet matches the policy."
