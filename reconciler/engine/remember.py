@@ -86,6 +86,25 @@ def orphans(state: State, cluster: Cluster) -> Iterator[str]:
         )
 
 
+def follow_renames(state: State, cluster: Cluster) -> None:
+    """A node that someone took out of service stays out under a name that points to its old one."""
+    gone = {
+        name: record
+        for name, record in state.nodes.items()
+        if (record.removal or record.halt) and name not in cluster.fleet
+    }
+    if not gone:
+        return
+    known = set(state.nodes).union(*(group.members for group in state.groups.values()))
+    newcomers = {name: node for name, node in cluster.fleet.items() if name not in known}
+    heirs = {alias: name for name, node in newcomers.items() for alias in node.aliases}
+    for name, old in gone.items():
+        short = name.partition(".")[0]
+        if heir := heirs.get(name, short if short in newcomers else None):
+            state.nodes[heir] = NodeRecord(removal=old.removal, halt=old.halt)
+            old.removal = old.halt = None
+
+
 def forget_dropped_groups(state: State, cluster: Cluster) -> None:
     """Make moves that were under way forget groups that are no longer there."""
     groups = cluster.policy.groups

@@ -14,6 +14,7 @@ from reconciler.engine.manual import ByHand
 from reconciler.engine.observe import Survey, observe
 from reconciler.engine.picture import Picture
 from reconciler.engine.remember import (
+    follow_renames,
     forget_dropped_groups,
     orphans,
     remember_members,
@@ -109,6 +110,7 @@ def _look(
     state = parse_state(stored, store.where(STATE) if store else "")
     if "orphans" not in allow and (left := list(orphans(state, cluster))):
         raise RefusedError("orphans", " ".join([*left, "Or forget them, with --allow orphans."]))
+    follow_renames(state, cluster)
     forget_dropped_groups(state, cluster)
     if "backoff" in allow:
         state.bad_files = {}

@@ -24,7 +24,7 @@ def resume(
     nodes = {node.name: node for node in snapshot.nodes}
     changes: dict[str, list[str]] = {}
     for move in (*saved.moves, *saved.repairs):
-        if change := _change(move, nodes.get(move.node)):
+        if change := _change(move, nodes.get(move.node), fleet):
             changes.setdefault(change, []).append(move.node)
     if changes:
         raise _stale("; ".join(f"{fold(names)} {what}" for what, names in changes.items()))
@@ -43,13 +43,20 @@ def _stale(why: str) -> RefusedError:
     return RefusedError("stale_plan", f"The saved plan is stale: {why}. Make a new one.")
 
 
-def _change(move: Move, node: NodeState | None) -> str:
+def _change(move: Move, node: NodeState | None, fleet: Fleet) -> str:
     if node is None:
         return "left the fleet"
-    if node.state == "held" and move.cause != "retire":
-        return f"became held ({node.reason})"
-    if node.removed and move.cause != "retire":
-        return "is being removed by hand"
+    takes_out = move.cause == "retire" or not (move.source or move.destination)
+    if takes_out and has_arrived(node, None):
+        return ""
+    # A removal by hand is planned as a retirement, but it yields to a hold and can be called off.
+    if not (move.cause == "retire" and fleet[node.name].retire):
+        if node.state == "held":
+            return f"became held ({node.reason})"
+        if node.removed and not takes_out:
+            return "is being removed by hand"
+        if move.cause == "retire" and not node.removed and node.state != "unknown":
+            return "was added back by hand"
     if node.group not in (move.source, move.destination):
         return f"went to {node.group or 'spare'}"
     return ""

@@ -147,6 +147,20 @@ def test_a_hold_that_outlasted_a_retirement_ends_when_someone_puts_the_node_back
     assert workers.facts() == {"x.paused", "y.member"}
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("n1", "n1.lab"), ("n1.lab", "n1"), ("n1", "big reconcile_name=n1")]
+)
+def test_a_removal_by_hand_follows_a_node_to_its_new_name(workers, old, new):
+    hosts = workers.site.folder / "hosts.ini"
+    hosts.write_text(hosts.read_text().replace("n1", old))
+    workers.apply("x")
+    workers.site.run("node", "remove", old, "--yes", "--allow", "max_change")
+    hosts.write_text(hosts.read_text().replace(old, new))
+    assert workers.apply("x")["held"] and workers.facts() == {"x.paused"}
+    workers.site.run("node", "add", new.split()[0], "--yes")
+    assert not workers.apply("x")["held"] and workers.facts() == {"x.member"}
+
+
 def test_our_own_drain_does_not_outlast_a_retirement(workers):
     workers.set("x.member", "x.job")
     workers.retire(True)

@@ -38,3 +38,27 @@ def test_a_planned_node_that_someone_has_begun_to_remove_voids_it():
     assert rig.apply(decide=ByHand(["n1"], None, "removed")).status == "waiting"
     with pytest.raises(RefusedError, match=r"stale.*n1 is being removed"):
         rig.apply(decide=decide)
+
+
+@pytest.mark.parametrize("why", ["added back", "bad DIMM"])
+def test_a_plan_to_finish_a_removal_is_void_once_the_node_is_added_back_or_held(why):
+    rig = Rig("render", split={"render": "rest"})
+    rig.fill("render", 600)
+    rig.apply(decide=ByHand(["n1"], None, "removed"))
+    _, decide = saved(rig)
+    if why == "added back":
+        rig.apply(decide=ByHand(["n1"], None))
+    else:
+        rig.world.hold("n1", why)
+    with pytest.raises(RefusedError, match=f"stale.*{why}"):
+        rig.apply(decide=decide)
+
+
+def test_a_saved_plan_finishes_a_removal_that_was_killed_at_any_write():
+    for instant in range(24):
+        rig = Rig("render", "a", split={"a": 1, "render": "rest"})
+        rig.apply(decide=ByHand(["n1"], None, "removed"), kill_at=instant)
+        _, decide = saved(rig)
+        for _ in range(2):
+            assert rig.apply(decide=decide).status == "converged"
+        assert not rig.stranded()
