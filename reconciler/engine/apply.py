@@ -25,7 +25,7 @@ SETTLE_S = 60
 STALE_S = 30
 """After this long, as at a prompt, nodes are read again before their moves begin."""
 
-REDRAIN_S = 300
+REDRAIN_S = 900
 """How often a drain that doesn't show is repeated during a wait, since a restart may lift it."""
 
 _CROWDED = Outcome("queued", "in_flight: enough nodes are draining already")
