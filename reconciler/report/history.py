@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -17,12 +18,15 @@ _PLUMBING = re.compile(r"(?:^rc_\w+\(\) \{\n(?:.*\n)*?\}\n)+", re.MULTILINE)
 """The service drivers' shell functions, which are the same in every run."""
 
 
-def render_history(entries: Sequence[Entry], format: str, *, in_full: bool, simulated: bool) -> str:
+def render_history(
+    entries: Sequence[Entry], format: str, *, node: str | None, in_full: bool, simulated: bool
+) -> str:
     if format == "json":
         runs = [_as_json(entry) for entry in entries]
         return json_result(runs=runs, simulated=simulated)
     if not entries:
-        blocks = ["No run has been recorded."]
+        none = f"No recorded run has moved {node}." if node else "No run has been recorded."
+        blocks = [escaped(none, format)]
     elif in_full:
         blocks = [block for entry in entries for block in _in_full(entry, format)]
     else:
@@ -63,9 +67,17 @@ def _rows(entry: Entry) -> Iterator[tuple[str, ...]]:
 
 
 def _moves(entry: Entry) -> list[tuple[str, str, str]]:
-    return [
-        (folded(m.nodes, 40), arrow(m.source, m.destination), m.reason) for m in entry.began.moves
-    ]
+    """A move that was planned but not done says so."""
+    outcomes = entry.ended.outcomes if entry.ended else ()
+    undone = {node: each.state for each in outcomes if each.state != "done" for node in each.nodes}
+    rows = []
+    for move in entry.began.moves:
+        route = arrow(move.source, move.destination)
+        states = Counter(undone[node] for node in move.nodes if node in undone)
+        if left := ", ".join(f"{nodes:,} {state}" for state, nodes in sorted(states.items())):
+            route += f" ({left})"
+        rows.append((folded(move.nodes, 40), route, move.reason))
+    return rows
 
 
 def _in_full(entry: Entry, format: str) -> Iterator[str]:

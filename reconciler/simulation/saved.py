@@ -81,5 +81,6 @@ def restore(policy: Policy, fleet: Fleet, path: Path) -> World:
         elif all(name in fleet for name in task.job.runs_on):
             seats = [world.seats[name][task.system] for name in task.job.runs_on]
             world.resume(task.job, task.runtime_s, seats, task.started)
-    world.run_until(saved.now + max(0, round(time.time() - saved.wall_clock)))
+    # At least a second, or the journal couldn't tell which of two quick runs came first.
+    world.run_until(saved.now + max(1, round(time.time() - saved.wall_clock)))
     return world

@@ -64,3 +64,10 @@ def test_a_secret_reaches_no_output_and_no_stored_file(switches):
     assert "rejected ***" in done.stdout
     stored = [gzip.decompress(d) if p.suffix == ".gz" else d for p, d in switches.stored().items()]
     assert not any(b"hunter2" in data for data in [*stored, (done.stdout + done.stderr).encode()])
+
+
+def test_a_nodes_history_tells_a_failed_move_from_none(switches):
+    site = switches.site(on="n1", add="exit 1")
+    site.run("--yes", code=1)
+    assert "(1 failed)" in site.run("history", "n1").stdout
+    assert site.run("history", "n2").stdout == "No recorded run has moved n2.\n"

@@ -129,6 +129,12 @@ def test_the_clock_follows_the_wall_clock_between_runs(tmp_path):
     assert later.world.jobs() == []
 
 
+def test_no_two_runs_share_a_moment_so_their_history_is_in_order(tmp_path):
+    first = busy_node("batch", tmp_path)
+    first.save()
+    assert busy_node("batch", tmp_path).time > first.time
+
+
 def test_every_mistake_in_the_first_state_is_named():
     wrong = {"simulated_group": "bacth", "simulated_busy": "1h", "simulated_queue": "batch lots"}
     fleet = {"n1": Node("n1", vars=wrong)}

@@ -39,4 +39,5 @@ def command(options: Options, node: str | None, run: str | None, snapshot: bool,
         if snapshot:
             click.echo(stored_snapshot(store, chosen[0].began.run).rstrip())
             return
-    click.echo(render_history(chosen, options.format, in_full=one, simulated=cluster.simulated))
+    simulated = cluster.simulated
+    click.echo(render_history(chosen, options.format, node=node, in_full=one, simulated=simulated))
