@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cache
+from math import inf
 
 from reconciler.model.frozen import frozen
 from reconciler.placement.board import Board, Limit, Why
@@ -194,7 +195,10 @@ def _why(
 ) -> Why:
     helped = [limit for limit, change in effects if limit.gap() * change < 0]
     if not helped:
-        return Why("split", f"it stands in for a node that leaves {destination or source}")
+        if destination:
+            return Why("split", f"it stands in for a node that leaves {destination}")
+        shared = [limit.why.reason for limit, _ in effects if limit.firm and limit.high < inf]
+        return Why("split", ": ".join(["it makes room for another node", *shared[:1]]))
     # A bound that asks for fewer moves than its group's split does can't be the reason for them.
     telling = [
         limit

@@ -53,7 +53,7 @@ class Licenses:
                     # The other algorithms count these themselves, and may take them over.
                     others = holders[name] & ~union(board.members[group] for group in weights)
                     seats = max(0, seats - others.bit_count())
-                why = Why("bound", f"licence {name} has {counted(seats, 'seat')} left")
+                why = Why("bound", f"licence {name} allows {counted(seats, 'node')}")
                 yield Limit(
                     board.all, weights, why, high=max(seats, board.weigh(weights, board.all))
                 )

@@ -95,7 +95,7 @@ class Market:
         """The limits that never leave room for all the nodes of one of its tasks."""
         for name in job.licenses:
             if (seats := self._seats.get(name, job.nodes)) < job.nodes:
-                return [f"licence {name} has {counted(seats, 'seat')} left"]
+                return [f"licence {name} allows {counted(seats, 'node')}"]
         usable = self.lifelines.hardware.fitting(job) & self.board.eligible[group]
         most, limits = ceiling(self.board, group, usable)
         return [limit.why.reason for limit in limits if most < job.nodes]

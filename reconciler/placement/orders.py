@@ -49,6 +49,10 @@ class Orders:
     def is_full(self) -> bool:
         return not self._unordered
 
+    def unfilled(self, group: str) -> int:
+        """How many of its grants have found no node."""
+        return sum(order.group == group for order in self._open)
+
     def counts_elsewhere(self, job: Job) -> bool:
         """Count on a node that works for the job's group in another set, if one is left."""
         nodes = self._elsewhere and self._elsewhere & self._board.members[job.group]
@@ -120,15 +124,18 @@ class Orders:
             ]
 
     def preempt(self, give_up: Callable[[Tenants], bool]) -> None:
+        self._open = [order for order in self._open if not self._busy(order, give_up)]
+
+    def _busy(self, order: Order, give_up: Callable[[Tenants], bool]) -> bool:
         account = self._account
-        for order in self._open:
-            if order.owed and (account.victims or account.has_coming):
-                group, fitting, job = order.group, order.fitting, order.job
-                fitting &= account.seated(job)
-                node = account.coming(group, fitting, job)
-                if node is None:
-                    node = account.drain(group, fitting, job, lambda tenants, _: give_up(tenants))
-                self._keep(node, order)
+        if not (order.owed and (account.victims or account.has_coming)):
+            return False
+        group, job = order.group, order.job
+        fitting = order.fitting & account.seated(job)
+        node = account.coming(group, fitting, job)
+        if node is None:
+            node = account.drain(group, fitting, job, lambda tenants, _: give_up(tenants))
+        return self._keep(node, order)
 
     def _seated(self, order: Order) -> bool:
         """Nodes that have a licence count for the jobs that need it, before they do for others."""

@@ -98,7 +98,9 @@ def _unmet(board: Board, limit: Limit, gap: float) -> str:
         other.why.reason
         for group in limit.weights
         for other in board.limits_of[group]
-        if other.firm and other.nodes & limit.nodes and other.gap(other.weights[group]) > 0
+        if other.firm
+        and other.nodes & limit.nodes & board.eligible[group]
+        and other.gap(other.weights[group]) > 0
     ]
     if full:
         cause = full[0]

@@ -208,3 +208,23 @@ def test_two_slurm_jobs_that_each_need_every_node_are_told_of_each_other(other_w
     text = said("1", DEADLINE, nodes(2, "a") + nodes(2, "b"), jobs, groups)
     assert "It spans 4 nodes and can get 3" in text
     assert ("It and job 2 of b each keep a node that the other needs" in text) == named
+
+
+def test_weighted_claims_no_node_that_another_groups_min_keeps():
+    groups = {"a": {"min": 2}, "b": {}}
+    text = said("b", pool("weighted"), nodes(3, "a"), [job(1, "b", count=5)], groups)
+    assert "granted 1 of the 5 nodes" in text
+
+
+def test_a_shortfall_is_not_blamed_on_the_budget_of_a_region_that_the_group_never_uses():
+    eu, us = nodes(2, "a"), nodes(1)
+    groups = {"a": {}, "b": {"min": 2, "regions": ("us",)}}
+    text = said("b", DEADLINE, eu + us, groups=groups, **budget(eu, 2, us=us))
+    assert "1 short: only 1 usable" in text
+
+
+def test_a_node_that_frees_a_budget_for_a_min_is_told_so():
+    groups = {"a": {}, "b": {"min": 1, "nodes": ["spare1"]}}
+    states = nodes(1, "a") + nodes(1)
+    text = said("a1", DEADLINE, states, groups=groups, **budget(states, 1))
+    assert "makes room for another node: region eu has a budget of 1" in text

@@ -36,6 +36,9 @@ class _ByCount(Bidder):
     def preempt(self, vetoes: Sequence[Veto]) -> None:
         self._orders.preempt(partial(all_give_up, vetoes))
 
+    def _granted(self, group: str) -> int:
+        return self._orders.granted[group] - self._orders.unfilled(group)
+
     def _new_orders(self) -> Orders:
         """Each `min` counts toward what the pools give."""
         division = self._division
@@ -77,7 +80,7 @@ class WeightedBidder(_ByCount):
 
     def about_group(self, group: str) -> str:
         wanted = counted(self._algorithm.want(group), "node")
-        granted = self._orders.granted[group]
+        granted = self._granted(group)
         return (
             f"With {self._weight(group)}, {group} is granted {granted:,} of the {wanted} it wants."
         )
@@ -103,7 +106,7 @@ class PluginBidder(_ByCount):
         return orders
 
     def about_group(self, group: str) -> str:
-        return f"{self._answer(group)}, of which {self._orders.granted[group]:,} are possible."
+        return f"{self._answer(group)}, of which {self._granted(group):,} are possible."
 
     def _answer(self, group: str) -> str:
         asked = sum(count for (name, _), count in self._counts.items() if name == group)
