@@ -1,10 +1,12 @@
 """Seats of the policy's licences. Each node that works on a job takes one of each that it names."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 
 from reconciler.model.policy import Pool
-from reconciler.model.snapshot import Job, LicenseUse, NodeState
+from reconciler.model.snapshot import Job, LicenseUse, NodeState, Snapshot
 from reconciler.model.words import counted
 from reconciler.placement.board import Board, Limit, Why
 from reconciler.placement.masks import union
@@ -57,6 +59,27 @@ class Licenses:
                 yield Limit(
                     board.all, weights, why, high=max(seats, board.weigh(weights, board.all))
                 )
+
+
+def spelt_as(names: Collection[str], snapshot: Snapshot) -> Snapshot:
+    """A licence that the policy doesn't name has no limit, so letter case must not hide one."""
+    if not names:
+        return snapshot
+    folded = {name.casefold(): name for name in sorted(names)}
+
+    def spelling(name: str) -> str:
+        return name if name in names else folded.get(name.casefold(), name)
+
+    @cache
+    def respelt(given: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(spelling, given)))
+
+    jobs = tuple(
+        job if (needs := respelt(job.licenses)) == job.licenses else replace(job, licenses=needs)
+        for job in snapshot.jobs
+    )
+    uses = tuple(replace(use, name=spelling(use.name)) for use in snapshot.licenses)
+    return replace(snapshot, jobs=jobs, licenses=uses)
 
 
 def holders_of(names: Iterable[str], board: Board, work: Work) -> dict[str, int]:

@@ -13,7 +13,7 @@ from reconciler.placement.board import Board
 from reconciler.placement.bounds import bounds
 from reconciler.placement.census import take_census
 from reconciler.placement.declared import settle
-from reconciler.placement.licenses import Licenses
+from reconciler.placement.licenses import Licenses, spelt_as
 from reconciler.placement.lifelines import Lifelines
 from reconciler.placement.ranking import Ranking
 from reconciler.placement.work import Work
@@ -34,6 +34,7 @@ class Draft:
         snapshot: Snapshot,
         only: Collection[str] | None = None,
     ) -> None:
+        snapshot = spelt_as(policy.licenses, snapshot)
         self.policy, self.schedule, self.fleet, self.snapshot = policy, schedule, fleet, snapshot
         self.rules = rules = under(policy, schedule)
         self.census = census = take_census(fleet, snapshot)

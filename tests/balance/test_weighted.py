@@ -39,6 +39,7 @@ def weighted(jobs, states=None, budget=100, cost=1, pre_job="conservative", seat
         ([task("a", 10)], {"budget": 10, "cost": 3}, (3, 0)),
         ([task("a", 100, priority=75), task("b", 100, priority=25)], {"budget": 12}, (9, 3)),
         ([task("a", 10, licenses=("nuke",))], {}, (3, 0)),
+        ([task("a", 10, licenses=("Nuke",))], {}, (3, 0)),
         ([task("a", 10, pre_job="pending")], {}, (1, 0)),
         ([task("a", 10, pre_job="pending")], {"pre_job": "normal"}, (11, 0)),
         ([task("a", 10, pre_job="pending")], {"pre_job": "ignore"}, (10, 0)),

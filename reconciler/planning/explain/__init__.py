@@ -22,7 +22,7 @@ def explain(
     """Everything that goes by this name. An array's id stands for its parts, waiting ones first."""
     draft = Draft(policy, in_force_at(policy, snapshot.time), fleet, snapshot)
     plan = _guarded(draft)
-    jobs = [job for job in snapshot.jobs if name in (job.id, job.id.partition("_")[0])]
+    jobs = [job for job in draft.snapshot.jobs if name in (job.id, job.id.partition("_")[0])]
     jobs.sort(key=lambda job: (job.state == "running", job.id, job.group, job.runs_on))
     found = [
         *([explain_node(name, draft, plan)] if name in fleet else []),
