@@ -7,7 +7,7 @@ step from what every driver last saw, so each step must be safe to repeat.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from reconciler.model.finding import Finding
@@ -15,7 +15,7 @@ from reconciler.model.fleet import Fleet, Host
 from reconciler.model.frozen import frozen
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.snapshot import Bar, Job, LicenseUse, Problem
+from reconciler.model.snapshot import Bar, Job, LicenseUse, Problem, Reservation, Resource, Stuck
 from reconciler.remote.commands import Command, Result, Runner
 
 
@@ -56,6 +56,20 @@ class Sighting:
     gpus: int | None = None
     gpu_types: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
+    resources: tuple[Resource, ...] = ()
+    fenced_for: str | None = None
+    """The destination that our fence names, where empty is spare. None if it names none."""
+    refence: str = ""
+    """Why our fence must be written again, which `drain` does."""
+    listed_in: tuple[str, ...] = ()
+    """The driver's groups that it has left, but whose scheduler still accepts jobs that need it."""
+    reservation: Reservation | None = None
+    awaited: str = ""
+    """Running work that `evict` can't take off it, by name, and when that ends."""
+    opted_out: bool = False
+    """It is to drain, leave and stay out."""
+    stuck: str = ""
+    """Why it stays held until a person acts, where nobody meant to hold it."""
 
 
 Sightings = Mapping[str, Sighting]
@@ -73,6 +87,18 @@ class Observation:
     licenses: Sequence[LicenseUse] = ()
     cluster: str = ""
     """What tells a scheduler from any other, whichever way it was reached."""
+    refuses_wide: Sequence[str] = ()
+    stuck: Sequence[Stuck] = ()
+
+
+@dataclass(slots=True)
+class Fences:
+    """Which fences are ours. The engine fills this in from the state, before each reading."""
+
+    fleet: str = "00000000"
+    """Eight hexadecimal digits, which each of our fences bears. Any other fence is a hold."""
+    inherited: Collection[str] = ()
+    """The nodes on which a state of release 0.1 has a drain or a cordon of ours."""
 
 
 @frozen
@@ -89,6 +115,7 @@ class Context:
     """For each group, the nodes that an earlier run may have left drained there."""
     may_write: Callable[[], bool] = lambda: True
     """Whether the run holds the lock. `runner` asks by itself: this is for any other write."""
+    fences: Fences = field(default_factory=Fences)
 
 
 class Driver(ABC):
@@ -123,7 +150,10 @@ class Driver(ABC):
 
     @abstractmethod
     def drain(self, moves: Sequence[Move]) -> Sightings:
-        """Stop the system giving these nodes new work. Running work goes on."""
+        """Stop the system giving these nodes new work. Running work goes on.
+
+        A fence of ours that is there already is made to name the move's destination.
+        """
 
     @abstractmethod
     def remove(self, moves: Sequence[Move]) -> Sightings:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from reconciler.model.frozen import frozen
-from reconciler.model.snapshot import Lease, NodeState, Problem
+from reconciler.model.snapshot import Lease, NodeState, Problem, Stuck
 
 Cause = Literal[
     "split",  # a static split
@@ -15,7 +15,7 @@ Cause = Literal[
     "demand",
     "idle",  # idle_timeout
     "conflict",  # found in two groups
-    "manual",  # reconcile node
+    "manual",  # reconcile node, or an opt-out
     "files",  # in place: restart with new files
     "cancel",  # in place: a drain is no longer needed
     "settle",  # in place: mend a membership
@@ -86,3 +86,4 @@ class Plan:
     schedule: str | None = None
     cursor: str | None = None
     simulated: bool = False
+    stuck: tuple[Stuck, ...] = ()

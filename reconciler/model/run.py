@@ -7,7 +7,7 @@ from typing import Literal
 from reconciler.model.frozen import frozen
 from reconciler.model.plan import Plan
 
-Status = Literal["converged", "changes", "waiting", "refused", "failed"]
+Status = Literal["converged", "changes", "waiting", "stuck", "refused", "failed"]
 
 
 @frozen
@@ -41,4 +41,6 @@ class Run:
             return "refused"
         if not self.applied and (plan.moves or plan.repairs):
             return "changes"
+        if plan.stuck:
+            return "stuck"
         return "waiting" if plan.deferred or states - {"done"} else "converged"

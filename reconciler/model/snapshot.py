@@ -28,6 +28,33 @@ class Bar:
 
 
 @frozen
+class Resource:
+    """What a scheduler counts besides CPUs, memory and whole GPUs, such as a MIG slice."""
+
+    name: str
+    count: int
+
+
+@frozen
+class Reservation:
+    """The next time that someone else has booked a node for. It may have begun."""
+
+    name: str
+    start: datetime
+    groups: tuple[str | None, ...]
+    """Where the node may be by then. None is spare."""
+
+
+@frozen
+class Stuck:
+    """What the policy wants, and won't get without a person."""
+
+    subject: str
+    """A node, a group, a pool or a job."""
+    reason: str
+
+
+@frozen
 class NodeState:
     name: str
     state: State
@@ -39,7 +66,7 @@ class NodeState:
     gpu_types: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     reason: str = ""
-    """Why it is held or unknown."""
+    """Why it is held, unknown or removed."""
     since: datetime | None = None
     """When we moved it into its group. None has outstayed `min_stay`."""
     idle_since: datetime | None = None
@@ -51,7 +78,7 @@ class NodeState:
     """A draining node's work has ended."""
     lease: Lease | None = None
     removed: bool = False
-    """`reconcile node remove` has begun to take it out, so it is planned for as if retired."""
+    """It is on its way out of service, by `reconcile node remove` or because it has opted out."""
     also_in: tuple[str, ...] = ()
     """Further groups that it is a member of: a conflict to resolve."""
     barred: tuple[Bar, ...] = ()
@@ -59,6 +86,14 @@ class NodeState:
     """Paths of its group's `files` that differ from their templates."""
     unsettled: str = ""
     """What is amiss with its membership, which placing it again in its own group mends."""
+    conflict: str = ""
+    """How it is open to two systems at once."""
+    listed_in: tuple[str, ...] = ()
+    """Groups that it is away from, but whose scheduler still accepts jobs that need it."""
+    reservation: Reservation | None = None
+    awaited: str = ""
+    """Running work that `preempt: requeue` can't take off it, by name."""
+    resources: tuple[Resource, ...] = ()
 
 
 @frozen
@@ -80,7 +115,7 @@ class Job:
     gpus: int = 0
     gpu_type: str | None = None
     features: tuple[str, ...] = ()
-    """All are needed. One entry may list alternatives, as `skylake|icelake`."""
+    """All are needed: `a|b` is either on each node, `[a|b]` the same one on all, `a*2` on two."""
     exclusive: bool = False
     """Each task needs its nodes to itself."""
     only_on: tuple[str, ...] = ()
@@ -103,6 +138,14 @@ class Job:
     post_job: Literal["pending", "running"] | None = None
     reason: str = ""
     """Why it waits, in its scheduler's words."""
+    resources: tuple[Resource, ...] = ()
+    not_on: tuple[str, ...] = ()
+    including: tuple[str, ...] = ()
+    """Nodes that must be among those that it spans."""
+    requeueable: bool = False
+    """It is running, and may go back to the queue, where it would need nodes again."""
+    unschedulable: bool = False
+    """Its scheduler has found no room for it on the members that are in service."""
 
 
 @frozen
@@ -149,4 +192,8 @@ class Snapshot:
     frozen: str | None = None
     """Who froze the fleet, when and why."""
     simulated: bool = False
+    stuck: tuple[Stuck, ...] = ()
+    """What the cluster itself shows to be stuck. The planner adds its own."""
+    refuses_wide: tuple[str, ...] = ()
+    """Groups whose scheduler refuses a job that is wider than the group is just then."""
     version: Literal[1] = 1

@@ -91,6 +91,7 @@ class Draft:
             schedule=self.schedule.name if self.schedule else None,
             cursor=self._cursor(changes),
             simulated=snapshot.simulated,
+            stuck=snapshot.stuck,
         )
 
     def _turn(self, move: Move) -> tuple[int, str]:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-COMMAND = Path(sys.executable).with_name("reconcile")
+COMMAND = Path(os.environ.get("RECONCILE_COMMAND") or Path(sys.executable).with_name("reconcile"))
+"""The variable tries the tests on another release."""
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from reconciler.drivers.interface import Context
-from reconciler.drivers.slurm import reads, writes
+from reconciler.drivers.slurm import reads, squeue, writes
 from reconciler.drivers.slurm.cluster import Cluster, read_cluster
 from reconciler.drivers.slurm.membership import MembershipFile, parse_file
 from reconciler.model.errors import FailedError
@@ -97,7 +97,7 @@ class Controllers:
         return replace(reading, files=files, unread_files=unread), "; ".join(failures)
 
     def _ask(self, host: str, queue: bool, only: str = "") -> list[Command]:
-        return [reads.cluster(host, only), *([reads.queue(host)] if queue else [])]
+        return [reads.cluster(host, only), *([squeue.queue(host)] if queue else [])]
 
     def _first_to_answer(self, first: Sequence[Result]) -> tuple[Cluster, Result | None]:
         queue = len(first) > 1

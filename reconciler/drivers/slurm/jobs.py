@@ -1,4 +1,4 @@
-"""Running work and demand, parsed from the answer to `reads.queue`."""
+"""Running work and demand, parsed from the answer to `squeue.queue`."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -11,7 +11,8 @@ from typing import Literal
 
 from reconciler.drivers.slurm import resources
 from reconciler.drivers.slurm.cluster import Cluster
-from reconciler.drivers.slurm.reads import OWN_FIELDS, SEPARATOR, SHARED_FIELDS
+from reconciler.drivers.slurm.reads import SEPARATOR
+from reconciler.drivers.slurm.squeue import OWN_FIELDS, SHARED_FIELDS
 from reconciler.model.frozen import frozen
 from reconciler.model.names import expand
 from reconciler.model.snapshot import Job
