@@ -65,7 +65,16 @@ def _real(site: Site, remote: "Remote") -> "Cluster":
         drivers += plugin_drivers(hosted, context)
     host = state_host(policy)
     store = HostStore(remote, hosts, host, policy) if host else None
-    return Cluster(policy, site.fleet, drivers, runner, store, recorded=recorded, drained=drained)
+    return Cluster(
+        policy,
+        site.fleet,
+        drivers,
+        runner,
+        store,
+        recorded=recorded,
+        drained=drained,
+        fences=context.fences,
+    )
 
 
 def _simulated(site: Site) -> "Cluster":
@@ -78,6 +87,16 @@ def _simulated(site: Site) -> "Cluster":
     folder = inventory.parent / ".simulated" / inventory.name
     world = SimulatedCluster.open(site.policy, site.fleet, folder)
     runner = GatedRunner(None)
-    drivers = world.drivers(Context(runner, site.fleet, site.inventory.hosts))
+    context = Context(runner, site.fleet, site.inventory.hosts)
+    drivers = world.drivers(context)
     store = FolderStore(folder, on_release=world.save)
-    return Cluster(site.policy, site.fleet, drivers, runner, store, world, simulated=True)
+    return Cluster(
+        site.policy,
+        site.fleet,
+        drivers,
+        runner,
+        store,
+        world,
+        simulated=True,
+        fences=context.fences,
+    )

@@ -6,7 +6,7 @@ from dataclasses import field
 from datetime import UTC, datetime
 from typing import Protocol
 
-from reconciler.drivers.interface import Driver
+from reconciler.drivers.interface import Driver, Fences
 from reconciler.engine.store import Store
 from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
@@ -62,6 +62,8 @@ class Cluster:
     drained: dict[str, set[str]] = field(default_factory=dict)
     """These two are the mappings that the drivers have in their `Context`."""
     simulated: bool = False
+    fences: Fences = field(default_factory=Fences)
+    """The one that the drivers have in their `Context`."""
 
     def eligible(self, driver: Driver) -> frozenset[str]:
         """The nodes that may join the driver's groups, under any schedule."""

@@ -41,6 +41,8 @@ class Node:
     retire: bool = False
     pinned: str = ""
     """Why it may be on hold for all that we know. It counts as usual, but its moves wait."""
+    sealed: bool = False
+    """Some of its variables are in a vault that this run can't open."""
     vars: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
     """Every inventory variable, for templates. These may be secret: never store or print them."""
 

@@ -51,6 +51,11 @@ class Lock(ABC):
 class Store(ABC):
     """Names are paths within the folder. What can't be done raises FailedError."""
 
+    @property
+    def place(self) -> str:
+        """What tells this state from any other. It is the same on every runner."""
+        return self.where("")
+
     @abstractmethod
     def where(self, name: str) -> str:
         """A file's place, for messages."""

@@ -14,6 +14,11 @@ class FolderStore(Store, Lock):
         self._folder = folder
         self._on_release = on_release
 
+    @property
+    def place(self) -> str:
+        """Without the site's folder, which may be moved or copied."""
+        return f"simulated:{self._folder.name}"
+
     def where(self, name: str) -> str:
         return str(self._folder / name)
 
