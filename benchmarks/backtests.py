@@ -46,7 +46,13 @@ SLA_FACTORS = {"a": 1, "b": 2, "c": 4, "d": 8}
 DRIVERS = {
     "slurm": {"driver": "slurm", "controller": "head"},
     "slurm-min-0": {"driver": "slurm", "controller": "head", "min": 0},
-    "service": {"driver": "systemd", "drain": "pause", "undrain": "resume", "busy": "is-busy"},
+    "service": {
+        "driver": "systemd",
+        "drain": "pause",
+        "undrain": "resume",
+        "busy": "is-busy",
+        "drained": "none",
+    },
 }
 POOLS = {
     "default": {

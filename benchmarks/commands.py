@@ -62,6 +62,7 @@ groups:
     drain: workerctl pause {{ node.name }}
     undrain: workerctl resume {{ node.name }}
     busy: workerctl is-busy
+    drained: none
     files: {/etc/worker.env: worker.env.j2}
     demand: {host: head, command: workerctl queue}
 pools:

@@ -18,6 +18,7 @@ groups:
     drain: renderctl pause
     undrain: renderctl resume
     busy: renderctl is-busy
+    drained: renderctl is-paused
     demand: {host: head, command: renderctl queue --json}
     sla: 4h
 

@@ -18,6 +18,7 @@ groups:
     drain: renderctl pause
     undrain: renderctl resume
     busy: renderctl is-busy
+    drained: renderctl is-paused
     health: test -d /mnt/assets
     files:
       /etc/render/worker.env: ../templates/worker.env.j2

@@ -18,6 +18,7 @@ _WORKER = """\
   #   drain: renderctl pause
   #   undrain: renderctl resume
   #   busy: renderctl is-busy
+  #   drained: renderctl is-paused
   #   files: {/etc/render/worker.env: ../templates/worker.env.j2}
 """
 _POOLS = """\

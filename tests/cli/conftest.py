@@ -15,7 +15,14 @@ def simulated(site):
     def split(batch, render, **more):
         groups = {
             "batch": {"driver": "slurm", "controller": "head", "min": 0},
-            "render": {"driver": "systemd", "unit": "r", "drain": "d", "undrain": "u", "busy": "b"},
+            "render": {
+                "driver": "systemd",
+                "unit": "r",
+                "drain": "d",
+                "undrain": "u",
+                "busy": "b",
+                "drained": "none",
+            },
         }
         shares = {"batch": batch, "render": render}
         pools = {"main": {"share": "100%", "algorithm": "static", "split": shares}}

@@ -17,6 +17,7 @@ HOOKS = {
     "drain": "touch F.paused",
     "undrain": "rm -f F.paused",
     "busy": "test -e F.job",
+    "drained": "none",
 }
 DRAINED = "test -e F.paused"
 

@@ -22,7 +22,13 @@ from reconciler.planning.planner import plan
 from reconciler.simulation.cluster import SimulatedCluster
 
 SLURM = {"driver": "slurm", "controller": "head", "min": 0}
-SERVICE = {"driver": "systemd", "drain": "pause", "undrain": "resume", "busy": "busy"}
+SERVICE = {
+    "driver": "systemd",
+    "drain": "pause",
+    "undrain": "resume",
+    "busy": "busy",
+    "drained": "none",
+}
 GROUPS = {
     "a": SLURM,
     "b": SLURM,

@@ -16,7 +16,7 @@ def template(text):
 def hooks(files=None, **settings):
     """`Hooks`, from plain text."""
     names = ("drain", "undrain", "busy", "drained", "health", "opt_out")
-    given = {key: template(v) if v and key in names else v for key, v in settings.items()}
+    given = {k: template(v) if v and k in names else v for k, v in settings.items() if v != "none"}
     sources = {str(path): Template(text, "worker.j2") for path, text in (files or {}).items()}
     return Hooks(files=sources, **given)
 

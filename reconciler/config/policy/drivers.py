@@ -82,6 +82,9 @@ def _command(_: str, group: Entry, scope: Scope) -> CommandSpec | None:
 
 def _hooks(group: Entry, scope: Scope) -> Hooks:
     _check_stopping(group)
+    if group["drained"].get("").strip().lower() == "none":
+        # It means what leaving it out meant in release 0.1, so it stays out of the digest.
+        del group.fields["drained"]
     marker, files = group["opt_out_file"], group["files"].fields
     _check_absolute(marker, marker.get(), group)
     for path, entry in files.items():
@@ -110,6 +113,12 @@ def _check_stopping(group: Entry) -> None:
         )
     elif ("drain" in missing) != ("undrain" in missing):
         group.report(f'drain and undrain come as a pair, but "{missing[0]}" is missing.')
+    elif "drain" not in missing and not group["drained"].given:
+        group["drain"].report(
+            'needs "drained", a command that says whether the worker is paused. Without it, one '
+            "that a colleague has paused looks idle, and is the first to be moved. "
+            'If nobody pauses workers by hand, add "drained: none".'
+        )
 
 
 def _check_absolute(entry: Entry, path: str | None, group: Entry) -> None:

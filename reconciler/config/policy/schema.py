@@ -46,7 +46,9 @@ _HOOKS = {
     "drain": a.text("A command that makes the worker stop taking new work."),
     "undrain": a.text("A command that makes the worker take work again."),
     "busy": a.text("A command that exits 0 if the worker is busy, and 1 if it is idle."),
-    "drained": a.text("A command that exits 0 if the worker takes no new work, and 1 if it does."),
+    "drained": a.text(
+        "A command that says whether the worker is paused, or none if nobody does that."
+    ),
     "health": a.text("A command that must pass before a node joins."),
     "opt_out": a.text("A command that exits 0 if the node is to be left alone."),
     "opt_out_file": a.line("While this file exists on a node, the node is left alone."),

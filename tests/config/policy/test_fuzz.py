@@ -24,6 +24,7 @@ groups:
     drain: pause {{ node.name }}
     undrain: resume
     busy: busy
+    drained: none
     files: {/etc/a: hosts.ini}
     demand: {host: head, command: queue}
 pools:

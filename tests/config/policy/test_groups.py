@@ -106,6 +106,8 @@ def test_a_demand_command_runs_on_the_first_host_that_matches(policies):
         (WORKER, "stopping a service kills its work"),
         (f"{WORKER}, drain: a, undrain: b", "(missing: busy)"),
         (f"{WORKER}, stop_is_safe: perhaps", "expected true or false"),
+        (f"{WORKER}, drain: a, undrain: b, busy: c", 'add "drained: none"'),
+        (f"{SAFE}, drain: a, undrain: b", 'add "drained: none"'),
         (f"{SAFE}, drain: a", '"undrain" is missing'),
         (f"{SAFE}, busy: [ -f /run/busy ]", "in quotes"),
         (f"{SAFE}, timeout: 0", "must be above zero"),

@@ -97,3 +97,11 @@ def test_more_groups_than_the_limit_are_refused(policies):
 def test_the_search_for_mistakes_ends_after_five_hundred(policies):
     found = mistakes(policies.load, **{f"key{number}": 1 for number in range(600)})
     assert (len(found), found[-1]) == (501, "None: too many mistakes to go on.")
+
+
+def test_stating_that_nobody_pauses_workers_leaves_the_digest_as_it_was(policies):
+    worker = "driver: systemd, unit: worker, stop_is_safe: true"
+    before, after = (
+        policies.load(groups=f"{{a: {{{keys}}}}}") for keys in (worker, f"{worker}, drained: none")
+    )
+    assert before == after and before.digest == after.digest

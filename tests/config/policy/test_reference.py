@@ -54,7 +54,7 @@ def test_the_keys_of_every_group_of_windows_and_of_algorithms_are_documented():
 
 
 def test_writing_out_the_documented_defaults_changes_nothing(policies):
-    worker = "driver: systemd, unit: worker, drain: a, undrain: b, busy: c"
+    worker = "driver: systemd, unit: worker, drain: a, undrain: b, busy: c, drained: none"
     stated = f"{stated_defaults('Groups')}, {stated_defaults('Service groups')}"
     assert policies.group(f"{worker}, {stated}") == policies.group(worker)
     fair = (

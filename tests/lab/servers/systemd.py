@@ -203,6 +203,7 @@ class Machines(dict):
     def group(worker="render", **settings):
         hooks = {"drain": "pause", "undrain": "resume", "busy": "is-busy"}
         commands = {hook: f"workerctl {worker} {verb}" for hook, verb in hooks.items()}
+        commands["drained"] = "none"
         return {"driver": "systemd", "unit": f"{worker}.service", **commands, **settings}
 
     def members(self, worker="render"):

@@ -19,6 +19,7 @@ HOOKS = {
     "drain": rf"[IO.File]::WriteAllText('{FOLDER}\paused', '')",
     "undrain": rf"[IO.File]::Delete('{FOLDER}\paused')",
     "busy": rf"[IO.File]::Exists('{FOLDER}\job')",
+    "drained": "none",
     "opt_out_file": rf"{FOLDER}\mine",
 }
 # A banner in a German console's code page, and the progress record that PowerShell 5.1 sends.
