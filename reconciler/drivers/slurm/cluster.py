@@ -1,20 +1,21 @@
 """A cluster as its controller describes it, parsed from the answer to `reads.cluster`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from reconciler.drivers.slurm.reads import SECTION
+from reconciler.drivers.slurm.reads import QOS_FIELDS, RUNNING_FIELDS, SECTION
+from reconciler.drivers.slurm.reservations import SlurmReservation, parse_reservation
 from reconciler.drivers.slurm.resources import gpus_in
-from reconciler.drivers.slurm.states import OUR_REASON
 from reconciler.model.errors import FailedError
 from reconciler.model.names import expand
+from reconciler.model.snapshot import Resource
 from reconciler.remote.commands import Result
 
-RESERVED_SOON_S = 24 * 3600
-
 _SIGNED = re.compile(r"(.*?) \[([^@\s]*)@\S+\]")
+_GRES = re.compile(r"([^:]+)(?::([^:]+))??(?::(\d+)([KMGTP]?))?")
 _UNSET = ("", "(null)", "N/A")
 
 
@@ -31,10 +32,10 @@ class SlurmNode:
     gpus: int
     gpu_types: tuple[str, ...]
     features: tuple[str, ...]
-
-    @property
-    def drained_by_us(self) -> bool:
-        return "DRAIN" in self.state and self.reason.startswith(OUR_REASON)
+    resources: tuple[Resource, ...] = ()
+    """Generic resources but GPUs. A typed one counts under `shard:a100` and under `shard`."""
+    suspend_time: str = ""
+    """Its own, which Slurm has from 26.05."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,16 @@ class Cluster:
     config: Mapping[str, str]
     partitions: Mapping[str, Mapping[str, str]]
     nodes: Mapping[str, SlurmNode]
-    reserved: Mapping[str, str]
-    """The reservation that each node is in, now or soon."""
+    reservations: Sequence[SlurmReservation]
     time: int
     """By the controller's clock, in seconds since 1970."""
     account: str
     admin_level: str
     """Of the account that asked: `Administrator`, `Operator` or `None`."""
+    running: Sequence[Sequence[str]] = ()
+    """The `RUNNING_FIELDS` of each job that has nodes, if they were asked for."""
+    qos: Sequence[Sequence[str]] = ()
+    """The `QOS_FIELDS` of each QOS, where they decide which jobs are preempted."""
 
     @property
     def name(self) -> str:
@@ -65,6 +69,22 @@ class Cluster:
     @property
     def preempts(self) -> bool:
         return self.config.get("PreemptType", "preempt/none") != "preempt/none"
+
+    @property
+    def release(self) -> tuple[int, ...]:
+        """Such as (24, 11)."""
+        return tuple(map(int, re.findall(r"\d+", self.config.get("SLURM_VERSION", ""))[:2]))
+
+    @property
+    def refuses_wide(self) -> bool:
+        """Whether a job that needs more nodes than its partition lists is rejected."""
+        return self.release > (22, 5) or self.config.get("EnforcePartLimits", "NO") != "NO"
+
+    @cached_property
+    def takes_dynamic_nodes(self) -> bool:
+        """Unless it is set, MaxNodeCount is the number of nodes in slurm.conf."""
+        room = int(self.config.get("MaxNodeCount", 0)) > len(self.nodes) + len(self.hidden)
+        return room or any("DYNAMIC_NORM" in node.state for node in self.nodes.values())
 
     def hides(self, what: str) -> bool:
         """Whether PrivateData keeps `jobs` or `reservations` from the account that asked."""
@@ -124,11 +144,23 @@ def _parse(text: str) -> Cluster:
         config=config,
         partitions=dict(_records(sections["partitions"], "PartitionName", "AllowGroups")),
         nodes=_nodes(sections["nodes"]),
-        reserved=_reserved(sections["reservations"], now),
+        reservations=[
+            parse_reservation(name, fields, now)
+            for name, fields in _records(sections["reservations"], "ReservationName", "StartTime")
+        ],
         time=now,
         account=account,
         admin_level=_admin_level(account, config, " ".join(associations)),
+        running=_rows(sections.get("running", []), len(RUNNING_FIELDS)),
+        qos=_rows(sections.get("qos", []), len(QOS_FIELDS)),
     )
+
+
+def _rows(lines: list[str], width: int) -> list[list[str]]:
+    rows = [line.split("|", width - 1) for line in lines if line]
+    if any(len(row) < width for row in rows):
+        raise ValueError("a job or a QOS lacks fields")
+    return rows
 
 
 def _records(lines: list[str], first: str, second: str) -> Iterator[tuple[str, dict[str, str]]]:
@@ -156,7 +188,7 @@ def _nodes(lines: list[str]) -> dict[str, SlurmNode]:
 
 
 def _node(line: str) -> SlurmNode:
-    state, partitions, reason, cpus, memory, gres, features = line.split("\t")
+    state, partitions, reason, cpus, memory, gres, features, suspend_time = line.split("\t")
     signed = _SIGNED.match(reason)
     gpus = gpus_in(gres)
     return SlurmNode(
@@ -169,20 +201,24 @@ def _node(line: str) -> SlurmNode:
         gpus=sum(gpus.values()),
         gpu_types=tuple(sorted(filter(None, gpus))),
         features=_listed(features),
+        resources=_resources(gres),
+        suspend_time=suspend_time,
     )
+
+
+def _resources(gres: str) -> tuple[Resource, ...]:
+    """From such as `shard:a100:8(S:0,1),bandwidth:lustre:no_consume:4G`."""
+    counts: Counter[str] = Counter()
+    for entry in _listed(re.sub(r"\([^)]*\)?|:no_consume", "", gres) if gres not in _UNSET else ""):
+        if (found := _GRES.fullmatch(entry)) and found[1] != "gpu":
+            name, kind, number, unit = found.groups()
+            for each in (name, f"{name}:{kind}") if kind else (name,):
+                counts[each] += int(number or 1) * 1024 ** " KMGTP".index(unit or " ")
+    return tuple(Resource(*pair) for pair in sorted(counts.items()))
 
 
 def _listed(text: str) -> tuple[str, ...]:
     return () if text in _UNSET else tuple(text.split(","))
-
-
-def _reserved(lines: list[str], now: int) -> dict[str, str]:
-    return {
-        node: name
-        for name, fields in _records(lines, "ReservationName", "StartTime")
-        if int(fields["StartTime"]) <= now + RESERVED_SOON_S
-        for node in expand(fields.get("Nodes", ""))
-    }
 
 
 def _admin_level(account: str, config: Mapping[str, str], associations: str) -> str:

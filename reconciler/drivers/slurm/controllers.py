@@ -30,14 +30,19 @@ class Controllers:
     ) -> None:
         self.active = hosts[0]
         self._hosts, self._files, self._context = hosts, files, context
+        self._jobs: reads.Jobs = "if_fenced"
+        """What the last probes asked, so that a backup controller is asked the same."""
         self._copies = [(host, path) for host in hosts for path in files]
 
-    def probes(self, *, queue: bool, only: str = "") -> list[Command]:
+    def probes(
+        self, *, queue: bool, only: str = "", jobs: reads.Jobs = "if_fenced"
+    ) -> list[Command]:
+        self._jobs = jobs
         files = (reads.file(*copy) for copy in self._copies)
         return [*files, *self._ask(self.active, queue, only)]
 
-    def read(self) -> Reading:
-        return self.interpret(self._context.runner.run(self.probes(queue=False)))
+    def read(self, jobs: reads.Jobs = "if_fenced") -> Reading:
+        return self.interpret(self._context.runner.run(self.probes(queue=False, jobs=jobs)))
 
     def interpret(self, answers: Sequence[Result]) -> Reading:
         """Takes the answers to `probes`. Raises FailedError if no controller can be used."""
@@ -53,7 +58,12 @@ class Controllers:
         return Reading(cluster, queue, *self._parse_files(answers[:copies]))
 
     def write(
-        self, step: str, last: Reading, managed: Collection[str], orders: Sequence[writes.Order]
+        self,
+        step: str,
+        last: Reading,
+        managed: Collection[str],
+        orders: Sequence[writes.Order],
+        jobs: reads.Jobs,
     ) -> tuple[Reading, Result]:
         """Take a step and read back, in one round trip.
 
@@ -63,9 +73,11 @@ class Controllers:
         only = "" if self._files else wanted
         for _ in self._hosts:
             host = self.active
-            command = writes.step(step, host, last.cluster.name, managed, orders, wanted)
+            command = writes.step(
+                step, host, last.cluster.name, self._context.fences.fleet, managed, orders, wanted
+            )
             result, *answers = self._context.runner.run(
-                [command, *self.probes(queue=False, only=only)]
+                [command, *self.probes(queue=False, only=only, jobs=jobs)]
             )
             reading = self.interpret(answers)
             if result.ok or self.active == host:
@@ -97,7 +109,7 @@ class Controllers:
         return replace(reading, files=files, unread_files=unread), "; ".join(failures)
 
     def _ask(self, host: str, queue: bool, only: str = "") -> list[Command]:
-        return [reads.cluster(host, only), *([squeue.queue(host)] if queue else [])]
+        return [reads.cluster(host, only, self._jobs), *([squeue.queue(host)] if queue else [])]
 
     def _first_to_answer(self, first: Sequence[Result]) -> tuple[Cluster, Result | None]:
         queue = len(first) > 1

@@ -1,12 +1,14 @@
 """What `reconcile doctor` checks of a cluster."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 
 from reconciler.drivers.interface import Sightings
 from reconciler.drivers.naming import Names
-from reconciler.drivers.slurm import membership
+from reconciler.drivers.slurm import membership, sets
 from reconciler.drivers.slurm.cluster import Cluster
 from reconciler.drivers.slurm.controllers import Reading
+from reconciler.drivers.slurm.sightings import UNKNOWN_TO_SLURM
 from reconciler.model.finding import Finding
 from reconciler.model.names import fold
 from reconciler.model.specs import SlurmSpec
@@ -33,6 +35,7 @@ def diagnose(
         *_settings(cluster),
         *_nodes(seen),
         *_files(reading),
+        *_includes(cluster, definitions, {file.path for file in reading.files}),
     ]
     for group, spec in specs.items():
         findings += _partition(cluster, definitions, group, spec)
@@ -45,7 +48,7 @@ def diagnose(
 def _version(cluster: Cluster, host: str) -> Finding:
     version = cluster.config.get("SLURM_VERSION", "0.0")
     message = f"Slurm {version} answers for the cluster {cluster.name}"
-    if tuple(map(int, version.split(".")[:2])) >= _OLDEST_TESTED:
+    if cluster.release >= _OLDEST_TESTED:
         return Finding("ok", "slurm", message, nodes=(host,))
     remedy = "Releases before 22.05 are untested: try a staging cluster first."
     return Finding("warning", "slurm", message, remedy, (host,))
@@ -64,14 +67,16 @@ def _access(cluster: Cluster, host: str) -> Iterator[Finding]:
 
 
 def _settings(cluster: Cluster) -> Iterator[Finding]:
-    if (limits := cluster.config.get("EnforcePartLimits", "NO")) != "NO":
-        yield Finding(
-            "warning",
-            "submissions",
-            f"EnforcePartLimits={limits} rejects a job that is too large for its partition now, "
-            "so it never shows as demand",
-            "Set EnforcePartLimits=NO, or give each group a `min` that fits its largest job.",
+    if cluster.refuses_wide:
+        limits = cluster.config.get("EnforcePartLimits", "NO")
+        cause = "this release of Slurm" if limits == "NO" else f"EnforcePartLimits={limits}"
+        message = (
+            f"{cause} rejects a job that is wider than its partition, so it never shows as demand. "
+            "A node that is lent to another system still counts, but one that has moved to "
+            "another partition or to spare does not"
         )
+        remedy = "Give each group a `min` that fits its widest job."
+        yield Finding("ok" if limits == "NO" else "warning", "submissions", message, remedy)
     if cluster.preempts:
         setting = f"PreemptType={cluster.config['PreemptType']}"
         yield Finding("ok", "preemption", f"with {setting}, nodes drain between partitions")
@@ -80,7 +85,8 @@ def _settings(cluster: Cluster) -> Iterator[Finding]:
 def _nodes(seen: Sightings) -> Iterator[Finding]:
     causes: dict[tuple[str, str], list[str]] = {}
     for name, sighting in seen.items():
-        stranger = sighting.barred and (sighting.anchored or sighting.barred[0].reason)
+        unmatched = any(bar.reason == UNKNOWN_TO_SLURM for bar in sighting.barred)
+        stranger = unmatched and (sighting.anchored or UNKNOWN_TO_SLURM)
         if cause := sighting.unknown or stranger:
             causes.setdefault(("names", cause), []).append(name)
         elif sighting.anchored:
@@ -116,6 +122,22 @@ def _files(reading: Reading) -> Iterator[Finding]:
                 yield Finding("ok", "membership", message, nodes=(file.host,))
 
 
+def _includes(cluster: Cluster, definitions: str, paths: set[str]) -> Iterator[Finding]:
+    """A configless controller sends nodes only the files that are included by a bare name."""
+    if "enable_configless" not in cluster.config.get("SlurmctldParameters", ""):
+        return
+    for path in sorted(paths):
+        name = PurePosixPath(path).name
+        for line in definitions.splitlines():
+            if line.startswith("Include ") and line.endswith(f"/{name}"):
+                message = (
+                    f"slurm.conf has `{line}`, which configless mode doesn't send to the nodes, "
+                    "so slurmd can't start on one that lacks the file"
+                )
+                remedy = f"Keep the file beside slurm.conf, and write: Include {name}"
+                yield Finding("error", "membership", message, remedy)
+
+
 def _partition(
     cluster: Cluster, definitions: str, group: str, spec: SlurmSpec
 ) -> Iterator[Finding]:
@@ -127,17 +149,23 @@ def _partition(
     if not cluster.members(name):
         message = f"partition {name} is empty, so Slurm may reject its jobs and hide its demand"
         yield Finding("warning", "submissions", message, f"Keep groups.{group}.min at 1 or more.")
+    if why := sets.why_not_edit(cluster, name):
+        message, _, remedy = why.partition(": ")
+        yield Finding("warning", "partitions", message, f"To let nodes move in or out: {remedy}.")
     wanted = membership.set_name(name)
     # The controller forgets a partition's sets at its first live update, but slurm.conf has them.
-    sets = cluster.partitions[name].get("NodeSets", "").split(",")
+    shown = cluster.partitions[name].get("NodeSets", "").split(",")
     if not spec.membership_file:
         message = f"a reconfigure or a restart of Slurm undoes the moves of partition {name}"
         remedy = f"Set groups.{group}.membership_file, and include that file in slurm.conf."
         yield Finding("warning", "membership", message, remedy)
-    elif wanted not in sets and not membership.takes_set(definitions, name):
+    elif wanted not in shown and not membership.takes_set(definitions, name):
+        file = PurePosixPath(spec.membership_file)
+        beside = file.parent == PurePosixPath(cluster.config.get("SLURM_CONF", "")).parent
+        included = file.name if beside else file
         message = f"partition {name} doesn't take its nodes from {spec.membership_file}"
         remedy = (
-            f"In slurm.conf, put `Include {spec.membership_file}` before the partitions, "
+            f"In slurm.conf, put `Include {included}` before the partitions, "
             f"and give this one Nodes={wanted}."
         )
         yield Finding("warning", "membership", message, remedy)

@@ -1,15 +1,16 @@
 """The driver of one cluster, for all of the policy's partitions in it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
 from reconciler.drivers.naming import Names, match_names
-from reconciler.drivers.slurm import reads, writes
+from reconciler.drivers.slurm import reads
 from reconciler.drivers.slurm.controllers import Controllers, Reading
 from reconciler.drivers.slurm.jobs import Queue
+from reconciler.drivers.slurm.orders import Orders, refusal
 from reconciler.drivers.slurm.sightings import UNKNOWN_TO_SLURM, sight
-from reconciler.drivers.slurm.states import OUR_REASON
+from reconciler.drivers.slurm.writes import Order
 from reconciler.model.errors import FailedError, did_you_mean
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
@@ -17,6 +18,8 @@ from reconciler.model.policy import Group
 from reconciler.model.snapshot import Job, Problem
 from reconciler.model.specs import SlurmSpec
 from reconciler.remote.commands import Command, Result
+
+_AS_OPERATOR = "Connect as root, SlurmUser or an operator, or set ansible_become."
 
 
 class SlurmDriver(Driver):
@@ -26,15 +29,18 @@ class SlurmDriver(Driver):
         super().__init__(groups, context)
         self._specs = {g.name: g.driver for g in groups if isinstance(g.driver, SlurmSpec)}
         self._group_of = {spec.partition: name for name, spec in self._specs.items()}
+        self._partitions = {name: spec.partition for name, spec in self._specs.items()}
+        self._requeueing = {self._partitions[group.name] for group in groups if group.requeue}
         files: dict[str, list[str]] = {}
         for spec in self._specs.values():
             if spec.membership_file:
                 files.setdefault(spec.membership_file, []).append(spec.partition)
         self._controllers = Controllers(self._specs[groups[0].name].controllers, files, context)
         self._last: tuple[Reading, Names] | None = None
+        self._seen: Sightings = {}
 
     def probes(self, nodes: Sequence[str], *, queue: bool) -> Sequence[Command]:
-        return self._controllers.probes(queue=queue)
+        return self._controllers.probes(queue=queue, jobs=self._when_to_list_jobs())
 
     def observe(
         self, nodes: Sequence[str], answers: Sequence[Result], *, queue: bool
@@ -42,6 +48,7 @@ class SlurmDriver(Driver):
         groups = tuple(self.groups)
         try:
             reading, names = self._keep(self._controllers.interpret(answers))
+            _check_fences_show(reading)
         except FailedError as error:
             return Observation(problems=[Problem(str(error), groups, groups)])
         problems = [
@@ -63,31 +70,45 @@ class SlurmDriver(Driver):
                 message = f"{name}: Slurm knows none of its nodes by name. Set reconcile_name."
                 problems.append(Problem(message, (name,), (name,)))
                 sightings |= dict.fromkeys(group.nodes, Sighting(unknown=UNKNOWN_TO_SLURM))
-        return Observation(sightings, jobs, problems, exclusive, cluster=reading.cluster.identity)
+        return Observation(
+            sightings,
+            jobs,
+            problems,
+            exclusive,
+            cluster=reading.cluster.identity,
+            refuses_wide=groups if reading.cluster.refuses_wide else (),
+        )
 
     def drain(self, moves: Sequence[Move]) -> Sightings:
-        def reason(move: Move) -> str:
-            return " ".join(f"{OUR_REASON} moving to {move.destination or 'spare'}".split())
+        def done(move: Move, seen: Sighting) -> bool:
+            return seen.fenced_for == (move.destination or "") and not seen.refence
 
-        return self._step("drain", moves, reason, lambda _, seen: not seen.open)
+        return self._step("drain", moves, Orders.drain, done)
 
     def remove(self, moves: Sequence[Move]) -> Sightings:
-        def done(_: Move, seen: Sighting) -> bool:
-            return bool(seen.busy or not (seen.groups or seen.unsettled))
+        def done(move: Move, seen: Sighting) -> bool:
+            listed = move.cause == "retire" and (seen.listed_in or seen.unsettled)
+            return bool(seen.busy or not (seen.groups or listed))
 
-        return self._step("remove", moves, lambda _: "", done)
+        return self._step("remove", moves, Orders.remove, done)
 
     def add(self, moves: Sequence[Move]) -> Sightings:
         def done(move: Move, seen: Sighting) -> bool:
             there = seen.groups == ((move.destination,) if move.destination else ())
-            return there and bool(seen.open or seen.held) and not seen.unsettled
+            return there and not (seen.drained or seen.listed_in or seen.unsettled)
 
-        return self._step("add", moves, lambda move: self._partition(move.destination), done)
+        # Release 0.1's drain gives way to a fence first, so that a failure leaves the node closed.
+        inherited = frozenset(self.context.fences.inherited)
+        self._step("drain", [move for move in moves if move.node in inherited], Orders.take_over)
+        return self._step("add", moves, Orders.add, done)
 
     def evict(self, moves: Sequence[Move]) -> Sightings:
-        # Only the group that gives the node up has agreed to have its jobs requeued.
+        # A schedule may have given the group `preempt: requeue`, and then only the move shows it.
         ours = [move for move in moves if move.source in self.groups]
-        return self._step("evict", ours, lambda move: self._partition(move.source), None)
+        requeueing = self._requeueing | {self._partitions[move.source or ""] for move in ours}
+        return self._step(
+            "evict", ours, lambda orders, moves: orders.evict(moves, requeueing), None, requeueing
+        )
 
     def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
         from reconciler.drivers.slurm.diagnosis import diagnose
@@ -103,8 +124,8 @@ class SlurmDriver(Driver):
             definitions = self.context.runner.run([reads.definitions(host, conf)])[0].text
         return diagnose(reading, definitions, host, self._specs, names, seen)
 
-    def _partition(self, group: str | None) -> str:
-        return self._specs[group].partition if group else ""
+    def _when_to_list_jobs(self) -> reads.Jobs:
+        return "always" if self._requeueing or self.context.fences.inherited else "if_fenced"
 
     def _keep(self, reading: Reading) -> tuple[Reading, Names]:
         if self._last and self._last[0].cluster.nodes.keys() == reading.cluster.nodes.keys():
@@ -113,8 +134,12 @@ class SlurmDriver(Driver):
             self._last = reading, match_names(self.context.fleet, reading.cluster.knows)
         return self._last
 
-    def _sight(self, reading: Reading, names: Names, nodes: Iterable[str]) -> dict[str, Sighting]:
-        return sight(reading.cluster, names, self._group_of, reading.files, nodes, self.context)
+    def _sight(
+        self, reading: Reading, names: Names, nodes: Iterable[str], requeueing: Collection[str] = ()
+    ) -> dict[str, Sighting]:
+        cluster, files, requeueing = reading.cluster, reading.files, requeueing or self._requeueing
+        self._seen = sight(cluster, names, self._group_of, files, nodes, self.context, requeueing)
+        return self._seen
 
     def _missing_partitions(self, reading: Reading) -> Iterable[Problem]:
         cluster = reading.cluster
@@ -130,8 +155,7 @@ class SlurmDriver(Driver):
         cluster = reading.cluster
         if cluster.hides("jobs"):
             raise FailedError(
-                f"PrivateData=jobs hides other users' jobs from {cluster.account}. "
-                "Connect as root, SlurmUser or an operator, or set ansible_become."
+                f"PrivateData=jobs hides other users' jobs from {cluster.account}. {_AS_OPERATOR}"
             )
         if not answer.ok:
             raise FailedError(answer.complaint)
@@ -144,43 +168,60 @@ class SlurmDriver(Driver):
         self,
         step: str,
         moves: Sequence[Move],
-        argument: Callable[[Move], str],
-        done: Callable[[Move, Sighting], bool] | None,
+        make: Callable[[Orders, Sequence[Move]], Iterable[Order]],
+        done: Callable[[Move, Sighting], bool] | None = None,
+        requeueing: Collection[str] = (),
     ) -> Sightings:
         """Where `done` can tell, what is read back decides, and not the command's status."""
         if not moves:
             return {}
         nodes = [move.node for move in moves]
+        jobs = "always" if requeueing else self._when_to_list_jobs()
         try:
-            before, names = self._last or self._keep(self._controllers.read())
-            orders = [
-                writes.Order(alias, argument(move), move.cause == "retire")
-                for move in moves
-                if (alias := names.in_scheduler.get(move.node))
-                and (move.cause == "retire" or alias not in before.cluster.reserved)
-            ]
-            after, result = self._controllers.write(step, before, self._group_of, orders)
+            # Jobs come and go, so those to requeue are chosen from a fresh reading.
+            if requeueing or not self._last:
+                self._sight(*self._keep(self._controllers.read(jobs)), nodes, requeueing)
+            assert self._last
+            before, names = self._last
+            _check_fences_show(before)
+            giver = Orders(before.cluster, names, self._seen, self._partitions, self.context.fences)
+            orders = list(make(giver, moves))
+            if step == "add" and not any(order.fenced for order in orders):
+                jobs = "never"
+            after, result = self._controllers.write(step, before, self._group_of, orders, jobs)
         except FailedError as error:
             return dict.fromkeys(nodes, Sighting(unknown=str(error), error=str(error)))
         complaint = "" if result.ok else f"{result.command.host}: {result.complaint}"
         if step in ("add", "remove"):
             after, unsaved = self._controllers.save(after, names.in_inventory)
             complaint = complaint or unsaved
-        everyone = self._sight(*self._keep(after), nodes)
+        everyone = self._sight(*self._keep(after), nodes, requeueing)
         sightings = {}
         for move in moves:
             seen = everyone[move.node]
             made = done(move, seen) if done else result.ok
-            sightings[move.node] = seen if made else _not_made(move, seen, result, complaint)
+            sightings[move.node] = seen if made else _not_made(step, move, seen, result, complaint)
         return sightings
 
 
-def _not_made(move: Move, seen: Sighting, result: Result, complaint: str) -> Sighting:
+def _check_fences_show(reading: Reading) -> None:
+    if reading.cluster.hides("reservations"):
+        raise FailedError(
+            f"PrivateData=reservations hides from {reading.cluster.account} which nodes are fenced "
+            f"or reserved. {_AS_OPERATOR}"
+        )
+
+
+def _not_made(step: str, move: Move, seen: Sighting, result: Result, complaint: str) -> Sighting:
     if result.fault in ("timeout", "lost"):
         # The command may still be running, so what was read back may not last.
         return Sighting(unknown=complaint, error=complaint)
+    if step != "drain" and move.cause == "retire" and (why := refusal(seen, None)):
+        return replace(seen, error=why)
     if seen.held and (move.cause != "retire" or not complaint):
         return seen
-    if seen.barred:
+    if any(bar.reason == UNKNOWN_TO_SLURM for bar in seen.barred):
         return replace(seen, error=UNKNOWN_TO_SLURM)
+    if step == "add" and (why := refusal(seen, move.destination)):
+        return replace(seen, error=why)
     return replace(seen, error=complaint or "it had no effect: did someone else change the node?")

@@ -1,6 +1,7 @@
 """Whether Slurm's power saving could switch a node off while another system has it."""
 
 import re
+from collections.abc import Collection
 
 from reconciler.drivers.slurm.cluster import Cluster, SlurmNode
 from reconciler.drivers.slurm.states import ASLEEP
@@ -15,20 +16,27 @@ def excluded_nodes(cluster: Cluster) -> frozenset[str]:
     return frozenset(expand(certain))
 
 
-def anchor(cluster: Cluster, node: SlurmNode, unmanaged: list[str], *, excluded: bool) -> str:
-    """Why the node can't be lent, if so. While away it is in its `unmanaged` partitions only."""
+def anchor(cluster: Cluster, node: SlurmNode, managed: Collection[str], *, excluded: bool) -> str:
+    """Why the node can't be lent, if so.
+
+    A node keeps the power settings of the partitions that it had at the last reconfigure, which
+    could be any of the `managed` ones.
+    """
     if ASLEEP.intersection(node.state):
         return "Slurm's power saving has it switched off: add it to SuspendExcNodes"
     config = cluster.config
+    unmanaged = set(node.partitions).difference(managed)
     if (
         excluded
         or "SuspendProgram" not in config
-        or "DRAIN" in config.get("SuspendExcStates", "").upper().split(",")
-        or set(config.get("SuspendExcParts", "").split(",")).intersection(unmanaged)
+        or "RESERVED" in config.get("SuspendExcStates", "").upper().split(",")
+        or unmanaged.intersection(config.get("SuspendExcParts", "").split(","))
     ):
         return ""
     # Older releases don't show a partition's own SuspendTime, so it may be set.
-    times = [cluster.partitions.get(name, {}).get("SuspendTime", "0") for name in node.partitions]
-    if not any(time[:1].isdigit() for time in (config.get("SuspendTime", ""), *times)):
+    partitions = (cluster.partitions.get(name, {}) for name in (*unmanaged, *managed))
+    times = [node.suspend_time, config.get("SuspendTime", "")]
+    times += (partition.get("SuspendTime", "0") for partition in partitions if partition)
+    if not any(time[:1].isdigit() for time in times):
         return ""
-    return f"{_ADVICE}, or set SuspendExcStates=DRAIN (Slurm 23.02 and later)"
+    return f"{_ADVICE}, or RESERVED to SuspendExcStates (Slurm 23.02 and later)"

@@ -1,8 +1,9 @@
 """The commands that read a cluster. None writes anything, not even a temporary file."""
 
 import shlex
+from typing import Literal
 
-from reconciler.drivers.slurm.states import OUR_REASON, SUSPENDED
+from reconciler.drivers.slurm.fences import PREFIX
 from reconciler.remote.commands import Command
 
 TIMEOUT_S = 180
@@ -10,6 +11,25 @@ TIMEOUT_S = 180
 
 SECTION = "@@ "
 SEPARATOR = "\x1f"
+
+RUNNING_FIELDS = (
+    "JobArrayID",
+    "UserName",
+    "Partition",
+    "QOS",
+    "StateCompact",
+    "Requeue",
+    "BatchFlag",
+    "StartTime",
+    "EndTime",
+    "TimeLimit",
+    "NodeList",
+    "Reservation",
+)
+QOS_FIELDS = ("Name", "Preempt", "PreemptMode", "PreemptExemptTime", "GraceTime")
+
+Jobs = Literal["always", "if_fenced", "never"]
+"""When to list the running jobs, which costs the controller more than all else."""
 
 ENVIRONMENT = r"""
 for name in $(env | sed -n -E 's/^((SQUEUE|SINFO|SCONTROL)_[A-Za-z0-9_]*)=.*/\1/p'); do
@@ -27,7 +47,7 @@ export LC_ALL=C TZ=UTC0 SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
 # list is too long for an argument, or one of its nodes has gone, all are read.
 READ_NODES = r"""
 read_nodes() {
-  nodes=$({ scontrol -a -o show node "$@"; echo "status $?"; } | awk '
+  nodes=$({ scontrol -a -o show node "$@"; echo "status $?"; } | awk -v OFS='\t' '
     function cut(key,  at, rest) {
       if (!(at = index(line, key))) return ""
       rest = substr(line, at + length(key)); line = substr(line, 1, at - 1)
@@ -41,14 +61,15 @@ read_nodes() {
     { last = $0 }
     /^NodeName=/ && index($0, " CfgTRES=") {
       line = $0; cut(" Extra="); cut(" Comment="); reason = cut(" Reason="); gsub(/\t/, " ", reason)
+      line = line " "
       state = field(" State=")
       if (state ~ /[*~#%]/) {
         sub(/\*/, "+NOT_RESPONDING", state); sub(/~/, "+POWERED_DOWN", state)
         sub(/#/, "+POWERING_UP", state); sub(/%/, "+POWERING_DOWN", state)
       }
       if ((cpus = field(" CPUEfctv=")) == "") cpus = field(" CPUTot=")
-      printf "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", field("NodeName="), state, field(" Partitions="),
-        reason, cpus, field(" RealMemory="), field(" Gres="), field(" AvailableFeatures=")
+      print field("NodeName="), state, field(" Partitions="), reason, cpus, field(" RealMemory="),
+        field(" Gres="), field(" AvailableFeatures="), field(" SuspendTime=")
     }
     END { exit last != "status 0" }')
 }
@@ -56,29 +77,34 @@ read -r wanted
 read_wanted() { { [ -n "$wanted" ] && read_nodes "$wanted" 2>/dev/null; } || read_nodes; }
 """
 
-# Asking for jobs costs the controller more than all else, so only our drained nodes are worth it.
-MARK_SUSPENDED = rf"""
-mark_suspended() {{
-  case $nodes in *{OUR_REASON}*) ;; *) return 0 ;; esac
-  paused=$(squeue -a -h -t SUSPENDED,STOPPED -o %N) || return
-  [ -n "$paused" ] || return 0
-  paused=$(scontrol show hostnames "$(echo "$paused" | sort -u | paste -s -d , -)") || return
-  nodes=$(printf '%s\n' "$paused" "$nodes" | awk -F '\t' -v OFS='\t' '
-    NF == 1 {{ paused[$1]; next }}
-    $1 in paused {{ $2 = $2 "+{SUSPENDED}" }}
-    {{ print }}')
+_RUNNING = rf"""
+running() {{
+  case $jobs:$reservations in
+    always:* | if_fenced:*ReservationName={PREFIX}*) ;;
+    *) return 0 ;;
+  esac
+  echo '{SECTION}running'
+  squeue -a -h --local -t RUNNING,CONFIGURING,SUSPENDED,STOPPED \
+    -O '{":|,".join(RUNNING_FIELDS)}:' || return
+  case $jobs:$config in always:*preempt/qos*)
+    echo '{SECTION}qos'
+    # Without the answer no job counts as preemptible.
+    sacctmgr -n -P show qos format={",".join(QOS_FIELDS)} 2>/dev/null || true
+  esac
 }}
 """
 
 # The nodes take longest, so partitions and reservations are read meanwhile. Most nodes are alike,
 # so each kind is sent once, after a tab, and a node as its name and the number of its kind.
 _CLUSTER = rf"""
-echo '{SECTION}config'; scontrol show config || exit
+config=$(scontrol show config) || {{ failed=$?; printf '%s\n' "$config"; exit "$failed"; }}
+printf '%s\n' '{SECTION}config' "$config"
 {{
   echo '{SECTION}partitions' && scontrol -a -o show partition &&
-    echo '{SECTION}reservations' && scontrol -o show reservation
+    reservations=$(scontrol -o show reservation) &&
+    printf '%s\n' '{SECTION}reservations' "$reservations" && running
 }} &
-read_wanted && mark_suspended
+read_wanted
 failed=$?
 wait $! || exit
 [ "$failed" = 0 ] || exit "$failed"
@@ -97,7 +123,7 @@ show() {
   awk '{ sub(/#.*/, ""); if (sub(/\\[ \t\r]*$/, "")) printf "%s", $0; else print }' "$1" |
     while read -r word rest; do
       case $word in
-        [Ii][Nn][Cc][Ll][Uu][Dd][Ee]) show "$rest" ;;
+        [Ii][Nn][Cc][Ll][Uu][Dd][Ee]) printf '%s\n' "Include $rest"; show "$rest" ;;
         [Pp][Aa][Rr][Tt]*) printf '%s\n' "$word $rest" ;;
       esac
     done
@@ -106,15 +132,15 @@ cd "${conf%/*}/" && show "$conf"
 """
 
 
-def cluster(host: str, only: str = "") -> Command:
+def cluster(host: str, only: str = "", jobs: Jobs = "if_fenced") -> Command:
     """`only` is a host list, or empty for all the nodes."""
-    script = ENVIRONMENT + READ_NODES + MARK_SUSPENDED + _CLUSTER
+    script = f"jobs={jobs}{ENVIRONMENT}{READ_NODES}{_RUNNING}{_CLUSTER}"
     label = "read Slurm's nodes and settings"
     return Command(host, script, f"{only}\n".encode(), timeout_s=TIMEOUT_S, label=label)
 
 
 def definitions(host: str, conf: str) -> Command:
-    """The `PartitionName` lines of slurm.conf and of the files that it includes."""
+    """The `PartitionName` and `Include` lines of slurm.conf and of the files that it includes."""
     script = f"conf={shlex.quote(conf)}{_DEFINITIONS}"
     return Command(host, script, label="read the partitions in slurm.conf")
 

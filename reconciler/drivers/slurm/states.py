@@ -1,8 +1,5 @@
 """What a node's state means. A state is a base and flags, such as `MIXED+DRAIN`."""
 
-OUR_REASON = "reconcile:"
-"""Our drains have a reason that starts so. Any other reason is someone else's."""
-
 SUSPENDED = "SUSPENDED_JOB"
 """A flag of our own, because Slurm calls a node idle while its jobs are suspended."""
 
@@ -16,3 +13,6 @@ USABLE = (
     | {"IDLE", "DRAIN", "PLANNED", "CLOUD", "DYNAMIC", "DYNAMIC_FUTURE", "DYNAMIC_NORM"}
 )
 """Any other word holds the node, including one that a later Slurm brings."""
+
+RESERVED = frozenset({"RESERVED", "MAINTENANCE"})
+"""These don't hold a node that is behind our fence, or it could not come home."""

@@ -45,17 +45,19 @@ def test_free_text_is_never_taken_for_a_field(version, tmp_path):
     seen = observe(slurm_driver(replaying(version, tmp_path))).nodes
     assert seen["n3"].held == "drained by root: ticket 42 State=IDLE dimm \ufffd"
     assert (seen["n4"].open, seen["n4"].busy, seen["n4"].drained) == (True, True, False)
-    assert (seen["n6"].open, seen["n6"].drained, seen["n6"].held) == (False, True, "")
 
 
-def test_a_reservation_holds_a_node_once_it_is_near(version, tmp_path):
+def test_a_reservation_that_is_yet_to_start_holds_no_node(version, tmp_path):
     seen = observe(slurm_driver(replaying(version, tmp_path))).nodes
-    assert (seen["n7"].held, seen["n8"].held) == ("in reservation for n7", "")
+    assert [(seen[name].held, seen[name].reservation.name) for name in ("n7", "n8")] == [
+        ("", "for n7"),
+        ("", "for n8"),
+    ]
 
 
-@pytest.mark.parametrize("state", ["MIXED+DRAIN", "IDLE+COMPLETING+DRAIN", "IDLE+PLANNED"])
+@pytest.mark.parametrize("state", ["MIXED", "IDLE+COMPLETING", "IDLE+PLANNED"])
 def test_a_node_with_work_is_busy(n1, state):
-    seen = n1(state, "reconcile: moving to b")
+    seen = n1(state)
     assert seen.busy and not seen.held
 
 
@@ -104,7 +106,8 @@ def test_a_powered_down_node_can_change_partition_but_not_be_lent(n1, state):
         ({}, True),
         ({"SuspendExcNodes": "n[1-8]:4"}, True),
         ({"SuspendExcNodes": "c[1-3]:1,n1"}, False),
-        ({"SuspendExcStates": "DOWN,DRAIN"}, False),
+        ({"SuspendExcStates": "DOWN,DRAIN"}, True),
+        ({"SuspendExcStates": "DOWN,RESERVED"}, False),
         ({"SuspendExcParts": "all"}, False),
         ({"SuspendExcParts": "a"}, True),
         ({"SuspendTime": "INFINITE"}, False),

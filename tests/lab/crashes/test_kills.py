@@ -35,8 +35,6 @@ def test_a_new_runner_converges_after_a_kill_before_or_after_any_write(mixed):
         worker = mixed.machines[leaving_worker]
         worker.flag("render", "job").touch()
 
-        # A node that the last round undrained is held until Slurm has pinged it.
-        slurm.await_nodes()
         print(f"instant {instant}", flush=True)
         killed = die_at(instant, mixed.site(homes))
         mixed.check_one_system_each()

@@ -33,7 +33,7 @@ def in_mid_apply(mixed, said, **settings):
 
 
 def converges(mixed, state=None):
-    # A node that was undrained on its way back is held until Slurm has pinged it.
+    # After a restart of the controller, a node is held until it has registered.
     mixed.slurm.await_nodes()
     assert mixed.site(AFTER, state).apply("--wait", "1m")["status"] == "converged"
     mixed.check_at_rest(AFTER)
@@ -103,5 +103,5 @@ def test_an_administrator_who_drains_a_node_during_our_drain_keeps_it(mixed):
     assert run.returncode == 4 and "bad DIMM" in said
     for homes in (BEFORE, {"a": "n1,n2,n3,n4", "b": "n5,n6,n7,n8"}):
         assert mixed.site(homes).apply()["moves"] == []
-        assert (slurm.state("n1"), slurm.reason("n1")) == ("IDLE+DRAIN", "bad DIMM")
+        assert "DRAIN" in slurm.state("n1") and slurm.reason("n1") == "bad DIMM"
     assert mixed.machines["n1"].events() == []

@@ -27,8 +27,8 @@ def test_one_apply_converges_slurm_systemd_windows_and_kubernetes(
 
     assert len(site.apply()["moves"]) == 3
     (worker,), (kubelet,) = systemd.members(), kubernetes.members("pods")
-    assert sorted([*slurm.members("a"), worker, kubelet]) == list(systemd)
-    assert slurm.state(worker) == slurm.state(kubelet) == "IDLE+DRAIN"
+    assert slurm.members("a") == list(systemd)
+    assert slurm.fences() == {worker: "at-render", kubelet: "at-pods"}
     assert [node for node in systemd if not kubernetes.cordoned(node)] == [kubelet]
     assert windows.state("render") == "Running Automatic"
 

@@ -40,27 +40,30 @@ class Mixed:
         return site
 
     def homes(self):
-        found = {group: self.slurm.members(group) for group in "ab"}
+        fences = self.slurm.fences()
+        away = {node for node in fences if fences[node].startswith("at-")}
+        found = {group: sorted(set(self.slurm.members(group)) - away) for group in "ab"}
         found["render"] = self.machines.members()
         return {group: ",".join(nodes) for group, nodes in found.items() if nodes}
 
     def check_one_system_each(self):
         for name, machine in self.machines.items():
             if not machine.state("render").startswith("inactive"):
-                assert self.slurm.state(name).startswith("IDLE+DRAIN"), name
+                assert name in self.slurm.fences(), name
+                assert self.slurm.state(name).startswith("IDLE"), name
             assert "render killed its job" not in machine.events()
 
     def check_at_rest(self, homes):
         assert self.homes() == homes
         self.check_one_system_each()
-        workers = homes.get("render", "").split(",")
-        drained = self.slurm.run("sinfo", "-hN", "-p", "all", "-t", "drain", "-o", "%N").split()
-        assert drained == [name for name in workers if name]
-        for name in drained:
+        workers = list(filter(None, homes.get("render", "").split(",")))
+        assert self.slurm.fences() == dict.fromkeys(workers, "at-render")
+        assert not self.slurm.run("sinfo", "-hR")
+        for name in workers:
             assert not self.machines[name].flag("render", "paused").exists()
 
     def await_drain(self, node):
-        until(lambda: self.slurm.reason(node).startswith("reconcile:"))
+        until(lambda: node in self.slurm.fences())
 
 
 @pytest.fixture

@@ -1,13 +1,14 @@
 """Real Slurm behind sshd, as the host `head`.
 
-The fixture `slurm` is 22.05, and `each_slurm` runs a test on 22.05 and on 24.11. Each test starts
-with idle nodes n1 to n8 in partitions a (n1-4), b (n5-8) and all, and with no state under
+The fixture `slurm` is 22.05, and `each_slurm` runs a test on 22.05, 24.11 and 26.05. Each test
+starts with idle nodes n1 to n8 in partitions a (n1-4), b (n5-8) and all, and with no state under
 /var/lib/reconcile. The nodes' slurmds run on this machine, so other hosts may share their names.
 """
 
 import functools
 import itertools
 import os
+import re
 import shutil
 import signal
 import socket
@@ -16,9 +17,10 @@ from pathlib import Path
 
 import pytest
 
+from reconciler.model.names import expand
 from tests.lab.base import CACHE, scratch, sh, until
 
-VERSIONS = ("22.05", "24.11")
+VERSIONS = ("22.05", "24.11", "26.05")
 NODES = [f"n{i}" for i in range(1, 9)]
 STATE = Path("/var/lib/reconcile")
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
@@ -98,6 +100,20 @@ class Slurm:
     def drain(self, node, reason):
         """As an administrator would."""
         self.update(f"NodeName={node}", "State=DRAIN", f"Reason={reason}")
+
+    def fences(self):
+        """The name of the fence that each node is behind, less its fleet: such as `at-render`."""
+        shown = self.run("scontrol", "-o", "show", "reservation")
+        found = re.findall(r"^ReservationName=reconcile-\w{8}-(\S+) .*? Nodes=(\S+)", shown, re.M)
+        pairs = [(node, name) for name, nodes in found for node in expand(nodes)]
+        return {node: " ".join(name for each, name in pairs if each == node) for node, _ in pairs}
+
+    def reserve(self, name, nodes, *settings):
+        """As an administrator would: for an hour from now, unless `settings` say otherwise."""
+        usual = {"StartTime": "now", "Duration": "60", "Users": "root", "Nodes": nodes}
+        chosen = usual | dict(setting.split("=") for setting in settings)
+        pairs = (f"{key}={value}" for key, value in chosen.items())
+        self.run("scontrol", "create", f"ReservationName={name}", *pairs)
 
     def submit(self, *options):
         """Submit a job with sbatch's options. It runs until `finish`. Returns its id."""
@@ -193,7 +209,7 @@ class Slurm:
         self._end_jobs()
         for line in self.run("scontrol", "-o", "show", "reservation").splitlines():
             if line.startswith("ReservationName="):
-                self.run("scontrol", "delete", line.split()[0])
+                self.run("scontrol", "delete", line.partition(" StartTime=")[0])
         for name, nodes in {"a": "n[1-4]", "b": "n[5-8]", "all": "n[1-8]"}.items():
             self.update(f"PartitionName={name}", f"Nodes={nodes}", "State=UP")
         # RESUME also clears DOWN and FAIL, but is an error on a node that is in service.

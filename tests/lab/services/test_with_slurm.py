@@ -12,19 +12,19 @@ def test_a_busy_node_goes_to_a_worker_and_back_and_no_work_is_killed(site, each_
 
     site.policy(static_policy(groups, {"batch": 3, "render": 1}))
     assert site.apply()["status"] == "waiting"
-    assert "DRAIN" in slurm.state("n1") and slurm.job(job) == "RUNNING"
+    assert slurm.fences() == {"n1": "to-render"} and slurm.job(job) == "RUNNING"
     assert site.apply()["status"] == "waiting"
     assert n1.events() == []
 
     slurm.finish(job)
     site.apply("--wait", "2m")
     assert systemd.members() == ["n1"]
-    assert "n1" not in slurm.members("a") and slurm.state("n1") == "IDLE+DRAIN"
+    assert "n1" in slurm.members("a") and slurm.fences() == {"n1": "at-render"}
 
     n1.flag("render", "job").touch()
     site.policy(static_policy(groups, {"batch": 4}))
     assert site.apply()["status"] == "waiting"
-    assert "DRAIN" in slurm.state("n1")
+    assert "n1" in slurm.fences()
 
     n1.flag("render", "job").unlink()
     site.apply()

@@ -13,7 +13,8 @@ class Partition:
         self.driver = slurm_driver(slurm.env)
 
     def takes_work(self, node):
-        return node in self.slurm.members(self.group) and "DRAIN" not in self.slurm.state(node)
+        closed = "DRAIN" in self.slurm.state(node) or node in self.slurm.fences()
+        return node in self.slurm.members(self.group) and not closed
 
     def start_work(self, node):
         self.job = self.slurm.occupy(node)

@@ -80,10 +80,10 @@ def test_with_preemption_a_busy_node_drains_before_it_changes_partition(site, ea
     site.policy(partitions({"a": 5, "b": 3}))
     run = site.apply()
     node = run["moves"][0]["node"]
-    assert (run["status"], slurm.state(node), sizes(slurm)) == ("waiting", "MIXED+DRAIN", (4, 4))
+    assert (run["status"], slurm.fences(), sizes(slurm)) == ("waiting", {node: "to-a"}, (4, 4))
     slurm.finish(job)
     site.apply("--wait", "2m")
-    assert node in slurm.members("a") and "DRAIN" not in slurm.state(node)
+    assert node in slurm.members("a") and not slurm.fences()
 
 
 def test_a_stopped_controller_is_one_error_and_nothing_moves(site, each_slurm):
@@ -113,7 +113,7 @@ def test_one_cluster_under_two_controllers_is_one_error_and_nothing_is_drained(
     policy["groups"]["b"]["controller"] = "login"
     site.policy(policy)
     assert site.run("--yes", code=1).stdout.count("a and b are in one cluster") == 1
-    assert not each_slurm.run("sinfo", "-hR")
+    assert not each_slurm.fences()
 
 
 def test_the_backup_controller_is_used_when_the_first_is_unreachable(site, slurm, ssh):
@@ -148,18 +148,6 @@ def test_a_retired_node_that_is_held_leaves_a_file_that_missed_its_retirement(si
     site.apply()
     assert "NodeSet=reconcile_a Nodes=n[2-4]\n" in slurm.membership_file.read_text()
     assert (slurm.state("n1"), slurm.reason("n1")) == ("IDLE+DRAIN", "bad DIMM")
-    site.run("--check")
-
-
-def test_a_node_that_went_down_under_our_drain_can_be_retired_and_dropped(site, slurm):
-    slurm.drain("n1", "reconcile: moving to b")
-    slurm.update("NodeName=n1", "State=DOWN", "Reason=reconcile: moving to b : Not responding")
-    site.policy(partitions(HALVES))
-    site.apply()
-    site.inventory(f"{HOSTS}n1 reconcile_retire=true\n")
-    site.apply()
-    assert (slurm.members("a"), slurm.state("n1")) == (["n2", "n3", "n4"], "DOWN+DRAIN")
-    site.inventory(HOSTS.replace("n[1:8]", "n[2:8]"))
     site.run("--check")
 
 

@@ -44,15 +44,15 @@ def test_a_drain_made_after_our_look_is_neither_overwritten_nor_lifted(each_slur
     each_slurm.drain("n1", "ticket 42 Reason=reconcile: State=IDLE")
     seen = driver.drain(moves("n1 n2 n3", "a", "render"))
     assert seen["n1"].held == "drained by root: ticket 42 Reason=reconcile: State=IDLE"
-    assert each_slurm.reason("n2") == "reconcile: moving to render"
+    assert each_slurm.fences() == {"n2": "to-render", "n3": "to-render"}
 
     each_slurm.drain("n2", "bad DIMM")
     assert not errors(driver.remove(moves("n1 n2 n3", "a", "render")))
     assert not errors(driver.add(moves("n1 n2 n3", "render", "b")))
     assert each_slurm.members("a") == ["n1", "n2", "n4"]
-    assert [each_slurm.state(node) for node in ("n1", "n2")] == ["IDLE+DRAIN"] * 2
+    assert all("DRAIN" in each_slurm.state(node) for node in ("n1", "n2"))
     assert each_slurm.reason("n2") == "bad DIMM"
-    assert "DRAIN" not in each_slurm.state("n3")
+    assert each_slurm.fences() == {"n2": "to-render"}
 
 
 def test_a_drain_made_while_partitions_are_being_written_is_not_lifted(slurm, tmp_path):
@@ -63,25 +63,14 @@ def test_a_drain_made_while_partitions_are_being_written_is_not_lifted(slurm, tm
     assert slurm.state("n1") == "IDLE+DRAIN"
 
 
-@pytest.mark.parametrize(("step", "write"), [("drain", "State=DRAIN"), ("add", "State=UNDRAIN")])
-def test_a_drain_made_between_our_last_read_and_our_write_is_put_back(
-    each_slurm, tmp_path, step, write
-):
-    slurm, armed, reason = each_slurm, tmp_path / "armed", "fan: $(id) `id` \\n *"
-    script = f"""
-    if [ "$3" = {write} ] && rm {armed} 2>/dev/null; then
-      $real update NodeName=n1,n4 State=DRAIN 'Reason={reason}'
-      $real update NodeName=n4 State=UNDRAIN
-    fi"""
+@pytest.mark.parametrize(("step", "write"), [("drain", "create"), ("add", "delete")])
+def test_a_drain_made_between_our_last_read_and_our_write_is_kept(slurm, tmp_path, step, write):
+    script = f'[ "$1" != {write} ] || $real update NodeName=n1 State=DRAIN Reason=fan'
     driver = looked(slurm, intercepting(slurm, tmp_path, script))
     if step == "add":
         driver.drain(moves("n1 n2", "a", "b"))
-    armed.touch()
     seen = getattr(driver, step)(moves("n1 n2", "a", "b"))
-    assert "DRAIN" in slurm.state("n1") and slurm.reason("n1") == reason
-    assert seen["n1"].held == f"drained by root: {reason}" and not errors(seen)
-    assert ("DRAIN" in slurm.state("n2")) == (step == "drain")
-    assert "DRAIN" not in slurm.state("n4")
+    assert seen["n1"].held == "drained by root: fan" and not errors(seen)
 
 
 def test_an_edit_made_while_the_nodes_are_being_read_survives_a_full_list(slurm, tmp_path):
@@ -131,22 +120,7 @@ def test_a_node_with_a_running_or_suspended_job_is_not_removed(each_slurm):
     driver.drain(moves("n1 n2 n3", "a", "render"))
     seen = driver.remove(moves("n1 n2 n3 n4", "a", "render"))
     assert [name for name in seen if seen[name].busy] == ["n1", "n2"]
-    assert each_slurm.members("a") == ["n1", "n2", "n4"]
-
-
-def test_only_requeueable_jobs_of_the_yielding_partition_are_requeued(each_slurm):
-    slurm = each_slurm
-    array = slurm.submit("-p", "a", "--array=1-2", "-c", "5", "-x", "n[3-4]")
-    slurm.wait_for(array, "RUNNING")
-    node = slurm.job(f"{array}_2", "NodeList")
-    stubborn = slurm.occupy(node, "-p", "a", "--no-requeue")
-    foreign = slurm.occupy(node)
-    driver = looked(slurm)
-    leaving = moves(node, "a", "b")
-    driver.drain(leaving)
-    assert not errors(driver.evict(leaving))
-    slurm.wait_for(f"{array}_2", "PENDING")
-    assert {slurm.job(job) for job in (f"{array}_1", stubborn, foreign)} == {"RUNNING"}
+    assert [name for name in seen if seen[name].groups] == ["n1", "n2", "n4"]
 
 
 def test_a_membership_file_keeps_its_other_lines_its_mode_and_its_link(each_slurm):

@@ -1,0 +1,45 @@
+"""Our fence: a reservation whose name bears the fleet and the node's destination."""
+
+import re
+
+from reconciler.model.frozen import frozen
+
+PREFIX = "reconcile-"
+LIFETIME_DAYS = 3650
+"""Slurm's `infinite` is only a year."""
+RENEWAL_S = 90 * 24 * 3600
+"""A fence that ends sooner than this is written again."""
+CLOCKS_DIFFER_S = 60
+
+_SPARE = "spare"
+_NAME = re.compile(rf"{PREFIX}([0-9a-f]{{8}})-(to|at)-(\S+)")
+# Slurm itself adds the ending, when a drained node times out.
+_OLD_MARK = re.compile(r"reconcile: moving to (\w[\w.-]*)(?: : Not responding)?")
+
+
+@frozen
+class Fence:
+    fleet: str
+    destination: str
+    """Empty is spare."""
+    away: bool
+    """The node has left its group, although the partition may still list it."""
+
+    @property
+    def name(self) -> str:
+        return f"{PREFIX}{self.fleet}-{'at' if self.away else 'to'}-{self.destination or _SPARE}"
+
+
+def parse_fence(reservation: str) -> Fence | None:
+    found = _NAME.fullmatch(reservation)
+    return Fence(found[1], _destination(found[3]), found[2] == "at") if found else None
+
+
+def old_destination(reason: str) -> str | None:
+    """Where release 0.1 was sending a node, if this is the reason that it gave its drains."""
+    found = _OLD_MARK.fullmatch(reason)
+    return _destination(found[1]) if found else None
+
+
+def _destination(word: str) -> str:
+    return "" if word == _SPARE else word

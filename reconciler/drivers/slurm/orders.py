@@ -1,0 +1,88 @@
+"""What each step asks the controller to do with each node."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from reconciler.drivers.interface import Fences, Sighting
+from reconciler.drivers.naming import Names
+from reconciler.drivers.slurm.cluster import Cluster
+from reconciler.drivers.slurm.fences import Fence, old_destination
+from reconciler.drivers.slurm.reservations import UNRESERVED, Reserved, by_node
+from reconciler.drivers.slurm.running import Running
+from reconciler.drivers.slurm.writes import Order
+from reconciler.model.plan import Move
+
+
+class Orders:
+    """Made from the last reading. The write itself looks for any hold that is newer than that."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        names: Names,
+        seen: Mapping[str, Sighting],
+        partitions: Mapping[str, str],
+        fences: Fences,
+    ) -> None:
+        """`partitions` is by group."""
+        self._cluster, self._names, self._seen = cluster, names, seen
+        self._partitions, self._fleet = partitions, fences.fleet
+        self._inherited = frozenset(fences.inherited)
+        self._reserved = by_node(cluster.reservations, fences.fleet, cluster.time)
+
+    def drain(self, moves: Sequence[Move]) -> Iterator[Order]:
+        for move, alias, seen, reserved in self._known(moves):
+            # A fence takes nothing from a hold, and must outlast it on a node that is to stay out.
+            stays_out = move.cause in ("conflict", "settle") or (
+                move.cause == "manual" and move.destination is None
+            )
+            forced = seen.drained or stays_out
+            if reserved.foreign or (reserved.active and not forced):
+                continue
+            fence = Fence(self._fleet, move.destination or "", away=not seen.groups)
+            lent = move.destination is not None and move.destination not in self._partitions
+            mark = "" if lent and seen.anchored else self._mark(move, alias)
+            yield Order(alias, fence.name, forced, seen.drained, mark)
+
+    def take_over(self, moves: Sequence[Move]) -> Iterator[Order]:
+        """Fence only the nodes that have a drain of release 0.1."""
+        return self.drain(
+            [move for move, alias, *_ in self._known(moves) if self._mark(move, alias)]
+        )
+
+    def remove(self, moves: Sequence[Move]) -> Iterator[Order]:
+        for move, alias, seen, reserved in self._known(moves):
+            if move.cause == "retire":
+                if not refusal(seen, None):
+                    yield Order(alias, "", forced=True)
+            elif seen.drained and not (reserved.foreign or (seen.busy and reserved.active)):
+                fence = Fence(self._fleet, move.destination or "", away=True)
+                yield Order(alias, fence.name, fenced=True, mark=self._mark(move, alias))
+
+    def add(self, moves: Sequence[Move]) -> Iterator[Order]:
+        for move, alias, seen, reserved in self._known(moves):
+            retire = move.cause == "retire"
+            held = reserved.foreign or (reserved.active and not seen.drained)
+            if (retire or not held) and not refusal(seen, move.destination):
+                partition = self._partitions[move.destination] if move.destination else ""
+                yield Order(alias, partition, retire, seen.drained, self._mark(move, alias))
+
+    def evict(self, moves: Sequence[Move], requeueing: Collection[str]) -> Iterator[Order]:
+        running = Running(self._cluster, requeueing)
+        for move, alias, seen, _ in self._known(moves):
+            jobs = running.to_requeue(alias, self._partitions[move.source or ""])
+            if jobs and seen.drained and not (seen.held or seen.awaited):
+                yield Order(alias, ",".join(jobs), fenced=True, mark=self._mark(move, alias))
+
+    def _known(self, moves: Sequence[Move]) -> Iterator[tuple[Move, str, Sighting, Reserved]]:
+        for move in moves:
+            if alias := self._names.in_scheduler.get(move.node):
+                yield move, alias, self._seen[move.node], self._reserved.get(alias, UNRESERVED)
+
+    def _mark(self, move: Move, alias: str) -> str:
+        node = self._cluster.nodes.get(alias) if move.node in self._inherited else None
+        return node.reason if node and old_destination(node.reason) is not None else ""
+
+
+def refusal(seen: Sighting, destination: str | None) -> str:
+    """Why the partitions may not be edited to put the node there."""
+    return next((bar.reason for bar in seen.barred if bar.group == destination), "")

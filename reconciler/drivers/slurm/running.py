@@ -1,0 +1,107 @@
+"""The jobs that keep nodes busy: which may be requeued, and which must be awaited."""
+
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
+from functools import cache, cached_property
+
+from reconciler.drivers.slurm.cluster import Cluster
+from reconciler.drivers.slurm.reads import QOS_FIELDS, RUNNING_FIELDS
+from reconciler.drivers.slurm.resources import seconds
+from reconciler.model.names import expand
+
+Row = Mapping[str, str]
+"""A job, or one component of a heterogeneous job, by the names in `RUNNING_FIELDS`."""
+
+
+class Running:
+    """`requeueing` are the partitions whose groups have `preempt: requeue`."""
+
+    def __init__(self, cluster: Cluster, requeueing: Collection[str]) -> None:
+        self._cluster, self._requeueing = cluster, requeueing
+        self.on: dict[str, list[Row]] = {}
+        """By Slurm's name for each node."""
+        self._components: dict[str, list[Row]] = {}
+        nodes = cache(expand)
+        for values in cluster.running:
+            job = dict(zip(RUNNING_FIELDS, values, strict=True))
+            self._components.setdefault(_id(job), []).append(job)
+            for node in nodes(job["NodeList"]):
+                self.on.setdefault(node, []).append(job)
+
+    def to_requeue(self, node: str, partition: str) -> list[str]:
+        """The ids of all its jobs, or none: requeueing only some would not free it."""
+        if self._staying(node, partition):
+            return []
+        return sorted({_id(job) for job in self.on.get(node, ())})
+
+    def awaited(self, node: str, partition: str | None) -> str:
+        """The last to end of the jobs that stay. With no `partition` that requeues, all do."""
+        staying = self._staying(node, partition) if partition else self.on.get(node)
+        if not staying:
+            return ""
+        last = max(staying, key=lambda job: (_end(job) is None, _end(job), job["JobArrayID"]))
+        end = _end(last)
+        if last["StateCompact"] == "S":
+            when = "is suspended"
+        else:
+            when = f"ends by {clock(end, self._cluster.time)}" if end else "has no time limit"
+        return f"job {last['JobArrayID']} of {last['UserName']} {when}"
+
+    def _staying(self, node: str, partition: str) -> list[Row]:
+        return [job for job in self.on.get(node, ()) if not self._may_requeue(job, partition)]
+
+    def _may_requeue(self, job: Row, partition: str) -> bool:
+        """A heterogeneous job goes back to the queue whole, so each component must allow it."""
+        return all(
+            part["Requeue"] == "1"
+            and part["BatchFlag"] != "0"
+            and (part["Partition"] in self._requeueing or self._preemptible(part, partition))
+            for part in self._components[_id(job)]
+        )
+
+    def _preemptible(self, job: Row, by: str) -> bool:
+        """Whether Slurm would requeue it at once for a job of the partition `by`."""
+        config, partitions = self._cluster.config, self._cluster.partitions
+        qos = self._qos.get(job["QOS"], {})
+        if config.get("PreemptType") == "preempt/partition_prio":
+            rules = partitions.get(job["Partition"], {})
+            outranked = _tier(rules) < _tier(partitions.get(by, {}))
+        elif config.get("PreemptType") == "preempt/qos":
+            rules = qos
+            outranked = any(job["QOS"] in each["Preempt"].split(",") for each in self._qos.values())
+        else:
+            return False
+        mode = rules.get("PreemptMode", "").upper()
+        if mode == "CLUSTER":
+            mode = config.get("PreemptMode", "")
+        exempt_s = seconds(qos.get("PreemptExemptTime") or config.get("PreemptExemptTime", ""))
+        return (
+            outranked
+            and "REQUEUE" in mode.split(",")
+            # `scontrol requeue` would not give it the time to save its work that it was promised.
+            and not rules.get("GraceTime", "").strip("0:")
+            and job["Reservation"] == "(null)"
+            and int(job["StartTime"]) + exempt_s <= self._cluster.time
+        )
+
+    @cached_property
+    def _qos(self) -> Mapping[str, Row]:
+        return {row[0]: dict(zip(QOS_FIELDS, row, strict=True)) for row in self._cluster.qos}
+
+
+def clock(time: int, now: int) -> str:
+    then, today = (datetime.fromtimestamp(each, UTC) for each in (time, now))
+    return f"{then:%H:%M} UTC" if then.date() == today.date() else f"{then:%Y-%m-%d %H:%M} UTC"
+
+
+def _id(job: Row) -> str:
+    """The plain id of an array's last task would name the whole array, hence JobArrayID."""
+    return job["JobArrayID"].partition("+")[0]
+
+
+def _end(job: Row) -> int | None:
+    return int(job["EndTime"]) if seconds(job["TimeLimit"]) and job["EndTime"].isdigit() else None
+
+
+def _tier(partition: Row) -> int:
+    return int(partition.get("PriorityTier", 1))

@@ -1,0 +1,31 @@
+"""Partitions that take in new dynamic nodes by a rule, which any edit would replace by a list."""
+
+from collections.abc import Mapping
+
+from reconciler.drivers.slurm.cluster import Cluster, SlurmNode
+from reconciler.drivers.slurm.membership import set_name
+from reconciler.model.snapshot import Bar
+
+
+def why_not_edit(cluster: Cluster, partition: str) -> str:
+    """Slurm doesn't show what a NodeSet selects, so any but our own may be by feature."""
+    sets = cluster.partitions.get(partition, {}).get("NodeSets", "").split(",")
+    others = ",".join(name for name in sets if name and name != set_name(partition))
+    if not (others and cluster.takes_dynamic_nodes):
+        return ""
+    return (
+        f"partition {partition} has Nodes={others}, and after an edit no new dynamic node would "
+        "join it: in slurm.conf, give it a list of nodes"
+    )
+
+
+def bars(cluster: Cluster, node: SlurmNode, groups: Mapping[str, str]) -> tuple[Bar, ...]:
+    """The destinations that would take such an edit. `groups` is by partition."""
+    fixed = {name: why for name in groups if (why := why_not_edit(cluster, name))}
+    destinations: dict[str | None, str | None] = {None: None, **{g: p for p, g in groups.items()}}
+    found = []
+    for group, partition in destinations.items():
+        edited = (name for name in fixed if (name in node.partitions) != (name == partition))
+        if first := next(edited, None):
+            found.append(Bar(group, fixed[first]))
+    return tuple(found)
