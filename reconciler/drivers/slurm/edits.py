@@ -88,7 +88,8 @@ fenced_now() {{
   printf '%s\n' "$shown" | awk -v ours="ReservationName=$prefix" -v now="$(date +%s)" '
     index($1, ours) == 1 && sub(/^StartTime=/, "", $2) {{
       for (i = 3; i < NF && $i !~ /^Nodes=/; i++);
-      print substr($1, index($1, "=") + 1), ($2 - now > {CLOCKS_DIFFER_S}), substr($i, index($i, "=") + 1)
+      sub(/^[^=]*=/, "", $1); sub(/^[^=]*=/, "", $i)
+      print $1, ($2 - now > {CLOCKS_DIFFER_S}), $i
     }}' | while read -r name later list; do
       printf '%s\t\t%s\n' "$name" "$later"
       case $list in "" | "(null)") continue ;; esac
