@@ -50,7 +50,7 @@ def take_snapshot(
 def _real(site: Site, remote: "Remote") -> "Cluster":
     from reconciler.drivers.interface import Context
     from reconciler.drivers.registry import built_in_drivers
-    from reconciler.engine.cluster import Cluster, GatedRunner
+    from reconciler.engine.cluster import Cluster, GatedRunner, WallClock
     from reconciler.engine.store.host import HostStore, state_host
 
     policy, hosts = site.policy, site.inventory.hosts
@@ -71,6 +71,7 @@ def _real(site: Site, remote: "Remote") -> "Cluster":
         drivers,
         runner,
         store,
+        store.clock if store else WallClock(),
         recorded=recorded,
         drained=drained,
         fences=context.fences,

@@ -65,7 +65,8 @@ class Store(ABC):
         """None is a file that certainly doesn't exist."""
 
     @abstractmethod
-    def journal_sizes(self) -> Mapping[str, int]: ...
+    def journal_sizes(self) -> Mapping[str, int]:
+        """The oldest run's files come first."""
 
     @abstractmethod
     def set_freeze(self, reason: str | None) -> None:

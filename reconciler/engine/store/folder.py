@@ -27,7 +27,7 @@ class FolderStore(Store, Lock):
         return [path.read_bytes() if path.exists() else None for path in paths]
 
     def journal_sizes(self) -> Mapping[str, int]:
-        paths = self._folder.glob(f"{JOURNAL}/*")
+        paths = sorted(self._folder.glob(f"{JOURNAL}/*"))
         return {f"{JOURNAL}/{path.name}": path.stat().st_size for path in paths}
 
     def set_freeze(self, reason: str | None) -> None:
