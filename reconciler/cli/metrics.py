@@ -1,6 +1,7 @@
 """Prometheus metrics of a watch loop."""
 
 from collections import Counter as Tally
+from math import nan
 
 import click
 from prometheus_client import Counter, Gauge, Summary, start_http_server
@@ -19,6 +20,8 @@ class Metrics:
         self._target = Gauge("reconcile_group_target", "Members wanted.", ["group"])
         self._waiting = Gauge("reconcile_group_waiting_tasks", "Pending tasks.", ["group"])
         self._nodes = Gauge("reconcile_nodes", "Nodes that are not at work, by state.", ["state"])
+        self._stuck = Gauge("reconcile_stuck", "Nodes, groups, pools and jobs that need a person.")
+        self._stuck.set(nan)
         self._config = Gauge("reconcile_config_ok", "0 while an edit is broken.")
         self._success = Gauge(
             "reconcile_last_success_timestamp_seconds", "When a cycle last ended without a fault."
@@ -42,6 +45,7 @@ class Metrics:
         # A cycle that read nothing reports nothing, since unknown is not zero.
         for gauge in (self._current, self._target, self._waiting, self._nodes):
             gauge.clear()
+        self._stuck.set(len({each.subject for each in run.plan.stuck}) if run.plan.groups else nan)
         for name, group in run.plan.groups.items():
             self._current.labels(name).set(group.current)
             self._target.labels(name).set(group.target)

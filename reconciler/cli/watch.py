@@ -128,10 +128,13 @@ class _Watcher:
 
     def _tell(self, run: Run) -> None:
         """Only what is new, so that a quiet cluster has a quiet log."""
+        from reconciler.engine.journal import stuck_gist
+
         plan = run.plan
         moves = (*plan.moves, *plan.repairs, *plan.deferred)
         ways = [(move.node, move.destination) for move in moves]
-        gist = repr((run.status, ways, run.outcomes, run.errors, plan.problems, plan.refusals))
+        faults = run.errors, plan.problems, plan.refusals, stuck_gist(plan.stuck)
+        gist = repr((run.status, ways, run.outcomes, faults))
         if gist != self._said:
             self._said = gist
             _log(run.status)

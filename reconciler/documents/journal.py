@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from reconciler.model.errors import FailedError
 from reconciler.model.run import Status
+from reconciler.model.snapshot import Stuck
 
 
 class Origin(Struct, frozen=True):
@@ -61,11 +61,12 @@ class Reached(Struct):
     nodes: list[str]
 
 
-class Ended(Struct, tag="ended"):
+class Ended(Struct, tag="ended", omit_defaults=True):
     time: datetime
     status: Status
     outcomes: list[Reached]
     errors: list[str]
+    stuck: list[Stuck] = []
 
 
 Record = Began | Stepped | Ran | Ended
@@ -83,17 +84,29 @@ def dump_records(records: Iterable[Record]) -> bytes:
     return msgspec.json.Encoder().encode_lines(records)
 
 
-def parse_entry(data: bytes, source: str) -> Entry | None:
-    """None where not even the first record is whole."""
+def parse_entry(data: bytes, source: str, damaged: list[str]) -> Entry | None:
+    """The records that can be read, or None without the first. The rest are told in `damaged`."""
     # A record counts once its newline is there. Nothing is appended after a failed write.
-    whole = data[: data.rfind(b"\n") + 1]
-    try:
-        records: list[Record] = msgspec.json.Decoder(Record).decode_lines(whole)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise FailedError(
-            f"{source} is damaged, or was written by a newer reconcile ({error})."
-        ) from error
-    if not records or not isinstance(records[0], Began):
+    *lines, cut = data.split(b"\n")
+    records = list(map(_record, lines))
+    began = records[0] if records and isinstance(records[0], Began) else None
+    if not began or None in records:
+        line = records.index(None) + 1 if began else 1
+        damaged.append(f"{source}:{line} is damaged, or was written by a newer reconcile.")
+    elif cut:
+        damaged.append(f"{source} ends in the middle of a record.")
+    if not began:
         return None
     actions = [record for record in records if isinstance(record, Stepped | Ran)]
-    return Entry(records[0], actions, records[-1] if isinstance(records[-1], Ended) else None)
+    return Entry(began, actions, records[-1] if isinstance(records[-1], Ended) else None)
+
+
+_DECODER = msgspec.json.Decoder(Record)
+
+
+def _record(line: bytes) -> Record | None:
+    try:
+        record: Record = _DECODER.decode(line)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    return record

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import TypeVar
@@ -18,22 +19,22 @@ from reconciler.documents.journal import (
     dump_records,
 )
 from reconciler.engine.cluster import Cluster
+from reconciler.engine.history import RECORDS, SNAPSHOT, last_entry
 from reconciler.engine.passage import Step
 from reconciler.engine.store import JOURNAL, Lock, Store
 from reconciler.model.plan import Move, Plan
 from reconciler.model.run import Run
-from reconciler.model.snapshot import Snapshot
+from reconciler.model.snapshot import Snapshot, Stuck
 from reconciler.remote.commands import Result
 
 MAX_RUNS = 1000
 MAX_BYTES = 256 << 20
-RECORDS, SNAPSHOT = ".jsonl", ".snapshot.json.gz"
 
 K = TypeVar("K")
 
 
 class Journal:
-    """Written only once a run has something to tell, so that idle runs push out no history."""
+    """Written only once a run has something new to tell, so that no loop pushes out history."""
 
     def __init__(
         self,
@@ -50,6 +51,7 @@ class Journal:
         self._run = _run_id(cluster.clock.time)
         self._opening: tuple[Origin, Snapshot, Plan] | None = origin, snapshot, plan
         self._torn = False
+        self._unwritten: list[Stepped | Ran] = []
 
     def _begin(self, origin: Origin, snapshot: Snapshot, plan: Plan) -> Began:
         from reconciler.documents.snapshot import dump_snapshot
@@ -63,42 +65,84 @@ class Journal:
         return Began(1, self._run, snapshot.time, origin, self._cluster.policy.source, intents)
 
     def step(self, step: Step, moves: Sequence[Move]) -> None:
-        """Its success also proves, just before a write, that the lock is still ours."""
-        if self._opening and step.action == "drain" and all(move.started for move in moves):
-            return
+        """A write here also proves, just before the step, that the lock is still ours."""
         groups, nodes = list(step.driver.groups), [move.node for move in moves]
-        self._write(Stepped(self._cluster.clock.time, step.action, groups, nodes))
+        self._take_commands()
+        self._unwritten.append(Stepped(self._cluster.clock.time, step.action, groups, nodes))
+        repeated = step.action in ("drain", "evict") and all(move.started for move in moves)
+        if not (self._opening and repeated):
+            self._write()
 
     def end(self, run: Run, *, news: bool) -> None:
-        if self._opening and not news:
-            return
+        """`news` is a failure or a refusal that the caller has not seen before."""
         plan = run.plan
         alike = _gather(((each.state, each.detail), node) for node, each in run.outcomes.items())
         outcomes = [Reached(*key, nodes) for key, nodes in alike.items()]
         errors = [each.message for each in plan.problems] + [each.message for each in plan.refusals]
-        self._write(Ended(self._cluster.clock.time, run.status, outcomes, [*errors, *run.errors]))
+        now, stuck = self._cluster.clock.time, list(plan.stuck)
+        ended = Ended(now, run.status, outcomes, [*errors, *run.errors], stuck)
+        self._take_commands()
+        if not self._opening or self._is_new(ended, notable=news or bool(stuck)):
+            self._write(ended)
 
-    def _write(self, record: Record) -> None:
+    def _is_new(self, ended: Ended, *, notable: bool) -> bool:
+        """Asks the journal, since the runs of a timer share no memory."""
+        evictions = _evictions(self._unwritten)
+        if not (notable or evictions):
+            return False
+        last = last_entry(self._store)
+        if not (last and last.ended):
+            return True
+        return _gist(ended) != _gist(last.ended) or not evictions <= _evictions(last.actions)
+
+    def _take_commands(self) -> None:
+        written = self._cluster.runner.written
+        alike = _gather((_summary(result), result.command.host) for result in written)
+        written.clear()
+        self._unwritten += (Ran(*key, hosts) for key, hosts in alike.items())
+
+    def _write(self, *last: Ended) -> None:
         if self._torn:
             return
         # What a failed write leaves may be half a line, so nothing is added after it.
         opening, self._opening, self._torn = self._opening, None, True
         began = [self._begin(*opening)] if opening else []
-        written = self._cluster.runner.written
-        alike = _gather((_summary(result), result.command.host) for result in written)
-        written.clear()
-        records = [*began, *(Ran(*key, hosts) for key, hosts in alike.items()), record]
+        records: list[Record] = [*began, *self._unwritten, *last]
+        self._unwritten = []
         self._lock.append(f"{JOURNAL}/{self._run}{RECORDS}", dump_records(records))
         self._torn = False
 
     def _make_room(self, size: int) -> None:
         sizes = self._store.journal_sizes()
-        runs = _gather((name.partition(".")[0], name) for name in sorted(sizes, reverse=True))
+        runs = _gather((name.partition(".")[0], name) for name in reversed(list(sizes)))
         for count, names in enumerate(runs.values(), start=2):
             size += sum(sizes[name] for name in names)
             if count > MAX_RUNS or size > MAX_BYTES:
                 for name in names:
                     self._lock.delete(name)
+
+
+def stuck_gist(stuck: Iterable[Stuck]) -> list[tuple[str, str]]:
+    """What stays the same while only the counts and ages in the reasons change."""
+    return sorted({(each.subject, re.sub(r"\b\d[\d,.:]*", "", each.reason)) for each in stuck})
+
+
+def _gist(ended: Ended) -> object:
+    left = {(each.state, n) for each in ended.outcomes if each.state != "done" for n in each.nodes}
+    return ended.status, left, ended.errors, stuck_gist(ended.stuck)
+
+
+def _evictions(actions: Iterable[Stepped | Ran]) -> set[str | tuple[str, str]]:
+    """The nodes whose work was to be evicted, and each command for that with its result."""
+    found: set[str | tuple[str, str]] = set()
+    evicting = False
+    for action in actions:
+        if isinstance(action, Stepped):
+            evicting = action.step == "evict"
+            found.update(action.nodes if evicting else ())
+        elif evicting:
+            found.add((action.script, action.result))
+    return found
 
 
 def _run_id(time: datetime) -> str:

@@ -10,6 +10,7 @@ from msgspec import to_builtins
 
 from reconciler.documents.journal import Entry, Ran
 from reconciler.report.json_result import json_result
+from reconciler.report.stuck import by_reason, stuck_lines
 from reconciler.report.tables import table
 from reconciler.report.words import SIMULATED, arrow, clipped, escaped, folded, printable
 
@@ -19,14 +20,20 @@ _PLUMBING = re.compile(r"(?:^rc_\w+\(\) \{\n(?:.*\n)*?\}\n)+", re.MULTILINE)
 
 
 def render_history(
-    entries: Sequence[Entry], format: str, *, node: str | None, in_full: bool, simulated: bool
+    entries: Sequence[Entry],
+    damaged: Sequence[str],
+    format: str,
+    *,
+    node: str | None,
+    in_full: bool,
+    simulated: bool,
 ) -> str:
     if format == "json":
         runs = [_as_json(entry) for entry in entries]
-        return json_result(runs=runs, simulated=simulated)
+        return json_result(runs=runs, damaged=damaged, simulated=simulated)
     if not entries:
         none = f"No recorded run has moved {node}." if node else "No run has been recorded."
-        blocks = [escaped(none, format)]
+        blocks = [escaped("No run was found in what can be read." if damaged else none, format)]
     elif in_full:
         blocks = [block for entry in entries for block in _in_full(entry, format)]
     else:
@@ -50,6 +57,7 @@ def _as_json(entry: Entry) -> dict[str, Any]:
         "actions": to_builtins(entry.actions),
         "outcomes": to_builtins(ended.outcomes if ended else []),
         "errors": ended.errors if ended else [],
+        "stuck": to_builtins(ended.stuck if ended else []),
     }
 
 
@@ -59,8 +67,10 @@ def _rows(entry: Entry) -> Iterator[tuple[str, ...]]:
     short = commit[:8] + ("-dirty" if commit.endswith("-dirty") else "")
     head = (began.run, began.origin.actor, short, ended.status if ended else _UNFINISHED)
     details = _moves(entry)[:3] + [("", "", error) for error in (ended.errors[:1] if ended else [])]
-    if len(began.moves) > 3:
-        details.insert(3, ("…", "", f"see `reconcile history --run {began.run}`"))
+    stuck = by_reason(ended.stuck if ended else ())
+    details += [(folded(subjects, 40), "stuck", why) for why, subjects in list(stuck.items())[:3]]
+    if len(began.moves) > 3 or len(stuck) > 3:
+        details.append(("…", "", f"see `reconcile history --run {began.run}`"))
     for nodes, route, why in details or [("", "", "")]:
         yield (*head, nodes, route, clipped(why, 80))
         head = ("", "", "", "")
@@ -90,6 +100,7 @@ def _in_full(entry: Entry, format: str) -> Iterator[str]:
         ("policy", began.policy),
         ("status", ended.status if ended else _UNFINISHED),
         *(("error", error) for error in (ended.errors if ended else ())),
+        *(("stuck", line) for line in stuck_lines(ended.stuck if ended else ())),
     ]
     yield table(("Run", ""), [("id", began.run), *facts], format)
     if began.moves:

@@ -16,5 +16,5 @@ def test_a_version_1_state_file_opens_whole():
 
 def test_a_version_1_journal_opens_whole():
     data = (STORED / "journal.jsonl").read_bytes()
-    entry = parse_entry(data, "journal.jsonl")
+    entry = parse_entry(data, "journal.jsonl", [])
     assert dump_records([entry.began, *entry.actions, entry.ended]) == data

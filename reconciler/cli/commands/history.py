@@ -5,9 +5,10 @@ from itertools import islice
 import click
 
 from reconciler.cli.cluster import open_cluster
+from reconciler.cli.hosts import warn
 from reconciler.cli.options import Options, pass_options, site_options
 from reconciler.cli.site import load_site
-from reconciler.model.errors import InputError, Mistake
+from reconciler.model.errors import FailedError, InputError, Mistake
 from reconciler.report.history import render_history
 
 _EXAMPLES = """\b
@@ -32,12 +33,19 @@ def command(options: Options, node: str | None, run: str | None, snapshot: bool,
         from reconciler.engine.run import require_store
 
         store, one = require_store(cluster), bool(run or snapshot)
-        found = entries(store, "" if run in (None, "last") else str(run), node)
+        damaged: list[str] = []
+        found = entries(store, "" if run in (None, "last") else str(run), node, damaged)
         chosen = list(islice(found, 1 if one else last))
+        warn(damaged)
+        if damaged and one and not chosen:
+            raise FailedError("That run can't be read.")
         if one and not chosen:
             raise InputError(Mistake("--run", None, "the journal has no such run."))
         if snapshot:
             click.echo(stored_snapshot(store, chosen[0].began.run).rstrip())
             return
-    simulated = cluster.simulated
-    click.echo(render_history(chosen, options.format, node=node, in_full=one, simulated=simulated))
+    click.echo(
+        render_history(
+            chosen, damaged, options.format, node=node, in_full=one, simulated=cluster.simulated
+        )
+    )

@@ -5,9 +5,14 @@ import click
 from reconciler.cli.options import Options, pass_options, site_options
 from reconciler.cli.site import Site, load_site
 from reconciler.config.policy.doubts import doubts
+from reconciler.engine.store.host import state_host
 from reconciler.model.errors import InputError
 from reconciler.model.specs import PluginSpec
 from reconciler.report.validation import render_mistakes, render_valid
+
+_NO_STATE = (
+    "the policy has no state host, so it can be planned but not applied. Add `state: {host: NAME}`."
+)
 
 
 @click.command(epilog="Example: reconcile validate -i inventories/staging -p policies/staging.yaml")
@@ -22,7 +27,8 @@ def command(options: Options) -> None:
             click.echo(render_mistakes(error.mistakes, options.format))
         raise
     policy, simulated = site.policy, site.inventory.simulated
-    click.echo(render_valid(policy, len(site.fleet), simulated, doubts(policy), options.format))
+    notes = doubts(policy) if simulated or state_host(policy) else [_NO_STATE, *doubts(policy)]
+    click.echo(render_valid(policy, len(site.fleet), simulated, notes, options.format))
 
 
 def _checked_site(options: Options) -> Site:

@@ -7,12 +7,13 @@ from reconciler.model.plan import Plan, Refusal
 from reconciler.model.policy import GUARDS
 from reconciler.model.run import Run
 from reconciler.model.words import counted
+from reconciler.report.stuck import stuck_lines
 from reconciler.report.words import SIMULATED, clipped
 
 IN_FULL = "--format json lists everything."
 
 Remark = tuple[str, str]
-"""`note`, `refused` or `error`, and the message."""
+"""`note`, `stuck`, `refused` or `error`, and the message."""
 
 _MESSAGE_WIDTH = 800
 
@@ -25,6 +26,7 @@ def preamble(plan: Plan) -> list[str]:
 def plan_remarks(plan: Plan, most: int) -> list[Remark]:
     return [
         *remarks("note", plan.notes, most // 2),
+        *remarks("stuck", stuck_lines(plan.stuck), most),
         *refusal_remarks(plan.refusals, most),
         *remarks("error", [problem.message for problem in plan.problems], most),
     ]
@@ -49,7 +51,7 @@ def tally(plan: Plan) -> str:
     parts = [counted(len(plan.moves), "move") if plan.moves else "No moves"]
     parts += [counted(len(plan.repairs), "repair")] if plan.repairs else []
     parts += [f"{len(plan.deferred):,} deferred"] if plan.deferred else []
-    return f"{', '.join(parts)}."
+    return _counts(parts, plan)
 
 
 def verdict(run: Run) -> str:
@@ -57,14 +59,23 @@ def verdict(run: Run) -> str:
     if run.applied and run.outcomes:
         return _applied(run)
     if run.status == "converged":
-        return f"No moves. {_at_rest(plan)}"
-    why = " (dry run)" if run.status == "changes" else ""
-    return f"{tally(plan) if plan.groups else ''} Nothing was changed{why}.".lstrip()
+        return f"No moves. {_at_rest(plan)}{_waiting_work(plan)}"
+    counts = tally(plan) if plan.groups or plan.stuck else ""
+    ending = " (dry run)." if run.status == "changes" else f".{_waiting_work(plan)}"
+    return f"{counts} Nothing was changed{ending}".lstrip()
+
+
+def _counts(parts: Sequence[str], plan: Plan) -> str:
+    stuck = len({each.subject for each in plan.stuck})
+    return f"{', '.join([*parts, f'{stuck:,} stuck'] if stuck else parts)}."
+
+
+def _waiting_work(plan: Plan) -> str:
+    tasks = sum(group.waiting for group in plan.groups.values())
+    return f" {counted(tasks, 'task')} {'is' if tasks == 1 else 'are'} waiting." if tasks else ""
 
 
 def _at_rest(plan: Plan) -> str:
-    if plan.notes:
-        return "Some targets or jobs are out of reach."
     if unread := sum(node.state == "unknown" for node in plan.sidelined):
         return f"{counted(unread, 'node')} could not be read. The others match the policy."
     return "The fleet matches the policy."
@@ -76,7 +87,7 @@ def _applied(run: Run) -> str:
     parts += [f"{number:,} {state}" for state, number in sorted(states.items()) if state != "done"]
     parts += [f"{len(run.plan.deferred):,} deferred"] if run.plan.deferred else []
     advice = " Run again to finish. --wait sets how long to stay." if states["waiting"] else ""
-    return f"{', '.join(parts)}.{advice}"
+    return _counts(parts, run.plan) + advice
 
 
 def _refusal(refusal: Refusal) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from reconciler.model.plan import Plan, Refusal
+from reconciler.model.plan import Plan
 from reconciler.model.run import Run
 from reconciler.report.plan.remarks import (
     Remark,
@@ -16,6 +16,7 @@ from reconciler.report.plan.remarks import (
 )
 from reconciler.report.plan.rows import Rows, group_table, outcome_rows, plan_rows
 from reconciler.report.screen import PLAIN, Screen
+from reconciler.report.stuck import stuck_lines
 from reconciler.report.tables import aligned
 from reconciler.report.words import folded, printable
 
@@ -28,7 +29,7 @@ _COLORS = {
     "move": _CYAN,
     "done": _GREEN,
     "held": _DIM,
-    **dict.fromkeys(("failed", "error", "refused"), _RED),
+    **dict.fromkeys(("failed", "error", "refused", "stuck"), _RED),
     **dict.fromkeys(("deferred", "unknown", "waiting", "queued", "yielded", "note"), _YELLOW),
 }
 
@@ -44,8 +45,11 @@ def render_proposal(plan: Plan, *, screen: Screen = PLAIN) -> str:
 
 def render_outcomes(run: Run, proposed: Plan, *, screen: Screen = PLAIN) -> str:
     """What follows a proposal once it has been applied."""
+    known = set(proposed.stuck)
     since = [refusal for refusal in run.plan.refusals if refusal not in proposed.refusals]
-    return "\n" + _paragraphs(_closing(run, screen, since))
+    stuck = stuck_lines(each for each in run.plan.stuck if each not in known)
+    new = [*remarks("stuck", stuck, _MOST_REMARKS), *refusal_remarks(since, _MOST_REMARKS)]
+    return "\n" + _paragraphs(_closing(run, screen, new))
 
 
 def _proposal(plan: Plan, screen: Screen) -> list[list[str]]:
@@ -57,10 +61,10 @@ def _proposal(plan: Plan, screen: Screen) -> list[list[str]]:
     ]
 
 
-def _closing(run: Run, screen: Screen, refusals: Sequence[Refusal] = ()) -> list[list[str]]:
+def _closing(run: Run, screen: Screen, new: Sequence[Remark] = ()) -> list[list[str]]:
     return [
         _rows([outcome_rows(run, _MOST_ROWS)], screen),
-        _remarks(refusal_remarks(refusals, _MOST_REMARKS), screen),
+        _remarks(new, screen),
         _remarks(remarks("error", run.errors, _MOST_REMARKS), screen),
         [_paint(verdict(run), "heading", screen)],
     ]
