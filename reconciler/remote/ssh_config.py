@@ -22,11 +22,13 @@ Options = dict[str, list[str]]
 _SYSTEM = Path("/etc/ssh/ssh_config")
 _LINE = re.compile(r"\s*(\w+)(?:\s*=\s*|\s+)(\S.*?)\s*")
 _INCLUDE = re.compile(r"^[ \t]*include[ \t=]+(.*)", re.IGNORECASE | re.MULTILINE)
-_WORD = re.compile(r"""(?:[^\s"']|"[^"]*"|'[^']*')+""")
-_QUOTED = re.compile(r"""(["'])(.*?)\1""")
+_WORD = re.compile(r"""(?:\\["'\\ ]|[^\s"']|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')+""")
+_QUOTED = re.compile(r"""\\(["'\\ ])|(["'])((?:\\.|[^\\])*?)\2""")
+_ESCAPED = re.compile(r"""\\(["'\\])""")
 _MAX_DEPTH = 16
 _ADD_UP = {"identityfile", "certificatefile"}
 _PROXIES = {"proxyjump", "proxycommand"}
+_EXPANDED = {"hostname", "user", "identityagent", "userknownhostsfile"}
 _USED = {
     *_ADD_UP,
     *_PROXIES,
@@ -73,8 +75,12 @@ def is_pattern(text: str) -> bool:
 
 
 def parse_options(text: str) -> Options:
-    """The output of `ssh -G`."""
-    return _merge(_lines(text))
+    """The output of `ssh -G`, which quotes nothing and has expanded some options' tokens."""
+    options = []
+    for key, _, value in (line.partition(" ") for line in text.splitlines()):
+        value = value.replace("%", "%%") if key in _EXPANDED else value
+        options.append((key, value.split(" ") if key.endswith("knownhostsfile") else [value]))
+    return _merge(options)
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,7 +148,11 @@ def _lines(text: str) -> Iterator[tuple[str, list[str]]]:
 
 def _words(text: str) -> list[str]:
     words = takewhile(lambda word: not word.startswith("#"), _WORD.findall(text))
-    return [_QUOTED.sub(r"\2", word) for word in words]
+    return [_QUOTED.sub(_unquoted, word) for word in words]
+
+
+def _unquoted(found: re.Match[str]) -> str:
+    return found[1] or _ESCAPED.sub(r"\1", found[3])
 
 
 def _included(patterns: Iterable[str], base: Path) -> Iterator[Path]:

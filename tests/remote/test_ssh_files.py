@@ -66,8 +66,6 @@ def test_files_in_utf_16_are_refused_rather_than_taken_for_empty(tmp_path):
 
 def test_an_account_with_no_name_is_told_to_name_a_user(tmp_path, monkeypatch):
     """As in a container that runs under an arbitrary id."""
-    for name in ("LOGNAME", "USER", "LNAME", "USERNAME"):
-        monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("os.getuid", lambda: 1_000_987_654)
     (config := tmp_path / "config").write_text("Host n1\n User deploy\n")
     assert Routes(config).to(Host("n1")).user == "deploy"

@@ -1,17 +1,17 @@
-"""Logging in to one host: pyinfra's SSH connector, with strict host keys and no prompts."""
+"""Logging in to one host, with strict host keys and no prompts."""
 
+import random
+import time
 from collections.abc import Callable, Iterator, Set
-from contextlib import ExitStack, contextmanager
-from typing import Any, cast
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import gevent
 from paramiko import PKey, SSHException, Transport
 from paramiko.ssh_exception import IncompatiblePeer
-from pyinfra.api.exceptions import ConnectError
-from pyinfra.connectors.ssh import SSHConnector
 
 from reconciler.remote import faults
-from reconciler.remote.builtin.identities import identities, why_no_key
+from reconciler.remote.builtin.identities import identities, offered, why_no_key
 from reconciler.remote.builtin.known_hosts import HostKey, load_known_hosts
 from reconciler.remote.builtin.route import Route
 from reconciler.remote.handshakes import RETRIES, RETRY_PAUSE_S
@@ -25,38 +25,26 @@ class _QuietTransport(Transport):
     _active_check_timeout = _IDLE_KEEPALIVE_S / 2
 
 
-class Connector(SSHConnector):
-    """pyinfra retries what `_connect` lets through: handshakes that the server dropped."""
-
+class Connector:
     def __init__(self, route: Route, dial: Callable[[], Any], accepted: set[bytes]) -> None:
         """`accepted` collects the keys that have worked, which are tried first on other hosts."""
-        # The base's constructor needs a State and an Inventory, which load every other connector.
-        self.host = cast(Any, route.address)
-        self.data = cast(
-            Any,
-            {
-                "ssh_connect_retries": RETRIES,
-                "ssh_connect_retry_min_delay": RETRY_PAUSE_S[0],
-                "ssh_connect_retry_max_delay": RETRY_PAUSE_S[1],
-            },
-        )
         self._route = route
         self._dial = dial
         self._known = load_known_hosts(route.known_hosts)
         self._kinds: Set[str] = self._known.likely_kinds(route.known_as)
         self._accepted = accepted
-        self._untried = sorted(identities(route), key=lambda key: key.asbytes() not in accepted)
+        self._untried = sorted(identities(route), key=lambda key: offered(key) not in accepted)
 
     def log_in(self) -> Transport:
-        try:
-            self.connect()
-        except ConnectError as error:
-            raise faults.cannot_connect("the server closed the connection during login") from error
-        return self._transport
-
-    def _connect(self) -> None:
-        while not self._attempt():
-            pass
+        """A handshake that the server drops is tried again."""
+        for retry in range(RETRIES + 1):
+            if retry:
+                time.sleep(random.uniform(*RETRY_PAUSE_S))
+            with suppress(SSHException, EOFError, OSError):
+                while not self._attempt():
+                    pass
+                return self._transport
+        raise faults.cannot_connect("the server closed the connection during login")
 
     def _attempt(self) -> bool:
         """False if there is more to try, on a new connection."""
@@ -103,7 +91,7 @@ class Connector(SSHConnector):
         refused = 0
         while self._untried and self._transport.is_active():
             if self._accepts(self._untried[0]):
-                self._accepted.add(self._untried[0].asbytes())
+                self._accepted.add(offered(self._untried[0]))
                 return True
             # After MaxAuthTries the server hangs up, perhaps before it has looked at this key.
             if self._transport.is_active() or not refused:

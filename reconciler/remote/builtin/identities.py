@@ -1,34 +1,45 @@
 """The keys that we can log in with, from files and from an agent."""
 
+import binascii
+import copy
 import socket
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from paramiko import Message, PKey, SSHException
-from paramiko.agent import AgentSSH
+from paramiko import ECDSAKey, Ed25519Key, Message, PKey, RSAKey, SSHException
+from paramiko.agent import AgentKey, AgentSSH
 from paramiko.pkey import PublicBlob
-from pyinfra.api.exceptions import PyinfraError
-from pyinfra.connectors.ssh_util import load_key_with_certificate
 
 from reconciler.remote.builtin.files import versions
 from reconciler.remote.builtin.route import Route
 
 _AGENT_S = 60
+_MAGIC = b"openssh-key-v1\0"
+_UNUSABLE = (SSHException, OSError, ValueError, IndexError)
+"""paramiko raises almost anything on a key of another kind."""
 
 
 def identities(route: Route) -> list[PKey]:
     """Those that the configuration names come first, since a server allows only a few tries."""
-    held = {key.asbytes(): key for key in _agent_keys(route.agent)}
-    keys = []
-    for path in dict.fromkeys(route.key_files):
-        certificate = route.certificate or f"{path}-cert.pub"
-        loaded, public = _load(path, certificate, versions([path, certificate]))
-        in_agent = held.pop(public, None)
-        keys += loaded or ([in_agent] if in_agent else [])
-    return keys if route.only_key_files else [*keys, *held.values()]
+    in_agent = _agent_keys(route.agent)
+    held = {key.asbytes(): key for key in in_agent if not key.public_blob}
+    named: dict[bytes, PKey] = {}
+    for path in route.key_files:
+        loaded, public = _load(path, versions([path, f"{path}.pub"]))
+        if key := loaded or held.get(public):
+            named[public] = key
+    others = [] if route.only_key_files else in_agent
+    signers = named if route.only_key_files else held | named
+    keys = [*_certified(route, signers), *named.values(), *others]
+    return list({offered(key): key for key in keys}.values())
+
+
+def offered(key: PKey) -> bytes:
+    """What the server is shown: the key's certificate, or else the key."""
+    return key.public_blob.key_blob if key.public_blob else key.asbytes()
 
 
 def why_no_key(route: Route) -> str:
@@ -37,25 +48,63 @@ def why_no_key(route: Route) -> str:
     return "no key was found. Set ansible_ssh_private_key_file, or add a key to ssh-agent"
 
 
+def _certified(route: Route, signers: Mapping[bytes, PKey]) -> Iterator[PKey]:
+    for path in route.certificates or (f"{path}-cert.pub" for path in route.key_files):
+        with suppress(*_UNUSABLE):
+            certificate = PublicBlob.from_file(path)
+            for public, key in signers.items():
+                if _numbers(public) in certificate.key_blob:
+                    yield _presenting(key, certificate)
+
+
+def _numbers(public: bytes) -> bytes:
+    """A public key less the name of its kind, which is how a certificate holds it."""
+    fields = Message(public)
+    fields.get_string()
+    return fields.get_remainder()
+
+
+def _presenting(key: PKey, certificate: PublicBlob) -> PKey:
+    key = AgentKey(key.agent, key.blob) if isinstance(key, AgentKey) else copy.copy(key)
+    key.public_blob = certificate
+    return key
+
+
 @lru_cache(maxsize=1024)
-def _load(path: str, certificate: str, _: Hashable) -> tuple[list[PKey], bytes]:
-    """A file's key, with its certificate and without, and the public half to look for in agents."""
-    # pyinfra tries each kind of key in turn, and paramiko raises almost anything on a wrong one.
-    with suppress(PyinfraError, SSHException, OSError, ValueError, IndexError):
-        key = load_key_with_certificate(path, None, certificate, allow_prompt=False)
-        if key.public_blob is None:
-            return [key], key.asbytes()
-        bare = load_key_with_certificate(path, None, "", allow_prompt=False)
-        return [key, bare], key.asbytes()
-    with suppress(OSError, ValueError):
-        return [], PublicBlob.from_file(f"{path.removesuffix('.pub')}.pub").key_blob
-    return [], b""
+def _load(path: str, _: Hashable) -> tuple[PKey | None, bytes]:
+    """A file's key, if it can be opened, and the public half to look for in an agent."""
+    for kind in (Ed25519Key, ECDSAKey, RSAKey):
+        with suppress(*_UNUSABLE):
+            key = kind.from_private_key_file(path)
+            return key, key.asbytes()
+    for public in (path, f"{path}.pub"):
+        with suppress(*_UNUSABLE):
+            return None, PublicBlob.from_file(public).key_blob
+    with suppress(*_UNUSABLE):
+        return None, _public_half(Path(path).read_text("ascii"))
+    return None, b""
 
 
-def _agent_keys(path: str | None) -> tuple[PKey, ...]:
+def _public_half(private: str) -> bytes:
+    """OpenSSH's format has it in the clear, after the cipher's settings and the count of keys."""
+    data = binascii.a2b_base64(private.split("-----")[2])
+    if not data.startswith(_MAGIC):
+        return b""
+    fields = Message(data.removeprefix(_MAGIC))
+    for _ in ("cipher", "key derivation", "its options"):
+        fields.get_string()
+    fields.get_int()
+    return fields.get_string()
+
+
+def _agent_keys(path: str | None) -> list[AgentKey]:
+    keys: list[AgentKey] = []
     with suppress(OSError, SSHException):
-        return _Agent(path).get_keys() if path else ()
-    return ()
+        keys += _Agent(path).get_keys() if path else ()
+    for key in keys:
+        # paramiko reads this of every key, but leaves it unset on a security key's (sk-).
+        key.public_blob = getattr(key, "public_blob", None)
+    return keys
 
 
 class _Agent(AgentSSH):

@@ -1,16 +1,16 @@
 """The way to a host: the inventory's settings over those of the SSH configuration."""
 
-import getpass
 import os
 import re
 import socket
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from reconciler.remote.address import ALIVE_COUNT, ALIVE_INTERVAL_S, CONNECT_TIMEOUT_S, address_of
+from reconciler.remote.builtin.tokens import Tokens, expand, own_account
 from reconciler.remote.commands import gist
 from reconciler.remote.faults import FaultError, needs_openssh
 from reconciler.remote.link import Host
@@ -18,12 +18,14 @@ from reconciler.remote.ssh_config import Options, SshConfig, parse_options
 
 _MAX_HOPS = 8
 _DEFAULTS = {
-    "identityfile": ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"],
+    "identityfile": [
+        f"~/.ssh/id_{kind}" for kind in ("ed25519", "ecdsa", "rsa", "ed25519_sk", "ecdsa_sk")
+    ],
     "userknownhostsfile": ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"],
     "globalknownhostsfile": ["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"],
     "identityagent": ["SSH_AUTH_SOCK"],
 }
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,7 @@ class Route:
     """Its names in known_hosts. The first that has an entry counts."""
     known_hosts: tuple[str, ...]
     key_files: tuple[str, ...]
-    certificate: str | None
+    certificates: tuple[str, ...]
     only_key_files: bool
     agent: str | None
     bastion: "Route | None"
@@ -74,7 +76,7 @@ class Routes:
         settings = _Settings(name, user, port, _DEFAULTS | self._lookup(name, user, port))
         if settings.word("revokedhostkeys"):
             raise needs_openssh("RevokedHostKeys")
-        jump = jump or settings.word("proxyjump")
+        jump = jump or settings.proxy("proxyjump")
         return settings.route(key_file, self._bastion(jump, hops + 1) if jump else None)
 
     def _bastion(self, jump: str, hops: int) -> Route:
@@ -112,21 +114,21 @@ class Routes:
 class _Settings:
     def __init__(self, name: str, user: str | None, port: int | None, options: Options) -> None:
         self._options = options
-        self._address = (self.word("hostname") or name).replace("%h", name)
-        self._port = port or int(self.word("port") or 22)
-        self._user = user or self.word("user") or _own_account()
-        self._tokens = {
-            "%": "%",
-            "h": self._address,
-            "n": name,
-            "p": str(self._port),
-            "r": self._user,
-            "k": self.word("hostkeyalias") or name,
-        }
+        address = expand(self.word("hostname"), {"h": name}.get) or name
+        # An IPv6 address's zone names an interface.
+        self._address = address if ":" in address else address.lower()
+        self._port = port or _port(self.word("port") or "22")
+        alias = self.word("hostkeyalias").lower() or name
+        tokens = Tokens(self._address, name, alias, self._port, bool(self.word("proxyjump")))
+        self._user = user or expand(self.word("user"), tokens.value, os.environ) or own_account()
+        self._tokens = replace(tokens, user=self._user)
 
     def word(self, key: str) -> str:
         word = self._options.get(key, [""])[0]
         return "" if word.lower() == "none" else word
+
+    def proxy(self, key: str) -> str:
+        return expand(self.word(key), self._tokens.value)
 
     def route(self, key_file: str | None, bastion: Route | None) -> Route:
         given = (os.path.expanduser(key_file),) if key_file else ()  # noqa: PTH111
@@ -135,13 +137,16 @@ class _Settings:
             port=self._port,
             user=self._user,
             known_as=self._known_as(),
-            known_hosts=self._paths("userknownhostsfile") + self._paths("globalknownhostsfile"),
+            known_hosts=(
+                *self._paths("userknownhostsfile"),
+                *map(os.path.expanduser, self._words("globalknownhostsfile")),
+            ),
             key_files=given + self._paths("identityfile"),
-            certificate=next(iter(self._paths("certificatefile")), None),
+            certificates=self._paths("certificatefile"),
             only_key_files=self.word("identitiesonly").lower() in ("yes", "true"),
             agent=self._agent(),
             bastion=bastion,
-            proxy_command=None if bastion else self._expand(self.word("proxycommand")) or None,
+            proxy_command=None if bastion else self.proxy("proxycommand") or None,
             connect_timeout_s=self._seconds("connecttimeout") or CONNECT_TIMEOUT_S,
             alive_interval_s=self._seconds("serveraliveinterval") or ALIVE_INTERVAL_S,
             alive_count=int(self.word("serveralivecountmax") or ALIVE_COUNT),
@@ -160,34 +165,19 @@ class _Settings:
         return next(iter(self._paths("identityagent")), None)
 
     def _seconds(self, key: str) -> int:
-        parts = re.findall(r"(\d+)([smh]?)", self.word(key).lower())
+        parts = re.findall(r"(\d+)([smhdw]?)", self.word(key).lower())
         return sum(int(number) * _SECONDS[unit] for number, unit in parts)
 
+    def _words(self, key: str) -> list[str]:
+        return [word for word in self._options.get(key, ()) if word.lower() != "none"]
+
     def _paths(self, key: str) -> tuple[str, ...]:
-        words = (word for word in self._options.get(key, ()) if word.lower() != "none")
-        return tuple(os.path.expandvars(os.path.expanduser(self._expand(w))) for w in words)  # noqa: PTH111
-
-    def _expand(self, text: str) -> str:
-        return re.sub("%(.)", lambda found: self._token(found[1]), text)
-
-    def _token(self, letter: str) -> str:
-        match letter:
-            case "d":
-                return str(Path.home())
-            case "u":
-                return _own_account()
-            case "i":
-                return str(os.getuid())
-            case "l":
-                return socket.gethostname()
-            case _ if letter in self._tokens:
-                return self._tokens[letter]
-        raise needs_openssh(f"%{letter} in the SSH configuration")
+        paths = map(os.path.expanduser, self._words(key))
+        return tuple(expand(path, self._tokens.value, os.environ) for path in paths)
 
 
-def _own_account() -> str:
+def _port(text: str) -> int:
     try:
-        return getpass.getuser()
-    except (KeyError, OSError) as error:
-        cause = f"this account (uid {os.getuid()}) has no name. Set ansible_user"
-        raise FaultError("unreachable", cause) from error
+        return int(text) if text.isdigit() else socket.getservbyname(text, "tcp")
+    except OSError:
+        raise ValueError(f"{text!r} is no port") from None

@@ -1,6 +1,7 @@
 """Links that connect when needed, directly or through a bastion that they share."""
 
 import logging
+import os
 import socket
 import subprocess
 import threading
@@ -23,9 +24,8 @@ from reconciler.remote.process import reap, spawn
 
 class Builtin:
     def __init__(self, ssh_config: Path | None) -> None:
-        # Both log tracebacks for what we report as results.
-        for library in ("paramiko", "pyinfra"):
-            logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+        # It logs tracebacks for what we report as results.
+        logging.getLogger("paramiko").setLevel(logging.CRITICAL + 1)
         self.handshakes = Handshakes()
         self.accepted_keys: set[bytes] = set()
         self._routes = Routes(ssh_config)
@@ -131,5 +131,6 @@ class _Link:
         with theirs:
             theirs.setblocking(True)
             files = (theirs.fileno(), theirs.fileno(), subprocess.DEVNULL)
-            self._proxy = spawn(["/bin/sh", "-c", f"exec {command}"], files)
+            shell = os.environ.get("SHELL") or "/bin/sh"
+            self._proxy = spawn([shell, "-c", f"exec {command}"], files)
         return ours

@@ -118,3 +118,51 @@ def test_the_right_key_is_found_after_more_agent_keys_than_a_server_allows(
     sh("ssh-add", *(new_key(tmp_path / f"key{i}") for i in range(13)), ssh.key, env=agent)
     only_key(ssh, "IdentityFile none")
     assert reach("n1", config="IdentitiesOnly no", env=agent).one("n1", "true").ok
+
+
+@pytest.mark.parametrize(
+    ("kind", "certified"), [("ed25519", False), ("ed25519", True), ("rsa", False), ("ecdsa", True)]
+)
+def test_an_encrypted_key_is_found_in_the_agent_with_no_pub_file(
+    serve, reach, ssh, agent, tmp_path, kind, certified
+):
+    authority, key = new_key(tmp_path / "authority"), new_key(tmp_path / "key", kind)
+    sh("ssh-add", key, env=agent)
+    trusted = Path(f"{key}.pub").rename(tmp_path / "trusted.pub")
+    if certified:
+        sh("ssh-keygen", "-s", authority, "-I", "lab", "-n", "root", trusted)
+        (tmp_path / "trusted-cert.pub").rename(f"{key}-cert.pub")
+    else:
+        Path(f"{ssh.key}.pub").write_text(trusted.read_text())
+    serve("n1", settings=f"TrustedUserCAKeys {authority}.pub")
+    sh("ssh-keygen", "-p", "-a", "1", "-N", "secret", "-f", key)
+    only_key(ssh, f"IdentityFile {key}")
+    assert reach("n1", config="IdentitiesOnly yes", env=agent).one("n1", "true").ok
+
+
+def test_identities_only_offers_no_other_key_of_the_agent(serve, reach, ssh, agent, tmp_path):
+    serve("n1")
+    sh("ssh-add", ssh.key, env=agent)
+    only_key(ssh, f"IdentityFile {new_key(tmp_path / 'key')}")
+    assert not reach("n1", config="IdentitiesOnly yes", env=agent).one("n1", "true").ok
+
+
+def test_every_certificate_file_is_tried(serve, reach, ssh, tmp_path):
+    authority, key = new_key(tmp_path / "authority"), new_key(tmp_path / "key")
+    for user in ("nobody", "root"):
+        sh("ssh-keygen", "-s", authority, "-I", "lab", "-n", user, f"{key}.pub")
+        Path(f"{key}-cert.pub").rename(tmp_path / user)
+    serve("n1", settings=f"TrustedUserCAKeys {authority}.pub")
+    only_key(ssh, f"IdentityFile {key}")
+    config = f"CertificateFile {tmp_path}/nobody\nCertificateFile {tmp_path}/%r"
+    assert reach("n1", config=config).one("n1", "true").ok
+
+
+@pytest.mark.parametrize("match", ["", "Match all\n"])
+def test_a_keys_path_may_hold_a_space_and_a_token(serve, reach, ssh, tmp_path, match):
+    serve("n1")
+    ssh.key.rename(tmp_path / "my rack.key")
+    only_key(ssh, "")
+    ssh.known_hosts.write_text(f"rack {public(ssh.host_key)}")
+    config = f"{match}HostKeyAlias Rack\nIdentityFile {tmp_path}/my\\ %k.key"
+    assert reach("n1", config=config).one("n1", "true").ok
