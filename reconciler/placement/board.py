@@ -73,9 +73,11 @@ class Board:
         self.why: dict[int, Why] = {}
         """For each node that has been moved."""
         self.members: dict[str | None, int] = dict.fromkeys([None, *policy.groups], 0)
-        self.barred = dict.fromkeys(policy.groups, 0)
-        self.busy = self.draining = self.pinned = 0
+        self.barred = dict(self.members)
+        self.busy = self.draining = self.pinned = self.reserved = 0
         self._survey()
+        self.origin = dict(self.members)
+        """The members before any move."""
         self.regions = {name: self.mask(policy.regions[name].nodes) for name in policy.regions}
         self.preferred = {
             name: [self.regions[region] for region in group.regions]
@@ -100,8 +102,10 @@ class Board:
                 self.busy |= bit
             if node.state == "draining":
                 self.draining |= bit
+            if node.reservation:
+                self.reserved |= bit
             for bar in node.barred:
-                if bar.group and bar.group in self.barred and bar.group != node.group:
+                if bar.group in self.barred and bar.group != node.group:
                     self.barred[bar.group] |= bit
 
     def mask(self, names: frozenset[str]) -> int:
@@ -174,7 +178,9 @@ class Board:
         else:
             self.why.pop(node, None)
 
-    def zones(self) -> list[int]:
+    def zones(self, *more: int) -> list[int]:
         """Classes of nodes that no rule of the policy tells apart."""
         cuts = [*self.eligible.values(), *self.barred.values(), *self.regions.values()]
-        return partition(self.all, [*cuts, *(limit.nodes for limit in self.limits)])
+        return partition(
+            self.all, [*cuts, self.reserved, *more, *(limit.nodes for limit in self.limits)]
+        )

@@ -29,7 +29,7 @@ def take_census(fleet: Fleet, snapshot: Snapshot) -> Census:
     census = Census()
     for name, machine in fleet.items():
         node = _as_declared(seen.get(name), machine)
-        if (machine.retire or node.removed) and node.state != "unknown":
+        if node.state != "unknown" and (machine.retire or (node.removed and node.state != "held")):
             census.retiring.append(node)
         elif node.state not in SIDELINED or _keeps_place(node, machine, snapshot, unread):
             census.counted.append(node)
@@ -63,7 +63,7 @@ def _as_declared(node: NodeState | None, machine: Node) -> NodeState:
 
 def _keeps_place(node: NodeState, machine: Node, snapshot: Snapshot, unread: set[str]) -> bool:
     """Neither a reboot nor a controller that is down may re-split the rest of the fleet."""
-    if node.group is None or machine.hold or machine.retire:
+    if node.group is None or machine.hold or machine.retire or node.removed:
         return False
     if node.state == "unknown" and node.group in unread:
         return True

@@ -9,8 +9,9 @@ from reconciler.placement.hardware import Hardware
 from reconciler.placement.work import Work
 
 _TRAITS = attrgetter(
-    "group", "nodes", "gpus", "gpu_type", "features", "only_on", "regions", "licenses", "also_in"
-)
+    "group", "nodes", "gpus", "gpu_type", "features", "only_on", "regions", "licenses", "also_in",
+    "resources", "not_on", "including", "unschedulable",
+)  # fmt: skip
 
 
 class Cohorts:

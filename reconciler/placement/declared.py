@@ -13,7 +13,7 @@ from reconciler.placement.ranking import Ranking
 
 Assignment = dict[int, str | None]
 
-DRAINING, IDLE, BUSY, LIFELINE = range(4)
+DRAINING, IDLE, BUSY = range(3)
 """How much a node minds leaving. One that is draining has paid already."""
 
 
@@ -63,34 +63,34 @@ class Movers:
         @cache
         def plain(node: int) -> tuple[object, ...]:
             state = board.nodes[node]
-            return self._tier(node), not state.also_in, *ranking.for_leaving(state)
+            return self.tier(node), not state.also_in, *ranking.for_leaving(state)
 
         self._plain = plain
         self._lifelines = cache(lambda group: lifelines.choose(group, plain) if group else 0)
-        self._brittle = lifelines.brittle
-
-    def _tier(self, node: int) -> int:
-        state = self._board.nodes[node].state
-        return DRAINING if state == "draining" else BUSY if state == "busy" else IDLE
+        listed = lifelines.listings.choose(lambda node: (~misplaced >> node & 1, plain(node)))
+        self._listed = listed[None]
+        self.hindered = {place: nodes | board.barred[place] for place, nodes in listed.items()}
+        """By destination, the nodes whose move would be deferred."""
 
     def tier(self, node: int) -> int:
-        group = self._board.place[node]
-        if group in self._brittle and self._lifelines(group) >> node & 1:
-            return LIFELINE
-        return self._tier(node)
+        state = self._board.nodes[node].state
+        return DRAINING if state == "draining" else BUSY if state == "busy" else IDLE
 
     def in_order(self, nodes: int, needy: Iterable[str] = ()) -> list[int]:
         """Within a tier, the nodes that suit more of the `needy` groups, and better, go first."""
         board = self._board
         suits = [
-            board.eligible[group] & ~board.barred[group] & union(board.preferred[group][:n] or [-1])
+            board.eligible[group]
+            & ~self.hindered[group]
+            & union(board.preferred[group][:n] or [-1])
             for group in needy
             for n in range(1, max(1, len(board.preferred[group])) + 1)
         ]
         telling = [mask for mask in suits if nodes & mask and nodes & ~mask]
 
         def key(node: int) -> tuple[object, ...]:
-            needed = self._lifelines(board.place[node]) >> node & 1
+            source = board.place[node]
+            needed = self._lifelines(source) >> node & 1 or self._listed >> node & 1
             appeal = sum(mask >> node & 1 for mask in telling) if telling else 0
             return self.tier(node), needed, -appeal, self._plain(node)
 
@@ -123,12 +123,14 @@ def _without_search(board: Board, sets: Sequence[Quotas], movers: Movers) -> Ass
     """Pick the movers as if any node could go anywhere. Nothing can be cheaper than that, so if
     they can be dealt out within every limit, it is the best plan.
     """
-    allowed = {group: nodes & ~board.barred[group] for group, nodes in board.eligible.items()}
+    allowed = {group: nodes & ~movers.hindered[group] for group, nodes in board.eligible.items()}
     assignment: Assignment = dict.fromkeys(each(movers.misplaced))
     for quotas in sets:
         assignment |= movers.deal(*_pick(board, quotas, movers), allowed)
     changes = dict.fromkeys(board.limits, 0.0)
     for node, group in assignment.items():
+        if group is None and board.place[node] and movers.hindered[None] >> node & 1:
+            return None
         for limit, change in board.effects(node, group):
             changes[limit] += change
     if any(limit.gap(change) for limit, change in changes.items()):
@@ -180,7 +182,7 @@ def _break_ties(
         if surplus <= 0:
             return -2 if group else -1
         tiers = sorted(map(movers.tier, each(board.members[group] & staying & ~board.pinned)))
-        return tiers[surplus - 1] if surplus <= len(tiers) else LIFELINE + 1
+        return tiers[surplus - 1] if surplus <= len(tiers) else BUSY + 1
 
     winners = sorted(quotas.tied, key=saving, reverse=True)[: quotas.extra]
     ranges = {group: (int(limit.low), limit.high) for group, limit in quotas.limits.items()}

@@ -17,7 +17,7 @@ class Exchange:
         while candidates := candidates & self.possible[group]:
             node = best(board.favoured(group, candidates))
             source, limit = board.place[node], board.obstacle(node, group)
-            if market.lifelines.is_last(node, source):
+            if market.lifelines.keeps(node, group):
                 self.possible[group] ^= 1 << node
             elif not limit or self._clear(node, group, free & ~(1 << node)):
                 return node
@@ -37,7 +37,7 @@ class Exchange:
             reason = f"{limit.why.reason}, and demand takes {name} for {group}"
             board.move(other, destination, Why("demand", reason))
             free ^= 1 << other
-        if limit or market.lifelines.is_last(node, board.place[node]):
+        if limit or market.lifelines.keeps(node, group):
             for other, place, why in reversed(undo):
                 board.move(other, place, why)
             return False

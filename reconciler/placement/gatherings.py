@@ -29,7 +29,7 @@ class Gatherings:
         own, others = free & members, free & market.loose & fitting & ~members
         if not may_gather and (own | others).bit_count() < missing:
             return 0
-        at_hand = own.bit_count() + market.obtainable(others, missing - own.bit_count())
+        at_hand = own.bit_count() + market.obtainable(others, job.group, missing - own.bit_count())
         if at_hand >= missing:
             return inf
         if not may_gather or market.within_reach(market.cohorts[ticket]) < job.nodes:

@@ -12,6 +12,7 @@ from reconciler.model.words import counted
 from reconciler.placement.board import Board, Why
 from reconciler.placement.bounds import ceiling
 from reconciler.placement.lifelines import Lifelines
+from reconciler.placement.listings import Listings
 from reconciler.placement.masks import best, each, gather, mask_of, union
 from reconciler.placement.room import Room
 from reconciler.placement.work import Tenants, Work
@@ -57,8 +58,11 @@ class Market:
         self.examples, self.fitting = lifelines.cohorts.examples, lifelines.cohorts.fitting
         self.cohorts = work.by_ticket(lifelines.cohorts.as_given)
         self._seats = seats
+        self.spurned = self._spurned()
+        """Unschedulable cohorts, with the idle members that they fit. More nodes wouldn't help."""
         self.hopeless = {cohort for cohort in self.examples if self._is_hopeless(cohort, policy)}
         """The cohorts that could never run in their group."""
+        self.hopeless.update(self.spurned)
         self.asked = work.by_ticket(
             [
                 0 if cohort in self.hopeless else job.count * job.nodes or int(bool(job.post_job))
@@ -81,12 +85,25 @@ class Market:
             return False
         return all(node.group != job.group in self.board.eligible for job, _ in tenants)
 
+    def _spurned(self) -> dict[int, int]:
+        """A scheduler may not have looked yet at a node that has just arrived."""
+        idle = self.empty & ~self.board.draining & ~self.settling
+        return {
+            cohort: nodes
+            for cohort, job in self.examples.items()
+            if job.unschedulable
+            and (nodes := idle & self.board.origin[job.group] & self.fitting[cohort])
+            and nodes.bit_count() >= job.nodes
+        }
+
     def _is_hopeless(self, cohort: int, policy: Policy) -> bool:
         job = self.examples[cohort]
         for group in self.groups_of(job):
             most = policy.groups[group].max
-            usable = (self.fitting[cohort] & self.board.eligible[group]).bit_count()
-            fits = job.nodes <= (usable if most is None else min(usable, most))
+            usable = self.fitting[cohort] & self.board.eligible[group]
+            fits = (most is None or job.nodes <= most) and self.lifelines.hardware.holds(
+                job, usable
+            )
             if fits and (job.nodes == 1 or not self.too_wide_for(job, group)):
                 return False
         return True
@@ -105,9 +122,10 @@ class Market:
         return union(
             self.fitting[cohort]
             for cohort, job in self.examples.items()
-            if (job.gpus or job.features)
+            if (job.gpus or job.features or job.resources)
             and cohort not in self.hopeless
-            and self.fitting[cohort].bit_count() <= (size - 1 if job.gpus else size / 2)
+            and self.fitting[cohort].bit_count()
+            <= (size - 1 if job.gpus or job.resources else size / 2)
         )
 
     def _assembled(self) -> int:
@@ -146,7 +164,7 @@ class Market:
 
     def load(self, group: str, fitting: int) -> float:
         """The busy part of the nodes that a job could use: no spare ones past a budget."""
-        key = group, id(fitting)
+        key = group, fitting
         if key not in self._loads:
             usable = fitting & self.board.eligible[group] & ~self.board.pinned
             spent = (limit.nodes for limit in self.board.budgets if limit.gap(limit.weights[group]))
@@ -169,7 +187,7 @@ class Market:
             source = board.place[node]
             if limit := board.obstacle(node, group):
                 self._reach[group] &= ~(board.members[source] & limit.nodes)
-            elif self.lifelines.is_last(node, source):
+            elif self.lifelines.keeps(node, group):
                 self._reach[group] ^= 1 << node
             else:
                 return node
@@ -182,36 +200,52 @@ class Market:
         yield
         self._reach[group] = reach
 
-    def obtainable(self, candidates: int, enough: float = float("inf")) -> int:
+    def obtainable(
+        self, candidates: int, group: str, enough: float, listings: Listings | None = None
+    ) -> int:
         """How many of them their groups can do without, given each `min` and each waiting job.
 
-        The count stops once it has reached `enough`.
+        The count stops once it has reached `enough`. With `listings`, only those jobs count.
         """
-        board, total = self.board, 0
-        for source, members in board.members.items():
+        total = 0
+        for source, members in self.board.members.items():
             if total >= enough:
                 break
             if offered := candidates & members:
-                kept = int(self.lifelines.is_needed(offered, source))
-                for limit in board.limits_of[source]:
-                    if limit.low:
-                        surplus = max(0, int(limit.used - limit.low))
-                        kept = max(kept, (offered & limit.nodes).bit_count() - surplus)
-                total += offered.bit_count() - kept
+                total += offered.bit_count() - max(
+                    not listings and self.lifelines.is_needed(offered, source),
+                    (listings or self.lifelines.listings).must_stay(offered, group),
+                    self._owed(offered, source),
+                )
         return total
 
+    def beyond_mins(self, candidates: int) -> int:
+        """How many of them their groups could do without if no job waited."""
+        owed = (self._owed(candidates & nodes, at) for at, nodes in self.board.members.items())
+        return candidates.bit_count() - sum(owed)
+
+    def _owed(self, offered: int, source: str | None) -> int:
+        kept = 0
+        for limit in self.board.limits_of[source]:
+            if limit.low:
+                surplus = max(0, int(limit.used - limit.low))
+                kept = max(kept, (offered & limit.nodes).bit_count() - surplus)
+        return kept
+
     def within_reach(self, cohort: int) -> int:
+        if cohort not in self._within_reach:
+            self._within_reach[cohort] = self.reach(cohort, self.examples[cohort].group)
+        return self._within_reach[cohort]
+
+    def reach(self, cohort: int, group: str, listings: Listings | None = None) -> int:
         """How many nodes its jobs could have if all were free and the other groups gave way.
 
         The count stops once it covers a task.
         """
-        if cohort not in self._within_reach:
-            job, board = self.examples[cohort], self.board
-            own = self.fitting[cohort] & board.members[job.group]
-            others = self.fitting[cohort] & board.eligible[job.group] & ~own
-            have = own.bit_count()
-            self._within_reach[cohort] = have + self.obtainable(others, job.nodes - have)
-        return self._within_reach[cohort]
+        own = self.fitting[cohort] & self.board.members[group]
+        others = self.fitting[cohort] & self.board.eligible[group] & ~own
+        lacks = self.examples[cohort].nodes - own.bit_count()
+        return own.bit_count() + self.obtainable(others, group, lacks, listings)
 
     def claim(self, node: int, group: str, why: Why | None = None) -> None:
         self.unclaimed &= ~(1 << node)
@@ -222,10 +256,9 @@ class Market:
 
     def may_release(self, node: int) -> bool:
         """Whether no limit and no waiting job is against its becoming spare."""
-        board = self.board
-        return not board.obstacle(node, None) and not self.lifelines.is_last(
-            node, board.place[node]
-        )
+        if self.board.barred[None] >> node & 1 or self.board.obstacle(node, None):
+            return False
+        return not self.lifelines.keeps(node, None)
 
 
 def _settling(nodes: Sequence[NodeState], min_stay: float, now: datetime) -> int:

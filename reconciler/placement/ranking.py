@@ -54,6 +54,9 @@ class Ranking:
             idle = self._by_surplus(idle)
         if self._work.pending:
             busy = self._by_slack(busy, dues(self._work.running))
+        if any(map(attrgetter("reservation"), self._nodes)):
+            idle.sort(key=_booked)
+            busy.sort(key=_booked)
         return idle + busy
 
     def _by_surplus(self, idle: list[NodeState]) -> list[NodeState]:
@@ -91,11 +94,16 @@ class Ranking:
 
         return sorted(busy, key=key)
 
-    def for_leaving(self, node: NodeState) -> tuple[bool, Scarcity, float, int]:
+    def for_leaving(self, node: NodeState) -> tuple[bool, float, Scarcity, float, int]:
         """Among nodes that are equally idle or busy, the lowest leaves its group first."""
         wait = self._work.free_in(node.name) if self.gentle and is_busy(node) else 0
         scarcity = self._scarcity.get(node.name, _COMMON)
-        return node.name in self._outside, scarcity, wait, self.turn[node.name]
+        return node.name in self._outside, _booked(node), scarcity, wait, self.turn[node.name]
+
+
+def _booked(node: NodeState) -> float:
+    """Reserved nodes go last, and last of all those that are needed soonest."""
+    return -node.reservation.start.timestamp() if node.reservation else -inf
 
 
 def _natural(name: str) -> tuple[str, int, str]:

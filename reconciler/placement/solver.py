@@ -10,11 +10,12 @@ import highspy
 
 from reconciler.model.errors import FailedError
 from reconciler.placement.board import Board, Limit
-from reconciler.placement.declared import LIFELINE, Assignment, Movers
+from reconciler.placement.declared import Assignment, Movers
 from reconciler.placement.rations import rations
 
 # Each price outweighs a long chain of the ones before it.
 _REGION = 1
+_RESERVED = 2**3
 _TIER = 2**4
 _MOVE = 2**10
 _BLOCKED = 2**15
@@ -75,14 +76,21 @@ class _Zone:
             classes.setdefault((board.place[node], movers.tier(node)), []).append(node)
         self.leaving: dict[int, list[int]] = {}
         self.flows: dict[str | None, _Row] = {}
+        blocked = {place: _BLOCKED * bool(each & nodes) for place, each in movers.hindered.items()}
+        # A node that leaves pays for becoming spare, and gets that back if it joins a group.
+        leaving = _MOVE + blocked[None] + _RESERVED * bool(board.reserved & nodes)
         for (group, tier), members in classes.items():
-            cost = _MOVE + (_BLOCKED if tier == LIFELINE else _TIER * (2 * tier + bool(group)))
+            cost = leaving + _TIER * (2 * tier + bool(group))
             forced = len(members) * (movers.misplaced >> members[0] & 1)
             column = programme.variable(cost, forced, len(members))
             self.leaving[column] = members
             self.flows.setdefault(group, {})[column] = -1
         self.joining = {
-            group: programme.variable(_entry_price(board, group, nodes), 0, nodes.bit_count())
+            group: programme.variable(
+                _REGION * board.choice(group, nodes) + blocked[group] - blocked[None],
+                0,
+                nodes.bit_count(),
+            )
             for group in sorted(board.eligible)
             if board.eligible[group] & nodes
         }
@@ -100,7 +108,7 @@ class _Zone:
 def solve(board: Board, movers: Movers, quotas: Sequence[Limit]) -> Assignment:
     """A `max` or a budget is never broken. Then come each `min`, the quotas, and fewest moves."""
     programme = _Programme()
-    parts = [nodes & ~board.pinned for nodes in board.zones()]
+    parts = [nodes & ~board.pinned for nodes in board.zones(*movers.hindered.values())]
     zones = [_Zone(nodes, board, movers, programme) for nodes in parts if nodes]
     if not zones:
         return {}
@@ -132,10 +140,6 @@ def solve(board: Board, movers: Movers, quotas: Sequence[Limit]) -> Assignment:
         for node, group in zone.assignment(values, movers).items()
         if group != board.place[node]
     }
-
-
-def _entry_price(board: Board, group: str, zone: int) -> int:
-    return _REGION * board.choice(group, zone) + _BLOCKED * bool(board.barred[group] & zone)
 
 
 def _keep(limit: Limit, row: Mapping[int, float], board: Board, programme: _Programme) -> _Row:

@@ -34,7 +34,8 @@ def cut_detours(market: Market) -> None:
         for node in each(twins):
             while (group := board.place[node]) != board.nodes[node].group and lost.get(group):
                 twin = lost[group].pop()
-                if (onward := board.place[twin]) != group:
+                onward = board.place[twin]
+                if onward != group and not market.lifelines.listings.strands(node, onward):
                     home = onward == board.nodes[node].group
                     board.move(node, onward, None if home else board.why[twin])
                     board.move(twin, group, None)
@@ -62,8 +63,14 @@ def keep_drains(market: Market) -> None:
 def _twins(market: Market, nodes: int) -> Iterator[int]:
     """These nodes, in sets that no rule and no job tells apart."""
     board = market.board
-    pinned = [market.fitting[cohort] for cohort, job in market.examples.items() if job.only_on]
-    parts = partition(nodes, [board.busy, *board.zones(), *pinned])
+    named = [
+        nodes
+        for job in market.examples.values()
+        if job.only_on or job.not_on or job.including
+        for layout in market.lifelines.hardware.layouts(job)
+        for nodes, _ in layout
+    ]
+    parts = partition(nodes, [board.busy, *board.zones(), *named])
     return chain.from_iterable(map(market.lifelines.hardware.alike, parts))
 
 

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Sequence
 from reconciler.balance.pools import allowances, lendable
 from reconciler.model.errors import FailedError
 from reconciler.model.policy import Pool
-from reconciler.model.snapshot import Problem
+from reconciler.model.snapshot import Problem, Stuck
 from reconciler.model.words import counted
 from reconciler.placement.masks import best, union
 from reconciler.placement.tidy import cut_detours, keep_drains, time_out
 from reconciler.planning.bidders import bidder_for
 from reconciler.planning.bidders.base import Bidder, Scene
+from reconciler.planning.bidders.by_count import PluginBidder
 from reconciler.planning.bidders.by_job import FairShareBidder
 from reconciler.planning.quotas import NodeSet
 from reconciler.planning.requeues import spare_work
+from reconciler.planning.stuck_jobs import cant_start, stuck_cohorts
 
 
 class Demand:
@@ -48,17 +50,34 @@ class Demand:
     def bidder_of(self, pool: Pool) -> Bidder | None:
         return next((bidder for bidder in self.bidders if bidder.pool is pool), None)
 
-    def notes(self) -> Iterator[str]:
+    def stuck_jobs(self) -> list[Stuck]:
+        market = self._market
+        served = {group for bidder in self.bidders for group in bidder.pool.groups}
+        reasons = stuck_cohorts(market, self.scene.policy, served)
+        return [
+            Stuck(job.id, cant_start(job) + reasons[cohort])
+            for job, cohort in zip(
+                market.work.pending if reasons else (), market.cohorts, strict=False
+            )
+            if cohort in reasons
+        ]
+
+    def silent_pools(self) -> Iterator[Stuck]:
+        for bidder in self.bidders:
+            if isinstance(bidder, PluginBidder) and (reason := bidder.silence()):
+                yield Stuck(bidder.pool.name, reason)
+
+    def notes(self, stuck: set[str]) -> Iterator[str]:
+        """Of jobs that can't run for now, as when the nodes that they need are held."""
         jobs: dict[str, list[str]] = {}
         market = self._market
         for ticket, cohort in enumerate(market.cohorts if market.hopeless else ()):
-            if cohort in market.hopeless:
-                job = market.work.pending[ticket]
+            if cohort in market.hopeless and (job := market.work.pending[ticket]).id not in stuck:
                 jobs.setdefault(job.group, []).append(job.id)
         for group, ids in sorted(jobs.items()):
             yield (
-                f"{counted(len(ids), 'job')} of {group} can't run on the nodes that it may have. "
-                f"See: reconcile explain {ids[0]}"
+                f"{counted(len(ids), 'job')} of {group} can't run on the nodes that it may have "
+                f"now. See: reconcile explain {ids[0]}"
             )
 
     def _gpus(self, nodeset: NodeSet) -> bool:
@@ -115,7 +134,8 @@ class Demand:
     def _contest_busy(self, nodeset: NodeSet, bidders: Sequence[Bidder]) -> None:
         market, members = self._market, self._market.board.members
         busy = market.board.busy & market.loose & nodeset.quotas.nodes & ~market.promised
-        if not market.is_crowded():
+        # A plugin may ask for nodes while no job waits.
+        if not (market.is_crowded() or any(each.pool.plugin for each in bidders)):
             busy = 0
         fair = [each.algorithm for each in self.bidders if isinstance(each, FairShareBidder)]
         covered = [(each.account.left, set(each.pool.groups)) for each in bidders]

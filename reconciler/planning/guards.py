@@ -6,26 +6,68 @@ from dataclasses import replace
 from reconciler.model.fleet import Fleet
 from reconciler.model.plan import Move, Plan, Refusal
 from reconciler.model.policy import Policy
-from reconciler.model.snapshot import Snapshot
+from reconciler.model.snapshot import NodeState, Snapshot, Stuck
+from reconciler.placement.census import SIDELINED
+from reconciler.placement.work import is_busy
 from reconciler.planning.schedules import in_force_at, under
+from reconciler.planning.stuck import conflict_of, with_stuck
 
 
 def recheck(plan: Plan, policy: Policy, fleet: Fleet, snapshot: Snapshot) -> Plan:
     """The guards that depend on the moment, for a plan that was saved or made by hand."""
     rules = under(policy, in_force_at(policy, snapshot.time))
     plan = defer_pinned(plan, fleet)
-    return limit_rate(check_sight(plan, rules, fleet, snapshot), rules, snapshot)
+    plan = limit_rate(check_sight(plan, rules, fleet, snapshot), rules, snapshot)
+    return close_conflicts(plan, snapshot)
+
+
+def close_conflicts(plan: Plan, snapshot: Snapshot) -> Plan:
+    """A node that two systems can give work to doesn't stay so while its move is deferred."""
+    late = {move.node for move in plan.deferred}
+    if snapshot.frozen or not late:
+        return plan
+    late -= {move.node for move in (*plan.moves, *plan.repairs)}
+    closing = []
+    for node in sorted((n for n in snapshot.nodes if n.name in late), key=lambda n: n.name):
+        if node.state not in SIDELINED and (conflict := conflict_of(node)):
+            source = node.also_in[0] if node.also_in else node.group
+            closing.append(Move(node.name, source, node.group, "conflict", conflict, is_busy(node)))
+    return replace(
+        plan,
+        moves=(*plan.moves, *(move for move in closing if move.source != move.destination)),
+        repairs=(*plan.repairs, *(move for move in closing if move.source == move.destination)),
+    )
+
+
+def lasting_bar(node: NodeState, destination: str | None) -> str | None:
+    """A bar that only a person lifts. One after a failed try lapses, and says when."""
+    reasons = (bar.reason for bar in node.barred if bar.group == destination)
+    return next((reason for reason in reasons if "not tried again before" not in reason), None)
 
 
 def defer_pinned(plan: Plan, fleet: Fleet) -> Plan:
-    return defer(plan, lambda move: fleet[move.node].pinned)
+    return stuck_since(plan, defer(plan, lambda move: fleet[move.node].pinned))
 
 
-def defer(plan: Plan, obstacle: Callable[[Move], str | None]) -> Plan:
+def stuck_since(before: Plan, after: Plan) -> Plan:
+    """What has been deferred between the two waits for a person."""
+    found = []
+    for move in after.deferred[len(before.deferred) :]:
+        aim = (
+            "be mended"
+            if move.source == move.destination
+            else f"go to {move.destination or 'spare'}"
+        )
+        found.append(Stuck(move.node, f"can't {aim}: {move.reason}"))
+    return with_stuck(after, found)
+
+
+def defer(plan: Plan, obstacle: Callable[[Move], str | None], *, conflicts: bool = False) -> Plan:
+    """What closes a conflict goes past every obstacle but one for `conflicts` too."""
     deferred = list(plan.deferred)
 
     def passes(move: Move) -> bool:
-        if reason := obstacle(move):
+        if reason := (conflicts or move.cause != "conflict") and obstacle(move):
             deferred.append(replace(move, reason=reason))
         return not reason
 
@@ -43,7 +85,7 @@ def refuse(plan: Plan, refusal: Refusal) -> Plan:
         return f"refused by {refusal.guard}" if touched else None
 
     refusals = tuple(dict.fromkeys((*plan.refusals, refusal)))
-    return replace(defer(plan, obstacle), refusals=refusals)
+    return replace(defer(plan, obstacle, conflicts=refusal.guard == "freeze"), refusals=refusals)
 
 
 def check_sight(plan: Plan, policy: Policy, fleet: Fleet, snapshot: Snapshot) -> Plan:
@@ -77,7 +119,8 @@ def _too_many_unknown(
     unknown = fleet.keys() - {node.name for node in snapshot.nodes if node.state != "unknown"}
     if len(unknown) <= 1:
         return
-    ends = {end for move in (*plan.moves, *plan.repairs) for end in (move.source, move.destination)}
+    guarded = (move for move in (*plan.moves, *plan.repairs) if move.cause != "conflict")
+    ends = {end for move in guarded for end in (move.source, move.destination)}
     for name in sorted(filter(None, ends)):
         nodes = policy.groups[name].nodes
         most = max(1, int(amount.of(len(nodes))))
@@ -94,7 +137,8 @@ def limit_rate(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:
     most = policy.guards.per_hour
     if most is None:
         return plan
-    fresh = sorted((move for move in plan.moves if not move.started), key=lambda move: move.busy)
+    fresh = [move for move in plan.moves if not move.started and move.cause != "conflict"]
+    fresh.sort(key=lambda move: move.busy)
     late = {move.node for move in fresh[max(0, most - snapshot.moves_last_hour) :]}
     reason = f"per_hour allows {most}, and the last hour has seen {snapshot.moves_last_hour}"
     return defer(plan, lambda move: reason if move.node in late else None)

@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from functools import cache, partial
 
+from reconciler.model.fleet import Fleet
 from reconciler.model.plan import Move
 from reconciler.model.policy import Policy
 from reconciler.model.snapshot import NodeState, Snapshot
 from reconciler.placement.board import Board, Why
 from reconciler.placement.census import SIDELINED, Census
 from reconciler.placement.work import Work, is_busy
+from reconciler.planning.stuck import conflict_of
 
 _CANCEL = Why("cancel", "its drain is no longer needed")
 
 
 def read_moves(
-    board: Board, census: Census, work: Work, policy: Policy, snapshot: Snapshot
+    board: Board, census: Census, work: Work, policy: Policy, fleet: Fleet, snapshot: Snapshot
 ) -> Iterator[Move]:
     """Repairs are among them: their source is their destination."""
 
@@ -24,6 +26,10 @@ def read_moves(
         busy = is_busy(node) or (node.state == "held" and node.name in work.tenants)
         hurried = busy and why.cause == "demand" and not why.patient
         evict = hurried and bool(source and policy.groups[source].requeue)
+        reason = why.reason
+        if evict and node.awaited:
+            # Requeueing the rest would lose work, and not free the node.
+            evict, reason = False, f"{reason}; nothing is requeued, since it awaits {node.awaited}"
         if source == destination:
             drains = why.cause == "files"
         else:
@@ -31,13 +37,15 @@ def read_moves(
             drains = evict or node.removed or (in_service and not hands_over(source, destination))
         started = node.state == "draining" and why is not _CANCEL
         return Move(
-            node.name, source, destination, why.cause, why.reason,
+            node.name, source, destination, why.cause, reason,
             busy, drains, started, evict, why.lease,
         )  # fmt: skip
 
     for node in census.retiring:
         if node.group:
-            why = Why("retire", "reconcile node remove" if node.removed else "reconcile_retire")
+            why = Why("manual", node.reason or "reconcile node remove")
+            if fleet[node.name].retire:
+                why = Why("retire", "reconcile_retire")
             yield move(node, node.group, None, why)
         elif node.state != "held" and (repair := _repair(node)):
             yield move(node, None, None, repair)
@@ -48,13 +56,14 @@ def read_moves(
         elif node.state in SIDELINED:
             continue
         elif node.also_in:
-            groups = " and ".join(filter(None, (place, *node.also_in)))
-            yield move(node, node.also_in[0], place, Why("conflict", f"found in both {groups}"))
+            yield move(node, node.also_in[0], place, Why("conflict", conflict_of(node)))
         elif repair := _repair(node):
             yield move(node, place, place, repair)
 
 
 def _repair(node: NodeState) -> Why | None:
+    if node.conflict:
+        return Why("conflict", node.conflict)
     if node.stale and node.group:
         return Why("files", f"new {', '.join(node.stale)}")
     if node.state == "draining":

@@ -6,7 +6,8 @@ from dataclasses import replace
 from reconciler.model.plan import Move, Plan
 from reconciler.model.snapshot import NodeState
 from reconciler.planning.draft import Draft
-from reconciler.planning.guards import defer
+from reconciler.planning.guards import defer, lasting_bar, stuck_since
+from reconciler.planning.stuck import conflict_of
 
 
 class Obstacles:
@@ -15,47 +16,77 @@ class Obstacles:
     def __init__(self, draft: Draft) -> None:
         self._board = draft.board
         self._lifelines = draft.lifelines
-        self._retiring = draft.census.retiring
+        self._reservations = draft.reservations
+        self._retiring = {node.name: node for node in draft.census.retiring}
         self._undecided = draft.demand.undecided if draft.demand else set()
         self._numbers = draft.board.numbers
-        self._taken_back = 0
+        self._checked = 0
 
     def avoid(self, plan: Plan) -> Plan:
-        """Bars, the last node that a job fits on, and drains for demand that can't be read."""
-        retiring = {node.name: node for node in self._retiring}
-        plan = defer(plan, lambda m: _bar(m, retiring[m.node]) if m.node in retiring else None)
-        return self._defer(plan, self._obstacle)
+        """Bars, reservations, nodes that a job needs, and drains for demand that can't be read."""
+        plan = stuck_since(plan, self._defer(plan, lambda move: self._bar(move, lasting_bar)))
+        plan = self._defer(plan, lambda move: self._bar(move, _any_bar))
+        self._take_back_deferred(plan)
+        plan = self._defer(plan, self._obstacle)
+        # Last, so that a retirement waits only if no other node can stay instead.
+        return self._defer(plan, self._retirement) if self._retiring else plan
 
     def keep_bounds(self, plan: Plan) -> Plan:
         """A chain of moves with a deferred link must not leave a group outside its bounds."""
-        while len(plan.deferred) > self._taken_back:
-            for move in plan.deferred[self._taken_back :]:
-                if move.node in self._numbers:
-                    self._take_back(self._numbers[move.node])
-            self._taken_back = len(plan.deferred)
+        while len(plan.deferred) > self._checked:
+            self._take_back_deferred(plan)
+            self._checked = len(plan.deferred)
             plan = self._defer(plan, self._overstep)
         return plan
 
-    def _defer(self, plan: Plan, obstacle: Callable[[Move, int], str | None]) -> Plan:
+    def _take_back_deferred(self, plan: Plan) -> None:
+        for move in plan.deferred[self._checked :]:
+            if move.node in self._numbers:
+                self._take_back(self._numbers[move.node])
+
+    def _defer(self, plan: Plan, obstacle: Callable[[Move], str | None]) -> Plan:
         """An obstacle may last, so a node that we have drained goes back to work meanwhile."""
-        numbers = self._numbers
-        after = defer(plan, lambda m: obstacle(m, numbers[m.node]) if m.node in numbers else None)
+        after = defer(plan, obstacle)
         cancels = [
             Move(move.node, move.source, move.source, "cancel", "its move is deferred", move.busy)
             for move in after.deferred[len(plan.deferred) :]
-            if move.started and self._is_welcome(numbers[move.node])
+            if move.started
+            and (number := self._numbers.get(move.node)) is not None
+            and self._is_welcome(number)
+            and not conflict_of(self._board.nodes[number])
         ]
         return replace(after, repairs=(*after.repairs, *cancels)) if cancels else after
 
-    def _obstacle(self, move: Move, number: int) -> str | None:
+    def _bar(self, move: Move, find: Callable[[NodeState, str | None], str | None]) -> str | None:
+        node = self._retiring.get(move.node) or self._board.nodes[self._numbers[move.node]]
+        if not node.barred or (move.stays and move.node not in self._retiring):
+            return None
+        return find(node, move.destination)
+
+    def _obstacle(self, move: Move) -> str | None:
+        if (number := self._numbers.get(move.node)) is None:
+            return None
         node = self._board.nodes[number]
         if move.cause == "cancel" and not self._undecided.isdisjoint((node.group, node.to)):
             return "it stays drained until the demand for it is known"
         if move.destination == node.group:
-            return _bar(move, node) if move.cause == "files" else None
-        return _bar(move, node) or self._strands(move, number)
+            return None
+        if clash := node.reservation and self._reservations.clash(number, move.destination):
+            self._take_back(number)
+            return clash
+        return self._strands(move, number)
 
-    def _overstep(self, move: Move, number: int) -> str | None:
+    def _retirement(self, move: Move) -> str | None:
+        if move.cause != "retire":
+            return None
+        number = self._lifelines.hardware.numbers[move.node]
+        if reason := self._lifelines.stranded(number, None):
+            self._lifelines.listings.retiring &= ~(1 << number)
+        return reason
+
+    def _overstep(self, move: Move) -> str | None:
+        if (number := self._numbers.get(move.node)) is None:
+            return None
         home = self._board.nodes[number].group
         if move.destination == home or not self._is_welcome(number):
             return None
@@ -63,20 +94,18 @@ class Obstacles:
             if limit.firm and limit.gap() * change < 0:
                 self._take_back(number)
                 return f"{limit.why.reason}, and the move that makes up for this one is deferred"
-        return self._strands(move, number)
+        return None
 
     def _strands(self, move: Move, number: int) -> str | None:
-        group, lifelines = move.source, self._lifelines
-        if group not in lifelines.brittle or not self._is_welcome(number):
-            return None
-        if not lifelines.is_last(number, group):
-            return None
-        self._take_back(number)
-        return f"job {lifelines.dependant(number, group).id} fits on no other node of {group}"
+        if reason := self._lifelines.stranded(number, move.destination):
+            self._take_back(number)
+        return reason
 
     def _is_welcome(self, number: int) -> bool:
         """Whether it may stay where it came from."""
         home = self._board.nodes[number].group
+        if number in self._reservations.recalled:
+            return False
         return home is None or bool(self._board.eligible[home] >> number & 1)
 
     def _take_back(self, number: int) -> None:
@@ -84,5 +113,5 @@ class Obstacles:
         board.move(number, board.nodes[number].group, board.why.get(number))
 
 
-def _bar(move: Move, node: NodeState) -> str | None:
-    return next((bar.reason for bar in node.barred if bar.group == move.destination), None)
+def _any_bar(node: NodeState, destination: str | None) -> str | None:
+    return next((bar.reason for bar in node.barred if bar.group == destination), None)

@@ -1,6 +1,7 @@
 """The pure planner: no I/O, no clock, and the same plan for the same inputs in any order."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from reconciler.model.fleet import Fleet
 from reconciler.model.plan import Plan
@@ -8,8 +9,9 @@ from reconciler.model.policy import Policy
 from reconciler.model.snapshot import Snapshot
 from reconciler.planning.change import limit_change
 from reconciler.planning.draft import Draft
-from reconciler.planning.guards import check_sight, defer, defer_pinned, limit_rate
+from reconciler.planning.guards import check_sight, close_conflicts, defer, defer_pinned, limit_rate
 from reconciler.planning.obstacles import Obstacles
+from reconciler.planning.refused_jobs import refused_jobs
 from reconciler.planning.schedules import in_force_at
 
 
@@ -34,7 +36,12 @@ def guard(draft: Draft, only: Collection[str] | None = None) -> Plan:
         policy,
         len(fleet),
         snapshot,
-        lambda schedule: Draft(policy, schedule, fleet, snapshot).plan().moves,
+        lambda schedule: Draft(policy, schedule, fleet, snapshot).moves(),
     )
     plan = obstacles.keep_bounds(check_sight(plan, rules, fleet, snapshot))
-    return obstacles.keep_bounds(limit_rate(plan, rules, snapshot))
+    plan = close_conflicts(obstacles.keep_bounds(limit_rate(plan, rules, snapshot)), snapshot)
+    return replace(
+        plan,
+        deferred=(*plan.deferred, *draft.reservations.postponed),
+        notes=(*plan.notes, *refused_jobs(plan, rules, snapshot)),
+    )

@@ -7,6 +7,8 @@ from reconciler.balance.pools import Division, by_node_set, divide, scaled_down
 from reconciler.balance.shares import portions
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Policy, Pool
+from reconciler.model.snapshot import Stuck
+from reconciler.model.words import counted
 from reconciler.placement.board import Board, Limit, Why
 from reconciler.placement.bounds import affordable, group_range
 from reconciler.placement.declared import Quotas
@@ -77,13 +79,13 @@ def _why(pools: list[Pool], group: str) -> Why:
     return Why("split", "; ".join(parts) or f"no split gives {group} any nodes")
 
 
-def shortfalls(board: Board, sets: list[NodeSet]) -> Iterator[str]:
+def shortfalls(board: Board, sets: list[NodeSet]) -> Iterator[Stuck]:
     """The targets that can't be reached, and why."""
     unmet = [limit for limit in board.limits if limit.gap()]
     below_min = {group for limit in unmet if limit.firm and limit.low for group in limit.weights}
     for limit in unmet:
         if limit.firm or below_min.isdisjoint(limit.weights):
-            yield _unmet(board, limit, limit.gap())
+            yield Stuck(min(limit.weights), _unmet(board, limit, limit.gap()))
     for each in sets:
         for pool in each.division.pools:
             yield from _cut_short(board, each, pool)
@@ -111,7 +113,7 @@ def _unmet(board: Board, limit: Limit, gap: float) -> str:
     return f"{limit.why.reason}, and it is {-gap:g} short: {cause}."
 
 
-def _cut_short(board: Board, nodeset: NodeSet, pool: Pool) -> Iterator[str]:
+def _cut_short(board: Board, nodeset: NodeSet, pool: Pool) -> Iterator[Stuck]:
     """Splits that were cut down before any node was picked."""
     size = nodeset.division.sizes[pool.name]
     for group, nodes in portions(pool.split, size).items():
@@ -120,7 +122,8 @@ def _cut_short(board: Board, nodeset: NodeSet, pool: Pool) -> Iterator[str]:
         eligible = (board.eligible[group] & nodeset.quotas.nodes).bit_count()
         if part.unit == "rest" or nodeset.division.quotas.floors[group] >= asked:
             continue
+        should = f"{pool.name}: {group} should get {counted(asked, 'node')}"
         if asked > nodes:
-            yield f"{pool.name}: {group} should get {asked} nodes, but the pool has {size} usable."
+            yield Stuck(group, f"{should}, but the pool has {size} usable.")
         elif asked > eligible:
-            yield f"{pool.name}: {group} should get {asked} nodes, but only {eligible} may join it."
+            yield Stuck(group, f"{should}, but only {eligible} may join it.")

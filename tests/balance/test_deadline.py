@@ -179,10 +179,10 @@ def test_a_job_that_another_groups_min_keeps_from_starting_takes_no_node(state):
     assert planned(policy, states, [job(1, "a", nodes=20, deadline=at(-60))]).moves == ()
 
 
-def test_a_job_that_could_never_run_pulls_nothing_and_is_noted():
+def test_a_job_that_could_never_run_pulls_nothing_and_is_stuck():
     result = deadline(nodes(3, "a"), [job(7, "b", nodes=4), job(8, "b", gpus=1)])
     assert result.moves == ()
-    assert "2 jobs of b can't run" in result.notes[0]
+    assert ([each.subject for each in result.stuck], result.notes) == (["7", "8"], ())
 
 
 def test_a_job_in_two_groups_counts_once():

@@ -7,6 +7,7 @@ from reconciler.model.policy import Guards, Placement, Region
 from reconciler.model.snapshot import Bar, Snapshot
 from reconciler.planning.explain import explain
 from tests.support.planning import (
+    BACKOFF,
     NOW,
     at,
     fleet_of,
@@ -40,7 +41,8 @@ def said(name, pools, states, jobs=(), groups=("a", "b"), **fields):
         (nodes(2, "a"), [], {"nodes": 3}, {}, "only 2 that may join b fit"),
         (nodes(2, "a"), [job(2, "a", count=2, deadline=at(0))], {}, {}, "turn comes first: 2"),
         (nodes(2, "a", since=NOW), [], {}, {}, "within min_stay or a lease: 2"),
-        (nodes(2, "a", barred=(Bar("b", "x"),)), [], {}, {}, "barred from b: 2"),
+        (nodes(2, "a", barred=(Bar("b", "x"),)), [], {}, {}, "can't join b: x"),
+        (nodes(2, "a", barred=(Bar("b", BACKOFF),)), [], {}, {}, "barred from b: 2"),
         (nodes(2, "a"), [], {}, {"groups": {"a": {"min": 2}, "b": {}}}, "a has a min of 2: 2"),
         (nodes(2, "a"), [], {"licenses": ("x",)}, {"licenses": {"x": 0}}, "x has no free seat"),
         (nodes(2, "a"), [], {}, {"guards": Guards(per_hour=0)}, "deferred: per_hour"),
@@ -206,7 +208,7 @@ def test_two_slurm_jobs_that_each_need_every_node_are_told_of_each_other(other_w
     groups = {"a": {"slurm": True}, "b": {"slurm": True}}
     jobs = [job(1, "a", nodes=4), job(2, "b", nodes=other_width)]
     text = said("1", DEADLINE, nodes(2, "a") + nodes(2, "b"), jobs, groups)
-    assert "It spans 4 nodes and can get 3" in text
+    assert ("is stuck" if named else "It spans 4 nodes and can get 3") in text
     assert ("It and job 2 of b each keep a node that the other needs" in text) == named
 
 

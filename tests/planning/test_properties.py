@@ -131,7 +131,7 @@ def test_the_moves_are_the_fewest_possible_and_then_the_fewest_busy(data):
         assert price(final_places(states, result)) == min(map(price, solutions))
     else:
         reached = targets(result)
-        assert result.notes or all(reached[g] >= floor(exact[n]) for n, g in enumerate(GROUPS))
+        assert result.stuck or all(reached[g] >= floor(exact[n]) for n, g in enumerate(GROUPS))
 
 
 @quick
@@ -146,7 +146,7 @@ def test_bounds_are_kept_whenever_they_can_be_and_sidelined_nodes_never_move(sit
     if not within_bounds(places, states, policy, lows=True):
         options = assignments(states, policy)
         assert not any(within_bounds(each, states, policy, lows=True) for each in options)
-        assert result.notes
+        assert result.stuck
 
 
 @quick

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from reconciler.model.policy import Bound, Placement, Region
-from reconciler.model.snapshot import Bar
+from reconciler.model.snapshot import Bar, Stuck
 from tests.support.planning import (
     at,
     fleet_of,
@@ -98,7 +98,8 @@ def test_a_chain_of_moves_through_overlapping_groups_is_found():
 def test_a_target_out_of_reach_is_approached_and_explained():
     result = split(HALVES, nodes(10, "a"), {"a": {}, "b": {"nodes": {"a1", "a2"}}})
     assert targets(result) == {"a": 5, "b": 2}
-    assert result.notes == ("main: b should get 5 nodes, but only 2 may join it.",)
+    assert result.stuck == (Stuck("b", "main: b should get 5 nodes, but only 2 may join it."),)
+    assert result.notes == ()
 
 
 def test_a_group_with_just_enough_eligible_nodes_costs_no_other_its_rounding():
@@ -112,7 +113,7 @@ def test_a_budget_binds_a_split():
     regions = {"eu": Region("eu", names(states), 6, {"a": 2})}
     result = split(static(a="100%"), states, regions=regions)
     assert targets(result)["a"] == 3
-    assert "budget of 6" in result.notes[0]
+    assert "budget of 6" in result.stuck[0].reason
 
 
 def test_a_split_prefers_the_groups_first_region():
@@ -242,7 +243,7 @@ def test_only_a_move_that_takes_a_node_out_of_service_drains():
 
 def test_the_last_node_that_a_slurm_job_fits_on_is_never_taken():
     states = nodes(1, "a", prefix="big", cpus=64) + nodes(3, "a", "busy")
-    groups, jobs = {"a": {"slurm": True}, "b": {}}, [job(17, "a", cpus=64)]
+    groups, jobs = {"a": {"slurm": True}, "b": {"slurm": True}}, [job(17, "a", cpus=64)]
     assert "big1" not in moved(split(static(a=1, b="rest"), states, groups, jobs))
     result = split(static(b="100%"), states, groups, jobs)
     assert routes(result.moves) == {("a", "b"): 3}
@@ -254,7 +255,7 @@ def test_the_last_node_that_a_slurm_job_fits_on_is_never_taken():
 )
 def test_a_drained_node_whose_move_is_deferred_goes_back_to_work(barred, jobs):
     states = nodes(1, "a", "draining", to="b", empty=True, barred=barred)
-    result = split(static(b="100%"), states, {"a": {"slurm": True}, "b": {}}, jobs)
+    result = split(static(b="100%"), states, {"a": {"slurm": True}, "b": {"slurm": True}}, jobs)
     assert (result.moves, len(result.deferred)) == ((), 1)
     assert [(move.destination, move.cause) for move in result.repairs] == [("a", "cancel")]
 

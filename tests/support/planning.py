@@ -13,6 +13,8 @@ from reconciler.planning.planner import plan
 
 NOW = datetime(2027, 1, 4, 10, tzinfo=UTC)
 UNGUARDED = Guards(max_change=None, max_unknown=None)
+BACKOFF = "the last try failed (exit 1); not tried again before 10:05 UTC"
+PARTITIONS = {"a": {"slurm": True}, "b": {"slurm": True}, "render": {}}
 
 
 def at(seconds):
@@ -104,6 +106,10 @@ def routes(moves):
 
 def moved(result):
     return {move.node: move.destination for move in result.moves}
+
+
+def stuck(result):
+    return {each.subject: each.reason for each in result.stuck}
 
 
 def applied(states, result):

@@ -11,7 +11,7 @@ from reconciler.model.policy import Pool
 from reconciler.model.snapshot import Job
 from reconciler.model.words import counted
 from reconciler.placement.board import Why
-from reconciler.placement.masks import best
+from reconciler.placement.masks import best, union
 from reconciler.placement.orders import Orders
 from reconciler.planning.bidders.base import Bidder, Scene
 from reconciler.planning.bidders.view import pool_view
@@ -107,6 +107,33 @@ class PluginBidder(_ByCount):
 
     def about_group(self, group: str) -> str:
         return f"{self._answer(group)}, of which {self._granted(group):,} are possible."
+
+    def silence(self) -> str:
+        """Says so if it gives out no node at all, though idle ones could run the waiting jobs."""
+        market = self._scene.market
+        if any(self._counts.values()) or not self.size:
+            return ""
+        idle = market.empty & market.unclaimed & self.account.scope
+        usable = {
+            cohort: idle
+            & market.fitting[cohort]
+            & market.allowed[job.group]
+            & ~market.board.members[job.group]
+            for cohort, job in market.examples.items()
+            if job.group in self.pool.groups
+            and cohort not in market.hopeless
+            and market.room.has_seats(job)
+        }
+        jobs = sum(
+            bool(usable.get(at))
+            for at, lacks in zip(market.cohorts, market.room.lacks, strict=True)
+            if lacks
+        )
+        if not jobs:
+            return ""
+        nodes = counted(union(usable.values()).bit_count(), "idle node")
+        waiting = f"{counted(jobs, 'job')} waiting"
+        return f"{self.pool.algorithm} gives no group a node, with {waiting} and {nodes}."
 
     def _answer(self, group: str) -> str:
         asked = sum(count for (name, _), count in self._counts.items() if name == group)

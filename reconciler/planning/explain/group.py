@@ -90,3 +90,4 @@ def _moves(name: str, plan: Plan) -> Iterator[str]:
             yield f"Refused by {refusal.guard}: {refusal.message}"
     named = rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)"
     yield from (note for note in plan.notes if re.search(named, note))
+    yield from (each.reason for each in plan.stuck if each.subject == name)

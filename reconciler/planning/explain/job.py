@@ -12,6 +12,7 @@ from reconciler.planning.bidders.base import Bidder
 from reconciler.planning.draft import Draft
 from reconciler.planning.explain.obstacles import at_limits, obstacles
 from reconciler.planning.explain.room import use_room
+from reconciler.planning.stuck_jobs import cant_start, too_few
 from reconciler.planning.words import must_start
 
 
@@ -55,9 +56,12 @@ def _verdict(job: Job, draft: Draft, plan: Plan, facts: dict[str, Fact]) -> tupl
         ]
     market = demand.scene.market
     ticket = next(ticket for ticket, each in enumerate(market.work.pending) if each is job)
+    for each in plan.stuck:
+        if each.subject == job.id and each.reason.startswith(cant_start(job)):
+            return "is stuck", [each.reason.removeprefix(cant_start(job))]
     if market.cohorts[ticket] in market.hopeless:
         return "can't run on the nodes that it may have", [
-            _hopeless(job, usable.bit_count(), draft.rules.groups[group].max, market),
+            _hopeless(job, usable, draft.rules.groups[group].max, market),
             *_left_out(group, draft),
         ]
     facts |= {"place_in_line": ticket + 1, "jobs_in_line": len(market.cohorts)}
@@ -72,10 +76,8 @@ def _verdict(job: Job, draft: Draft, plan: Plan, facts: dict[str, Fact]) -> tupl
 
 
 def _hopeless(job: Job, usable: int, most: int | None, market: Market) -> str:
-    if not usable:
-        return f"No usable node that may join {job.group} has what it asks for."
-    if usable < job.nodes:
-        return f"It spans {job.nodes} nodes, and only {usable} that may join {job.group} fit it."
+    if not market.lifelines.hardware.holds(job, usable):
+        return too_few(job, job.group, usable.bit_count())
     limits = market.too_wide_for(job, job.group) or [f"{job.group} has a max of {most}"]
     return f"It needs {counted(job.nodes, 'node')}, and {' and '.join(limits)}."
 
@@ -120,8 +122,7 @@ def _service(
         if job.nodes > max(1, most):
             return "waits", [
                 f"It spans {job.nodes} nodes and can get {most}, so it gathers none. Other groups "
-                "keep the rest for a min, or as the last node that a waiting job fits on.",
-                *_deadlocks(job, market),
+                "keep the rest for a min, or for their own jobs.",
             ]
         found = market.asked[ticket] - room.lacks[ticket]
         summary = f"gets {found:,} of its {market.asked[ticket]:,} slots" if found else "waits"
@@ -134,27 +135,3 @@ def _service(
     groups = " or ".join(market.groups_of(job))
     because.append(f"The scheduler of {groups} decides when it starts.")
     return "gets its nodes" if coming else f"has room in {groups}, now or on its way", because
-
-
-def _deadlocks(job: Job, market: Market) -> Iterator[str]:
-    """Jobs in two Slurm groups that each keep a node which the other needs."""
-    members, lifelines = market.board.members, market.lifelines
-
-    def keeps_from(keeper: Job, needy: Job) -> bool:
-        fitting = lifelines.hardware.fitting
-        usable = fitting(needy) & market.board.eligible[needy.group]
-        kept = fitting(keeper) & members[keeper.group]
-        return (
-            keeper.group in lifelines.brittle
-            and usable.bit_count() == needy.nodes
-            and kept != 0
-            and not kept & ~usable
-        )
-
-    for other in market.examples.values():
-        if other.group != job.group and keeps_from(other, job) and keeps_from(job, other):
-            yield (
-                f"It and job {other.id} of {other.group} each keep a node that the other needs. "
-                "Neither starts until one is cancelled or moved to the other's partition."
-            )
-            return

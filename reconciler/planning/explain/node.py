@@ -21,6 +21,13 @@ def explain_node(name: str, draft: Draft, plan: Plan) -> Explanation:
     [node] = [n for n in (*census.counted, *census.uncounted, *census.retiring) if n.name == name]
     summary, because = _verdict(node, draft, plan)
     bars = [f"It can't go to {bar.group or 'spare'} now: {bar.reason}." for bar in node.barred]
+    if (number := draft.board.numbers.get(name)) is not None:
+        bars += [
+            f"It can't go to {group or 'spare'} now: {clash}."
+            for group in draft.board.members
+            if group != node.group and (clash := draft.reservations.clash(number, group))
+        ]
+    stuck = [f"Stuck: {each.reason.rstrip('.')}." for each in plan.stuck if each.subject == name]
     jobs = () if name in draft.work.guessed else draft.work.tenants.get(name, ())
     rules = draft.rules
     facts = {
@@ -36,7 +43,7 @@ def explain_node(name: str, draft: Draft, plan: Plan) -> Explanation:
         "pools": tuple(each.name for each in rules.pools.values() if name in each.nodes),
         "running": tuple(job.id for job, _ in jobs[:_MOST_JOBS]),
     }
-    return Explanation("node", name, summary, (*because, *bars), facts)
+    return Explanation("node", name, summary, (*because, *bars, *stuck), facts)
 
 
 def _verdict(node: NodeState, draft: Draft, plan: Plan) -> tuple[str, list[str]]:
@@ -56,7 +63,9 @@ def _verdict(node: NodeState, draft: Draft, plan: Plan) -> tuple[str, list[str]]
         fate = f"stays {here}" if node.group or node.state == "held" else "is not moved"
         return f"{name} is {node.state}, so it {fate}.", list(_aside(node, draft))
     if node in draft.census.retiring:
-        return f"{name} is retired.", ["It joins no group, and counts toward no share."]
+        return f"{name} is {'retired' if draft.fleet[name].retire else 'removed'}.", [
+            "It joins no group, and counts toward no share."
+        ]
     return f"{name} stays {here}.", list(_staying(node, draft, plan))
 
 
@@ -100,6 +109,8 @@ def _staying(node: NodeState, draft: Draft, plan: Plan) -> Iterator[str]:
         if draft.lifelines.is_last(number, group):
             job = draft.lifelines.dependant(number, group)
             yield f"Job {job.id} fits on no other node of {group}."
+        elif needed := draft.lifelines.stranded(number, None):
+            yield f"It can go to no other partition: {needed}."
     elif not any(nodes >> number & 1 for nodes in board.eligible.values()):
         yield "No group's `nodes` and `regions` let it in."
     else:

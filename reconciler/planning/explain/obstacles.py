@@ -79,6 +79,7 @@ def _kept(job: Job, nodes: int, market: Market, bidders: list[Bidder]) -> dict[s
     board, group = market.board, job.group
     rules = {
         "in other pools": ~union(bidder.account.scope for bidder in bidders),
+        "needed for a reservation": board.barred[group] & board.reserved,
         f"barred from {group}": board.barred[group],
         "within min_stay or a lease": market.settling & ~board.members[group],
         "about to start a wide job": market.assembled,
@@ -96,6 +97,8 @@ def _kept(job: Job, nodes: int, market: Market, bidders: list[Bidder]) -> dict[s
             reason, alike = limit.why.reason, alike & limit.nodes & board.members[source]
         elif source != group and market.lifelines.is_last(node, source):
             reason, alike = f"a job of {source} fits on no other", 1 << node
+        elif source != group and market.lifelines.listings.strands(node, group):
+            reason, alike = "a Slurm job needs it in its partition", 1 << node
         else:
             alike = 1 << node
         kept[reason] = kept.get(reason, 0) | alike
