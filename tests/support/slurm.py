@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reconciler.drivers.interface import Context
+from reconciler.drivers.interface import Context, Fences
 from reconciler.drivers.slurm import drivers
 from reconciler.model.fleet import Host, Node
 from reconciler.model.plan import Move
@@ -59,7 +59,15 @@ class Shells:
 
 
 def slurm_driver(
-    env, nodes=NODES, partitions="ab", file=None, cluster=None, backup=False, outside=()
+    env,
+    nodes=NODES,
+    partitions="ab",
+    file=None,
+    cluster=None,
+    backup=False,
+    outside=(),
+    requeue="",
+    fences=None,
 ):
     """Each group is named after its partition. `backup` is a second controller's environment.
 
@@ -69,10 +77,16 @@ def slurm_driver(
     fleet = {n.name: n for n in (Node(n) if isinstance(n, str) else n for n in nodes)}
     hosts = {name: Host(name, cluster=cluster) for name in shells.environments}
     groups = [
-        Group(name, SlurmSpec(tuple(hosts), name, file and str(file)), frozenset(fleet))
+        Group(
+            name,
+            SlurmSpec(tuple(hosts), name, file and str(file)),
+            frozenset(fleet),
+            requeue=name in requeue,
+        )
         for name in partitions
     ]
-    (driver,) = drivers(groups, Context(shells, fleet, hosts | {n: Host(n) for n in outside}))
+    hosts |= {name: Host(name) for name in outside}
+    (driver,) = drivers(groups, Context(shells, fleet, hosts, fences=fences or Fences()))
     return driver
 
 
@@ -84,6 +98,23 @@ def observe(driver, queue=True):
 
 def moves(nodes, source, destination, cause="split"):
     return [Move(node, source, destination, cause, "a test") for node in nodes.split()]
+
+
+def looked(slurm, env=None, **settings):
+    """A driver of the lab's cluster that has read it once."""
+    driver = slurm_driver(env or slurm.env, **settings)
+    assert not observe(driver).problems
+    return driver
+
+
+def intercepting(slurm, folder, script):
+    """An environment in which `script` runs in place of scontrol. $real is the real one."""
+    real = shutil.which("scontrol", path=slurm.env["PATH"])
+    return with_tools(slurm.env, folder, scontrol=f'real={real}\n{script}\nexec $real "$@"')
+
+
+def errors(sightings):
+    return {name: seen.error for name, seen in sightings.items() if seen.error}
 
 
 def with_tools(env, folder, **scripts):

@@ -55,6 +55,8 @@ class Cluster:
     """The `RUNNING_FIELDS` of each job that has nodes, if they were asked for."""
     qos: Sequence[Sequence[str]] = ()
     """The `QOS_FIELDS` of each QOS, where they decide which jobs are preempted."""
+    definitions: Sequence[str] = ()
+    """The `PartitionName`, `NodeSet` and `Include` lines of slurm.conf, where it can be read."""
 
     @property
     def name(self) -> str:
@@ -78,13 +80,24 @@ class Cluster:
     @property
     def refuses_wide(self) -> bool:
         """Whether a job that needs more nodes than its partition lists is rejected."""
-        return self.release > (22, 5) or self.config.get("EnforcePartLimits", "NO") != "NO"
+        return (22, 5) < self.release < (26, 5) or self.config.get(
+            "EnforcePartLimits", "NO"
+        ) != "NO"
 
     @cached_property
     def takes_dynamic_nodes(self) -> bool:
         """Unless it is set, MaxNodeCount is the number of nodes in slurm.conf."""
         room = int(self.config.get("MaxNodeCount", 0)) > len(self.nodes) + len(self.hidden)
         return room or any("DYNAMIC_NORM" in node.state for node in self.nodes.values())
+
+    def defined(self, kind: str, name: str) -> Mapping[str, str]:
+        """The fields of a `partitionname` or `nodeset` in slurm.conf, with keys in lower case."""
+        for definition in self.definitions:
+            words = (word.partition("=") for word in definition.replace('"', "").split())
+            fields = {key.lower(): value for key, _, value in words}
+            if fields.get(kind) == name:
+                return fields
+        return {}
 
     def hides(self, what: str) -> bool:
         """Whether PrivateData keeps `jobs` or `reservations` from the account that asked."""
@@ -152,6 +165,7 @@ def _parse(text: str) -> Cluster:
         account=account,
         admin_level=_admin_level(account, config, " ".join(associations)),
         running=_rows(sections.get("running", []), len(RUNNING_FIELDS)),
+        definitions=sections["definitions"],
         qos=_rows(sections.get("qos", []), len(QOS_FIELDS)),
     )
 

@@ -22,7 +22,6 @@ _AS_ADMINISTRATOR = (
 
 def diagnose(
     reading: Reading,
-    definitions: str,
     host: str,
     specs: Mapping[str, SlurmSpec],
     names: Names,
@@ -35,10 +34,10 @@ def diagnose(
         *_settings(cluster),
         *_nodes(seen),
         *_files(reading),
-        *_includes(cluster, definitions, {file.path for file in reading.files}),
+        *_includes(cluster, {file.path for file in reading.files}),
     ]
     for group, spec in specs.items():
-        findings += _partition(cluster, definitions, group, spec)
+        findings += _partition(cluster, group, spec)
         if others := cluster.members(spec.partition).difference(names.in_inventory):
             message = f"in partition {spec.partition} but not in the fleet, so left alone"
             findings.append(Finding("ok", "names", message, nodes=tuple(others)))
@@ -122,13 +121,13 @@ def _files(reading: Reading) -> Iterator[Finding]:
                 yield Finding("ok", "membership", message, nodes=(file.host,))
 
 
-def _includes(cluster: Cluster, definitions: str, paths: set[str]) -> Iterator[Finding]:
+def _includes(cluster: Cluster, paths: set[str]) -> Iterator[Finding]:
     """A configless controller sends nodes only the files that are included by a bare name."""
     if "enable_configless" not in cluster.config.get("SlurmctldParameters", ""):
         return
     for path in sorted(paths):
         name = PurePosixPath(path).name
-        for line in definitions.splitlines():
+        for line in cluster.definitions:
             if line.startswith("Include ") and line.endswith(f"/{name}"):
                 message = (
                     f"slurm.conf has `{line}`, which configless mode doesn't send to the nodes, "
@@ -138,9 +137,7 @@ def _includes(cluster: Cluster, definitions: str, paths: set[str]) -> Iterator[F
                 yield Finding("error", "membership", message, remedy)
 
 
-def _partition(
-    cluster: Cluster, definitions: str, group: str, spec: SlurmSpec
-) -> Iterator[Finding]:
+def _partition(cluster: Cluster, group: str, spec: SlurmSpec) -> Iterator[Finding]:
     name = spec.partition
     if name not in cluster.partitions:
         remedy = f"Set groups.{group}.partition to one of: {', '.join(cluster.partitions)}."
@@ -155,11 +152,12 @@ def _partition(
     wanted = membership.set_name(name)
     # The controller forgets a partition's sets at its first live update, but slurm.conf has them.
     shown = cluster.partitions[name].get("NodeSets", "").split(",")
+    defined = cluster.defined("partitionname", name).get("nodes", "").split(",")
     if not spec.membership_file:
         message = f"a reconfigure or a restart of Slurm undoes the moves of partition {name}"
         remedy = f"Set groups.{group}.membership_file, and include that file in slurm.conf."
         yield Finding("warning", "membership", message, remedy)
-    elif wanted not in shown and not membership.takes_set(definitions, name):
+    elif wanted not in (*shown, *defined):
         file = PurePosixPath(spec.membership_file)
         beside = file.parent == PurePosixPath(cluster.config.get("SLURM_CONF", "")).parent
         included = file.name if beside else file

@@ -99,8 +99,11 @@ class SlurmDriver(Driver):
 
         # Release 0.1's drain gives way to a fence first, so that a failure leaves the node closed.
         inherited = frozenset(self.context.fences.inherited)
-        self._step("drain", [move for move in moves if move.node in inherited], Orders.take_over)
-        return self._step("add", moves, Orders.add, done)
+        heirs = [move for move in moves if move.node in inherited]
+        fenced = self._step("drain", heirs, Orders.take_over)
+        failed = {name: seen for name, seen in fenced.items() if seen.error}
+        rest = [move for move in moves if move.node not in failed]
+        return {**failed, **self._step("add", rest, Orders.add, done)}
 
     def evict(self, moves: Sequence[Move]) -> Sightings:
         # A schedule may have given the group `preempt: requeue`, and then only the move shows it.
@@ -119,10 +122,7 @@ class SlurmDriver(Driver):
             remedy = "`scontrol show config` must work there, and name the cluster that you mean."
             return [Finding("error", "slurm", str(error), remedy)]
         seen = self._sight(reading, names, nodes)
-        host, definitions = self._controllers.active, ""
-        if reading.files and (conf := reading.cluster.config.get("SLURM_CONF")):
-            definitions = self.context.runner.run([reads.definitions(host, conf)])[0].text
-        return diagnose(reading, definitions, host, self._specs, names, seen)
+        return diagnose(reading, self._controllers.active, self._specs, names, seen)
 
     def _when_to_list_jobs(self) -> reads.Jobs:
         return "always" if self._requeueing or self.context.fences.inherited else "if_fenced"

@@ -62,16 +62,6 @@ class MembershipFile:
         return lines
 
 
-def takes_set(definitions: str, partition: str) -> bool:
-    """Whether the answer to `reads.definitions` gives the partition its set of the file."""
-    for definition in definitions.replace('"', "").splitlines():
-        words = (word.partition("=") for word in definition.split())
-        fields = {key.lower(): value for key, _, value in words}
-        if fields.get("partitionname") == partition:
-            return set_name(partition) in fields.get("nodes", "").split(",")
-    return False
-
-
 def parse_file(host: str, path: str, text: str, partitions: Sequence[str]) -> MembershipFile:
     """Raises ValueError on a broken host list."""
     sets = dict(_LINE.findall(re.sub(r"\\\r?\n", "", text)))

@@ -94,12 +94,34 @@ running() {{
 }}
 """
 
+# The controller doesn't show what a NodeSet selects, nor where a partition's nodes came from once
+# it has been edited. A host that is no controller may lack slurm.conf, which gives no lines.
+_DEFINITIONS = r"""
+show() {
+  awk '{ sub(/#.*/, ""); if (sub(/\\[ \t\r]*$/, "")) { line = line $0; next } }
+    { $0 = line $0; line = "" }
+    tolower($1) ~ /^(include$|partitionname=|nodeset=)/' "$1" </dev/null |
+    while read -r word rest; do
+      case $word in
+        *=*) printf '%s\n' "$word $rest" ;;
+        *) printf '%s\n' "Include $rest"; show "$rest" ;;
+      esac
+    done
+}
+definitions() (
+  conf=$(printf '%s\n' "$config" | sed -n 's/^SLURM_CONF *= //p')
+  [ -r "$conf" ] && cd "${conf%/*}/" && show "$conf"
+  exit 0
+) 2>/dev/null
+"""
+
 # The nodes take longest, so partitions and reservations are read meanwhile. Most nodes are alike,
 # so each kind is sent once, after a tab, and a node as its name and the number of its kind.
 _CLUSTER = rf"""
 config=$(scontrol show config) || {{ failed=$?; printf '%s\n' "$config"; exit "$failed"; }}
 printf '%s\n' '{SECTION}config' "$config"
 {{
+  echo '{SECTION}definitions'; definitions
   echo '{SECTION}partitions' && scontrol -a -o show partition &&
     reservations=$(scontrol -o show reservation) &&
     printf '%s\n' '{SECTION}reservations' "$reservations" && running
@@ -118,31 +140,12 @@ printf '%s\n' '{SECTION}clock' "$(date +%s)" '{SECTION}account' "$(id -un)"
 exit 0
 """
 
-_DEFINITIONS = r"""
-show() {
-  awk '{ sub(/#.*/, ""); if (sub(/\\[ \t\r]*$/, "")) printf "%s", $0; else print }' "$1" |
-    while read -r word rest; do
-      case $word in
-        [Ii][Nn][Cc][Ll][Uu][Dd][Ee]) printf '%s\n' "Include $rest"; show "$rest" ;;
-        [Pp][Aa][Rr][Tt]*) printf '%s\n' "$word $rest" ;;
-      esac
-    done
-}
-cd "${conf%/*}/" && show "$conf"
-"""
-
 
 def cluster(host: str, only: str = "", jobs: Jobs = "if_fenced") -> Command:
     """`only` is a host list, or empty for all the nodes."""
-    script = f"jobs={jobs}{ENVIRONMENT}{READ_NODES}{_RUNNING}{_CLUSTER}"
+    script = f"jobs={jobs}{ENVIRONMENT}{READ_NODES}{_RUNNING}{_DEFINITIONS}{_CLUSTER}"
     label = "read Slurm's nodes and settings"
     return Command(host, script, f"{only}\n".encode(), timeout_s=TIMEOUT_S, label=label)
-
-
-def definitions(host: str, conf: str) -> Command:
-    """The `PartitionName` and `Include` lines of slurm.conf and of the files that it includes."""
-    script = f"conf={shlex.quote(conf)}{_DEFINITIONS}"
-    return Command(host, script, label="read the partitions in slurm.conf")
 
 
 def file(host: str, path: str) -> Command:

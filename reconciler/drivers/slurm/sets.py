@@ -8,14 +8,25 @@ from reconciler.model.snapshot import Bar
 
 
 def why_not_edit(cluster: Cluster, partition: str) -> str:
-    """Slurm doesn't show what a NodeSet selects, so any but our own may be by feature."""
-    sets = cluster.partitions.get(partition, {}).get("NodeSets", "").split(",")
-    others = ",".join(name for name in sets if name and name != set_name(partition))
-    if not (others and cluster.takes_dynamic_nodes):
+    if not cluster.takes_dynamic_nodes or not (others := _rules(cluster, partition)):
         return ""
     return (
         f"partition {partition} has Nodes={others}, and after an edit no new dynamic node would "
         "join it: in slurm.conf, give it a list of nodes"
+    )
+
+
+def _rules(cluster: Cluster, partition: str) -> str:
+    """A set that slurm.conf can't be seen to give as a list may be by feature."""
+    shown = cluster.partitions.get(partition, {}).get("NodeSets", "").split(",")
+    # Slurm 22.05 doesn't show ALL among the sets.
+    if cluster.defined("partitionname", partition).get("nodes", "").upper() == "ALL":
+        return "ALL"
+    sets = {name: cluster.defined("nodeset", name) for name in shown}
+    return ",".join(
+        name
+        for name, fields in sets.items()
+        if name not in ("", set_name(partition)) and ("feature" in fields or not fields)
     )
 
 

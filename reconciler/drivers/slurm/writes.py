@@ -42,7 +42,7 @@ choose() {{
         }}
       }}
       forced = is_forced[$1] + 0; fenced = is_fenced[$1] + 0; reason = $4
-      if (drained) sub(/ \[[^ ]*@[^ ]*\] *$/, "", reason)
+      if (drained) sub(/ \[[^ ]*@[^ ]*\].*/, "", reason)
       marked = drained && mark[$1] != "" && reason == mark[$1]
       held = odd || reserved && !fenced || drained && !marked
       if ('"$1"') print argument[$1], $1, $3

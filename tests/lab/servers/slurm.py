@@ -131,9 +131,13 @@ class Slurm:
         self.wait_for(job, "RUNNING")
         return job
 
+    def gate(self, job):
+        """The file whose existence ends a job."""
+        return self._gates[job]
+
     def finish(self, job):
         """Let a job end by itself, and check that it succeeds."""
-        self._gates[job].touch()
+        self.gate(job).touch()
         self.wait_for(job, "COMPLETED")
 
     def job(self, job, field="State"):
@@ -143,6 +147,12 @@ class Slurm:
 
     def wait_for(self, job, value, field="State"):
         until(lambda: self.job(job, field) == value)
+
+    def start_node(self, node):
+        self._daemon("slurmd", "-N", node)
+
+    def stop_node(self, node):
+        self._stop(node)
 
     def stop_controller(self):
         self._stop("slurmctld")
@@ -238,11 +248,12 @@ class Slurm:
         self.start_controller("-c")
         for node in NODES:
             (self.folder / "spool" / node).mkdir()
-            self._daemon("slurmd", "-N", node)
+            self.start_node(node)
         self.await_nodes()
 
     def _end_jobs(self):
-        if jobs := set(self.run("squeue", "-ha", "-o", "%F").split()):
+        # An array or a heterogeneous job is cancelled whole, by the number before its _ or +.
+        if jobs := set(re.findall(r"^\d+", self.run("squeue", "-ha", "-o", "%i"), re.M)):
             self.run("scancel", "-Q", *jobs)
             until(lambda: not self.run("squeue", "-ha"))
 

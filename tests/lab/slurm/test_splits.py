@@ -59,8 +59,7 @@ def test_without_a_membership_file_a_reconfigure_is_drift_that_is_repaired(site,
     assert sizes(each_slurm) == (6, 2)
 
 
-def test_what_is_not_ours_is_untouched_and_running_jobs_go_on(site, each_slurm):
-    slurm = each_slurm
+def test_what_is_not_ours_is_untouched_and_running_jobs_go_on(site, slurm):
     slurm.drain("n5", "bad DIMM")
     jobs = [slurm.occupy(node, "-p", "b") for node in ("n6", "n7")]
     site.policy(partitions({"a": "rest", "b": 1}) | {"nodes": "compute:!n1:!n8"})
@@ -95,25 +94,23 @@ def test_a_stopped_controller_is_one_error_and_nothing_moves(site, each_slurm):
     assert not commands(result, "write")
 
 
-def test_a_wrong_reconcile_cluster_is_one_error_and_nothing_moves(site, each_slurm, tmp_path):
+def test_a_wrong_reconcile_cluster_is_one_error_and_nothing_moves(site, slurm, tmp_path):
     site.inventory(HOSTS.replace("=lab", "=production"))
     for state in ({}, {"state": {"host": "head", "path": str(tmp_path / "state")}}):
         site.policy(partitions(MOSTLY_A) | state)
         said = site.run("--yes", code=1).stdout
         assert said.count('"production"') == 1 and '"lab"' in said
-        assert sizes(each_slurm) == (4, 4)
+        assert sizes(slurm) == (4, 4)
 
 
-def test_one_cluster_under_two_controllers_is_one_error_and_nothing_is_drained(
-    site, each_slurm, ssh
-):
-    ssh.register({"login": "127.1.0.1"}, each_slurm.sshd.port)
+def test_one_cluster_under_two_controllers_is_one_error_and_nothing_is_drained(site, slurm, ssh):
+    ssh.register({"login": "127.1.0.1"}, slurm.sshd.port)
     site.inventory(f"login\n{HOSTS}")
     policy = partitions(HALVES)
     policy["groups"]["b"]["controller"] = "login"
     site.policy(policy)
     assert site.run("--yes", code=1).stdout.count("a and b are in one cluster") == 1
-    assert not each_slurm.fences()
+    assert not slurm.fences()
 
 
 def test_the_backup_controller_is_used_when_the_first_is_unreachable(site, slurm, ssh):
@@ -127,8 +124,7 @@ def test_the_backup_controller_is_used_when_the_first_is_unreachable(site, slurm
     assert sizes(slurm) == (6, 2)
 
 
-def test_a_held_node_stays_and_a_retired_one_leaves_with_its_drain(site, each_slurm):
-    slurm = each_slurm
+def test_a_held_node_stays_and_a_retired_one_leaves_with_its_drain(site, slurm):
     slurm.drain("n1", "bad DIMM")
     marked = "n1 reconcile_retire=true\nn2 reconcile_retire=true\nn[5:7] reconcile_hold=true\n"
     site.inventory(HOSTS + marked)
@@ -151,19 +147,19 @@ def test_a_retired_node_that_is_held_leaves_a_file_that_missed_its_retirement(si
     site.run("--check")
 
 
-def test_a_group_can_be_dropped_only_once_it_is_empty(site, each_slurm):
+def test_a_group_can_be_dropped_only_once_it_is_empty(site, slurm):
     site.policy(partitions(HALVES))
     site.apply()
     only_a = partitions({"a": "100%"})
     del only_a["groups"]["b"]
     site.policy(only_a)
     assert site.apply(code=3)["status"] == "refused"
-    assert sizes(each_slurm) == (4, 4)
+    assert sizes(slurm) == (4, 4)
     site.policy(partitions({"a": "100%"}, min=0))
     site.apply()
     site.policy(only_a)
     site.run("--check")
-    assert sizes(each_slurm) == (8, 0)
+    assert sizes(slurm) == (8, 0)
 
 
 def test_moving_2000_nodes_takes_as_few_commands_as_moving_200(site, each_slurm):

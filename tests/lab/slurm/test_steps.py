@@ -5,23 +5,7 @@ import shutil
 import pytest
 
 from tests.lab.base import until
-from tests.support.slurm import NODES, moves, observe, slurm_driver, with_tools
-
-
-def looked(slurm, env=None, **settings):
-    driver = slurm_driver(env or slurm.env, **settings)
-    assert not observe(driver).problems
-    return driver
-
-
-def intercepting(slurm, folder, script):
-    """An environment in which `script` runs in place of scontrol. $real is the real one."""
-    real = shutil.which("scontrol", path=slurm.env["PATH"])
-    return with_tools(slurm.env, folder, scontrol=f'real={real}\n{script}\nexec $real "$@"')
-
-
-def errors(sightings):
-    return {name: seen.error for name, seen in sightings.items() if seen.error}
+from tests.support.slurm import NODES, errors, intercepting, looked, moves, observe, slurm_driver
 
 
 def test_nodes_are_swapped_emptied_and_filled(each_slurm):

@@ -1,0 +1,112 @@
+"""Nodes that Slurm has lent to a worker, among colleagues, through the real command."""
+
+from tests.lab.base import until
+from tests.support.services import static_policy
+
+HOME = {"a": "n1,n2,n3,n4", "b": "n5,n6,n7,n8"}
+LENT = {"a": "n3,n4", "b": "n5,n6,n7,n8", "render": "n1,n2"}
+PARTITION = {"driver": "slurm", "controller": "head"}
+
+
+def waits(slurm, *options):
+    job = slurm.submit(*options)
+    until(lambda: slurm.job(job) == "RUNNING" or slurm.job(job, "Reason") != "None")
+    return slurm.job(job) == "PENDING"
+
+
+def splitting(mixed, site, render, **settings):
+    site.inventory("head\n[compute]\nn[1:4] ansible_become=true\n")
+    groups = {"a": PARTITION, "render": mixed.machines.group()}
+    site.policy(static_policy(groups, {"a": "rest", "render": render}, **settings))
+    return site
+
+
+def test_resuming_every_node_opens_none_that_is_lent(mixed):
+    slurm = mixed.slurm
+    mixed.site(LENT).apply()
+    slurm.drain("n[1-8]", "upgrade")
+    slurm.reconfigure()
+    slurm.update("NodeName=n[1-8]", "State=RESUME")
+    slurm.await_nodes()
+    assert waits(slurm, "-p", "all", "-w", "n1")
+    mixed.site(LENT).run("--check")
+
+
+def test_a_drain_on_a_lent_node_is_kept_whatever_its_reason(mixed):
+    mixed.site(LENT).apply()
+    mixed.slurm.drain("n1", "reconcile: keep this one out")
+    mixed.site(HOME).apply(code=None)
+    assert mixed.slurm.reason("n1") == "reconcile: keep this one out"
+    assert "n2" not in mixed.machines.members()
+
+
+def test_a_second_policy_leaves_the_lent_nodes_of_the_first_closed(mixed, site):
+    mixed.site(LENT).apply()
+    site.inventory("head\n[compute]\nn[1:4]\n")
+    state = {"host": "head", "path": str(site.folder / "state")}
+    site.policy(static_policy({"a": PARTITION}, {"a": "100%"}, state=state))
+    run = site.apply(code=None)
+    mixed.slurm.await_nodes()
+    assert waits(mixed.slurm, "-p", "all", "-w", "n1")
+    assert run["status"] == "stuck" and "another fleet" in run["stuck"][0]["reason"]
+
+
+def test_a_removed_node_starts_no_job_of_any_partition(mixed):
+    site = mixed.site(HOME)
+    site.run("node", "remove", "n3", "--yes")
+    site.apply(code=None)
+    mixed.slurm.await_nodes()
+    assert waits(mixed.slurm, "-p", "all", "-w", "n3")
+    site.run("node", "add", "n3", "--yes")
+    mixed.check_at_rest(HOME)
+
+
+def test_a_nightly_reservation_on_every_node_holds_back_no_move_between_partitions(mixed):
+    mixed.slurm.reserve("nightly", "ALL", "StartTime=now+6hours", "Duration=5", "Flags=DAILY")
+    homes = {"a": "n1,n2,n3", "b": "n4,n5,n6,n7,n8"}
+    mixed.site(homes).apply()
+    assert mixed.homes() == homes
+
+
+def test_reserved_nodes_are_lent_last_and_are_back_before_their_reservation(mixed, site):
+    slurm = mixed.slurm
+    slurm.reserve("course", "n[1-2]", "StartTime=now+2days")
+    splitting(mixed, site, 2).apply()
+    assert mixed.machines.members() == ["n3", "n4"]
+    slurm.reserve("soon", "n3", "StartTime=now+120")
+    site.apply()
+    assert "n3" not in mixed.machines.members() and "n3" not in slurm.fences()
+
+
+def test_slurm_accepts_its_widest_job_while_a_node_is_lent(slurm_of, mixed, site):
+    slurm = slurm_of("24.11")
+    slurm.reset()
+    splitting(mixed, site, 1).apply()
+    job = slurm.submit("-p", "a", "-N4")
+    splitting(mixed, site, 0).apply()
+    slurm.finish(job)
+
+
+def test_an_epilog_that_fails_during_our_drain_keeps_the_node_out(mixed, site):
+    slurm = mixed.slurm
+    slurm.configure("Epilog=/bin/false")
+    job = slurm.occupy("n1")
+    mixed.site(LENT).apply()
+    slurm.gate(job).touch()
+    until(lambda: slurm.state("n1").startswith("IDLE") and "COMPLETING" not in slurm.state("n1"))
+    for homes in (LENT, HOME):
+        mixed.site(homes).apply(code=None)
+    assert "Epilog" in slurm.reason("n1") and mixed.machines["n1"].events() == []
+
+
+def test_a_lent_node_whose_slurmd_comes_back_late_returns_to_service(mixed):
+    slurm = mixed.slurm
+    slurm.configure("ReturnToService=1\nSlurmdTimeout=3")
+    mixed.site(LENT).apply()
+    slurm.stop_node("n1")
+    until(lambda: slurm.state("n1").startswith("DOWN"))
+    slurm.start_node("n1")
+    until(lambda: "NOT_RESPONDING" not in slurm.state("n1"))
+    slurm.await_nodes()
+    mixed.site(HOME).apply(code=None)
+    assert mixed.machines.members() == []
