@@ -2,19 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
-from math import ceil
 from statistics import median
-from typing import Literal
 
-from reconciler.drivers.slurm import resources
+from reconciler.drivers.slurm import resources, squeue
 from reconciler.drivers.slurm.cluster import Cluster
-from reconciler.drivers.slurm.reads import SEPARATOR
-from reconciler.drivers.slurm.squeue import OWN_FIELDS, SHARED_FIELDS
-from reconciler.model.frozen import frozen
-from reconciler.model.names import expand
+from reconciler.drivers.slurm.limits import Claim, Limits
+from reconciler.drivers.slurm.requests import Request, Requests
+from reconciler.drivers.slurm.squeue import Row
 from reconciler.model.snapshot import Job
 
 BEGINS_SOON_S = 300
@@ -34,23 +31,16 @@ _WANTS_NODES = (
 _THROTTLED = "JobArrayTaskLimit"
 
 
-@frozen
-class _Request:
-    """What a job asks for, and what it waits for. Resources are per node."""
+@dataclass(slots=True)
+class _Entry:
+    """A line of the queue. Of its `count` tasks, `wanting` would start if they had nodes."""
 
-    groups: tuple[str, ...]
-    running: bool
-    nodes: int
-    cpus: float
-    memory_mib: int
-    gpus: int
-    gpu_type: str | None
-    features: tuple[str, ...]
-    exclusive: bool
-    only_on: tuple[str, ...]
-    reason: str
-    hopeless: bool
-    """No node that we could bring would let it start."""
+    row: Row
+    request: Request
+    count: int
+    wanting: int = 0
+    obstacle: str = ""
+    """What the others wait for."""
 
 
 class Queue:
@@ -59,152 +49,118 @@ class Queue:
     def __init__(
         self, cluster: Cluster, groups: Mapping[str, str], names: Mapping[str, str]
     ) -> None:
-        self._cluster, self._groups, self._names = cluster, groups, names
-        self._request = cache(self._parse_request)
-        self._nodes = cache(self._in_fleet)
+        self._cluster = cluster
+        self._requests = Requests(cluster, groups, names)
         self._time = cache(_time)
         self._seconds = cache(resources.seconds)
 
     def jobs(self, text: str) -> list[Job]:
         """Raises ValueError on a line that is not understood."""
-        # A line with no separator is the rest of a reason that holds a newline.
-        lines = (line for line in text.split("\n") if SEPARATOR in line)
-        split = (line.split(SEPARATOR, len(OWN_FIELDS)) for line in lines)
-        rows = [(row, request) for row in split if (request := self._request(row[-1]))]
-        if text.strip() and SEPARATOR not in text:
-            raise ValueError("no fields")
-        running = Counter(row[0] for row, request in rows if request.running)
-        typical = median([int(row[3]) for row, _ in rows if row[3] != "0"] or [1])
-        return [job for row, request in rows for job in self._jobs(row, request, running, typical)]
+        rows, shown_limits = squeue.parse(text)
+        limits = Limits(self._cluster, shown_limits)
+        requests = [self._requests.parse(row.shared) for row in rows]
+        running = Counter(r.number for r, q in zip(rows, requests, strict=True) if q.running)
+        entries = [self._entry(*pair, running) for pair in zip(rows, requests, strict=True)]
+        ours = [
+            entry
+            for entry in entries
+            if entry.request.groups
+            and (entry.request.managed or entry.request.qos not in limits.preemptible)
+        ]
+        _block_together(entries)
+        if limits.any:
+            self._limit(ours, limits)
+            _block_together(entries)
+        typical = median([int(e.row.priority) for e in ours if e.row.priority != "0"] or [1])
+        return [job for entry in ours for job in self._jobs(entry, typical)]
 
-    def _jobs(
-        self, row: list[str], request: _Request, running: Counter[str], typical: float
-    ) -> Iterator[Job]:
-        number, tasks, user, priority, submitted, started, eligible, deadline, *rest = row
-        limit, dependency, on, _ = rest
-        runs_on = self._nodes(on) if request.running else ()
-        if request.running and not runs_on:
-            return
-        count, throttle = (1, None) if tasks == "N/A" else resources.array_tasks(tasks)
-        allowed = count if throttle is None else min(count, max(0, throttle - running[number]))
-        state = self._state(request, priority, eligible, throttled=throttle is not None)
-        reason = request.reason
+    def _entry(self, row: Row, request: Request, running: Counter[str]) -> _Entry:
+        count, throttle = (1, None) if row.tasks == "N/A" else resources.array_tasks(row.tasks)
+        if request.running:
+            return _Entry(row, request, count)
+        if not self._wants_nodes(row, request, throttled=throttle is not None):
+            return _Entry(row, request, count, 0, request.reason)
         # Until the scheduler's next pass, a new job's reason is Resources or None all the same.
-        if state == "pending" and "(unfulfilled)" in dependency:
-            state, reason = "blocked", "Dependency"
+        if "(unfulfilled)" in row.dependency:
+            return _Entry(row, request, count, 0, "Dependency")
+        room = count if throttle is None else max(0, throttle - running[row.number])
+        return _Entry(row, request, count, min(count, room), _THROTTLED)
+
+    def _wants_nodes(self, row: Row, request: Request, *, throttled: bool) -> bool:
+        if request.hopeless or row.priority == "0":
+            return False
+        if request.reason == "BeginTime":
+            soon = self._cluster.time + BEGINS_SOON_S
+            return row.eligible.isdigit() and int(row.eligible) <= soon
+        if request.reason == _THROTTLED:
+            return throttled
+        # Slurm says "maintenance" only of a reservation that covers the job's whole partition.
+        return request.reason.startswith(_WANTS_NODES) and "maintenance" not in request.reason
+
+    def _limit(self, entries: list[_Entry], limits: Limits) -> None:
+        """Jobs take up the room under a limit in the order in which Slurm would start them."""
+        waiting = (entry for entry in entries if entry.wanting)
+        for entry in sorted(waiting, key=lambda e: (-int(e.row.priority), int(e.row.number))):
+            row, request = entry.row, entry.request
+            claim = Claim(
+                uid=row.uid,
+                account=row.account,
+                partition=request.partition,
+                qos=request.qos,
+                nodes=request.nodes,
+                minutes=self._seconds(row.time_limit) / 60,
+                tres=request.tres or {},
+            )
+            entry.wanting, limit = limits.admit(claim, entry.wanting)
+            entry.obstacle = limit or entry.obstacle
+
+    def _jobs(self, entry: _Entry, typical: float) -> Iterator[Job]:
+        row, request = entry.row, entry.request
+        runs_on = self._requests.in_fleet(row.nodes) if request.running else ()
+        guest = request.running and not request.managed
+        groups = self._requests.hosting(row.nodes) if guest else request.groups
+        if not groups or (request.running and not runs_on):
+            return
         job = Job(
-            id=f"{number}_{tasks}" if tasks.isdigit() else number,
-            group=request.groups[0],
-            state=state if allowed else "blocked",
-            user=user,
-            count=allowed if allowed and state == "pending" else count,
+            id=f"{row.number}_{row.tasks}" if row.tasks.isdigit() else row.number,
+            group=groups[0],
+            state="running" if request.running else "pending" if entry.wanting else "blocked",
+            user=row.user,
+            count=entry.wanting or entry.count,
             nodes=len(runs_on) or request.nodes,
             cpus=request.cpus,
             memory_mib=request.memory_mib,
             gpus=request.gpus,
             gpu_type=request.gpu_type,
+            resources=request.resources,
             features=request.features,
             exclusive=request.exclusive,
             only_on=request.only_on,
-            also_in=request.groups[1:],
-            priority=_scaled(int(priority), typical),
-            runtime_s=self._seconds(limit),
-            submitted=self._time(submitted),
-            deadline=self._time(deadline),
-            started=self._time(started) if request.running else None,
+            not_on=request.not_on,
+            including=request.including,
+            requeueable=request.requeueable,
+            also_in=groups[1:],
+            priority=_scaled(int(row.priority), typical),
+            runtime_s=self._seconds(row.time_limit),
+            submitted=self._time(row.submitted),
+            deadline=self._time(row.deadline),
+            started=self._time(row.started) if request.running else None,
             runs_on=runs_on,
-            reason=reason,
+            reason=request.reason if entry.wanting else entry.obstacle,
         )
         yield job
-        if job.count < count:
-            yield replace(job, state="blocked", count=count - job.count, reason=_THROTTLED)
-
-    def _state(
-        self, request: _Request, priority: str, eligible: str, *, throttled: bool
-    ) -> Literal["pending", "running", "blocked"]:
-        if request.running:
-            return "running"
-        if request.hopeless or priority == "0":
-            return "blocked"
-        if request.reason == "BeginTime":
-            wants = eligible.isdigit() and int(eligible) <= self._cluster.time + BEGINS_SOON_S
-        elif request.reason == _THROTTLED:
-            wants = throttled
-        else:
-            wants = request.reason.startswith(_WANTS_NODES) and "maintenance" not in request.reason
-        return "pending" if wants else "blocked"
-
-    def _parse_request(self, text: str) -> _Request | None:
-        """None for a job that is in none of our partitions."""
-        values = text.split(SEPARATOR, len(SHARED_FIELDS) - 1)
-        fields = dict(zip(SHARED_FIELDS, values, strict=True))
-        partitions = [name for name in fields["Partition"].split(",") if name in self._groups]
-        if not partitions:
-            return None
-        running = fields["StateCompact"] != "PD"
-        nodes = max(1, int(fields["NumNodes"].partition("-")[0]))
-        cpus = int(fields["NumCPUs"].partition("-")[0]) / nodes
-        gpus, gpu_type = _gpus(fields, nodes)
-        required = expand(fields["ReqNodes"]) if fields["ReqNodes"] and not running else []
-        pinned = len(required) >= nodes
-        only_on = self._nodes(fields["ReqNodes"]) if pinned else ()
-        fitting = [name for name in partitions if self._admits(name, nodes)]
-        reserved = fields["Reservation"] != "(null)"
-        return _Request(
-            groups=tuple(self._groups[name] for name in fitting or partitions),
-            running=running,
-            nodes=min(nodes, len(only_on)) or nodes,
-            cpus=cpus if running else max(ceil(cpus), int(fields["MinCpus"])),
-            memory_mib=_memory(fields, nodes),
-            gpus=gpus,
-            gpu_type=gpu_type,
-            features=resources.required_features(fields["Feature"], nodes),
-            exclusive=self._takes_whole_nodes(fields),
-            only_on=only_on,
-            reason="" if running else fields["Reason"].strip(),
-            hopeless=reserved or not fitting or (pinned and not only_on),
-        )
-
-    def _admits(self, partition: str, nodes: int) -> bool:
-        most = self._cluster.partitions.get(partition, {}).get("MaxNodes", "")
-        return not most.isdigit() or nodes <= int(most)
-
-    def _takes_whole_nodes(self, fields: Mapping[str, str]) -> bool:
-        config = self._cluster.config
-        shares_memory = "MEMORY" in config.get("SelectTypeParameters", "")
-        return (
-            fields["OverSubscribe"] == "NO"
-            or config.get("SelectType") == "select/linear"
-            or (shares_memory and fields["MinMemory"] == "0")
-        )
-
-    def _in_fleet(self, hosts: str) -> tuple[str, ...]:
-        names = expand(hosts) if "[" in hosts else hosts.split(",")
-        return tuple(self._names[name] for name in names if name in self._names)
+        if job.count < entry.count:
+            rest = entry.count - job.count
+            yield replace(job, state="blocked", count=rest, reason=entry.obstacle)
 
 
-def _memory(fields: Mapping[str, str], nodes: int) -> int:
-    """MinMemory is for a node or for a CPU, and doesn't say which. 0 is all that a node has."""
-    least = resources.mebibytes(fields["MinMemory"])
-    total = f",{fields['tres-alloc']}".partition(",mem=")[2].partition(",")[0]
-    return max(least, ceil(resources.mebibytes(total) / nodes)) if least and total else least
-
-
-def _gpus(fields: Mapping[str, str], nodes: int) -> tuple[int, str | None]:
-    tasks = int(fields["NumTasks"]) if fields["NumTasks"].isdigit() else nodes
-    count = 0
-    kinds: set[str] = set()
-    for key, times in (
-        ("tres-per-node", nodes),
-        ("tres-per-job", 1),
-        ("tres-per-task", max(tasks, nodes)),
-        ("tres-alloc", 1),
-    ):
-        asked = resources.gpus_in(fields[key])
-        # An allocation lists its GPUs twice: in all, and by type.
-        count = max(count, ceil((asked[""] or asked.total()) * times / nodes))
-        kinds.update(filter(None, asked))
-    return count, kinds.pop() if len(kinds) == 1 else None
+def _block_together(entries: list[_Entry]) -> None:
+    """The components of a heterogeneous job start together, or not at all."""
+    components = [e for e in entries if e.row.leader != "N/A" and not e.request.running]
+    obstacles = {e.row.leader: e.obstacle for e in components if not e.wanting}
+    for entry in components:
+        if entry.wanting and entry.row.leader in obstacles:
+            entry.wanting, entry.obstacle = 0, obstacles[entry.row.leader]
 
 
 def _scaled(priority: int, typical: float) -> float:

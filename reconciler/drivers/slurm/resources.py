@@ -1,4 +1,4 @@
-"""Slurm's notations for GPUs, memory, time limits, arrays and feature constraints."""
+"""Slurm's notations for generic resources, memory, time limits, arrays and feature constraints."""
 
 import re
 from collections import Counter
@@ -7,6 +7,9 @@ from math import ceil
 
 _GPUS = re.compile(
     r"(?:^|,)(?:gres[:/])?gpu(?::(?!\d+(?:[,(]|$))([^:=,(]+))?(?::no_consume)?(?:[:=](\d+))?(?=[,(]|$)"
+)
+_GRES = re.compile(
+    r"(?:^|,)gres[:/]([^:=,]+(?::(?!\d+[KMGTP]?(?:,|$))[^:=,]+)?)(?:[:=](\d+)([KMGTP]?))?(?=,|$)"
 )
 _MEBIBYTES = {"K": 1 / 1024, "M": 1, "G": 1024, "T": 1024**2, "P": 1024**3}
 _NO_LIMIT_S = 365 * 24 * 3600
@@ -22,6 +25,28 @@ def gpus_in(text: str) -> Counter[str]:
     for kind, count in _GPUS.findall(text):
         counts[kind] += int(count or 1)
     return counts
+
+
+def gres_in(text: str) -> Counter[str]:
+    """What a job asks for, by such names as `shard:a100`, from such as `gres/shard:a100:2`."""
+    counts: Counter[str] = Counter()
+    for name, count, unit in _GRES.findall(text):
+        counts[name] += int(count or 1) * 1024 ** " KMGTP".index(unit or " ")
+    return counts
+
+
+def tres_in(text: str) -> dict[str, int]:
+    """From such as `cpu=8,mem=2G,gres/gpu=4`, with memory in MiB."""
+    pairs = (part.partition("=") for part in text.split(","))
+    return {name: mebibytes(amount) for name, _, amount in pairs if amount}
+
+
+def licenses_in(text: str) -> dict[str, int]:
+    """From such as `nuke:2,ansys`. Of a choice, as in `a|b`, none is certain to be needed."""
+    if text == "(null)" or "|" in text:
+        return {}
+    found = re.findall(r"([^,;:*=]+)(?:[:*=](\d+))?", text)
+    return {name: int(count or 1) for name, count in found}
 
 
 def mebibytes(text: str) -> int:
@@ -52,14 +77,24 @@ def array_tasks(text: str) -> tuple[int, int | None]:
 
 
 def required_features(constraint: str, nodes: int) -> tuple[str, ...]:
-    """What each node of a job must have, in the form of `Job.features`.
+    """What the nodes of a job must have, in the form of `Job.features`."""
+    features = {"|".join(sorted(clause)) for clause in on_every_node(constraint, nodes)}
+    for choice in re.findall(r"\[([^][()&,*]+\|[^][()&,*]+)\]", constraint) if nodes > 1 else ():
+        either = "|".join(sorted(set(choice.split("|"))))
+        if either in features:
+            features ^= {either, f"[{either}]"}
+    for names, count in re.findall(r"(\([^][()|*]+\)|[^][()&|,*]+)\*(\d+)", constraint):
+        if 0 < int(count) < nodes:
+            features.update(f"{name}*{int(count)}" for name in re.findall("[^()&,]+", names))
+    return tuple(sorted(features))
 
-    A feature that only some of the nodes need, as in `gpu*1` for four nodes, is left out.
-    """
+
+def on_every_node(constraint: str, nodes: int) -> Clauses:
+    """A feature that only some of the nodes need, as in `gpu*1` for four nodes, is left out."""
     if constraint in ("", "(null)"):
-        return ()
-    tokens = iter(re.findall(r"[][()&|,]|[^][()&|,]+", constraint))
-    return tuple(sorted({"|".join(sorted(clause)) for clause in _clauses(tokens, nodes)}))
+        return []
+    tokens = re.findall(r"\([^][()]*\)\*\d+|[][()&|,]|[^][()&|,]+", constraint)
+    return _clauses(iter(tokens), nodes)
 
 
 def _clauses(tokens: Iterator[str], nodes: int, depth: int = 0) -> Clauses:
@@ -81,4 +116,6 @@ def _clauses(tokens: Iterator[str], nodes: int, depth: int = 0) -> Clauses:
 
 def _feature(token: str, nodes: int) -> Clauses:
     name, _, count = token.partition("*")
-    return [] if count.isdecimal() and int(count) < nodes else [frozenset({name})]
+    if count.isdecimal() and int(count) < nodes:
+        return []
+    return on_every_node(name, nodes) if name.startswith("(") else [frozenset({name})]

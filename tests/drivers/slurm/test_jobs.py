@@ -1,3 +1,4 @@
+from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 
@@ -6,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reconciler.drivers.slurm import resources
+from reconciler.drivers.slurm.cluster import SlurmNode
+from reconciler.drivers.slurm.spread import Needs, spread
 from tests.support.slurm import NODES, SCENE, observe, replaying, slurm_driver
 
 
@@ -29,7 +32,12 @@ def test_only_what_more_nodes_would_start_is_demand(jobs):
         "tomorrow": "BeginTime",
         "running_array": "JobArrayTaskLimit",
     }
-    assert "unmanaged" not in jobs
+
+
+def test_jobs_of_a_partition_over_several_groups_count_where_their_nodes_are(jobs):
+    running, waiting = jobs["2"], jobs["unmanaged"]
+    assert (running.group, running.runs_on, running.requeueable) == ("a", ("n2",), False)
+    assert (waiting.state, waiting.group, waiting.also_in) == ("pending", "a", ("b",))
 
 
 def test_a_dependency_counts_before_the_scheduler_has_named_it_as_the_reason(tmp_path):
@@ -56,7 +64,7 @@ def test_resources_are_per_task_and_node(jobs):
 
 def test_constraints_deadlines_and_limits_are_kept(jobs):
     assert jobs["constrained"].features == ("fa", "fa|fb")
-    assert {name for name in jobs if jobs[name].exclusive} == {"exclusive", "all_memory", "3"}
+    assert {name for name in jobs if jobs[name].exclusive} == {"exclusive", "all_memory", "2", "3"}
     due = jobs["due"]
     assert abs(due.deadline - due.submitted - timedelta(days=1)) < timedelta(minutes=1)
     assert (due.runtime_s, jobs["1"].runtime_s, jobs["4_1"].runtime_s) == (5400, 129600, 0)
@@ -132,9 +140,8 @@ def test_a_hidden_queue_is_unknown_demand(tmp_path, level, hidden):
     assert seen.nodes and bool(seen.jobs) != hidden
 
 
-@pytest.mark.parametrize("text", ["12 batch R", "12\x1fbatch", "\x1f" * 25 + "x"])
+@pytest.mark.parametrize("text", ["12 batch R", "12\x1fbatch", "\x1f" * 14 + "x"])
 def test_a_queue_that_is_not_understood_is_unknown_demand(tmp_path, text):
-    text = text.replace("\x1f" * 12, "\x1f" * 11 + "a\x1f", 1)
     seen = observe(slurm_driver(replaying("24.11", tmp_path, queue=lambda _: text)))
     assert seen.problems[0].unread_demand == ("a", "b")
 
@@ -143,10 +150,12 @@ def test_a_queue_that_is_not_understood_is_unknown_demand(tmp_path, text):
     ("constraint", "features"),
     [
         ("a,b", ("a", "b")),
-        ("[rack1|rack2]", ("rack1|rack2",)),
+        ("[rack1|rack2]", ("[rack1|rack2]",)),
+        ("[rack1|rack2]&a", ("[rack1|rack2]", "a")),
         ("a|b&c", ("a|b", "c")),
         ("(a&b)|c", ("a|c", "b|c")),
-        ("[gpu*1&big*4]", ("big",)),
+        ("[gpu*1&big*4]", ("big", "gpu*1")),
+        ("[(a&b)*2&(c&d)*4]", ("a*2", "b*2", "c", "d")),
     ],
 )
 def test_constraints_become_what_each_node_needs(constraint, features):
@@ -166,6 +175,49 @@ def test_constraints_become_what_each_node_needs(constraint, features):
 )
 def test_gpus_are_counted_by_type(text, gpus):
     assert resources.gpus_in(text) == gpus
+
+
+@pytest.mark.parametrize(
+    ("text", "gres"),
+    [
+        ("gres:shard:2", {"shard": 2}),
+        ("gres/shard:a100:2,gres/nic", {"shard:a100": 2, "nic": 1}),
+        ("cpu=2,gres/gpu:1g.5gb=1", {"gpu:1g.5gb": 1}),
+        ("gres/bandwidth:lustre:2K", {"bandwidth:lustre": 2048}),
+        ("N/A", {}),
+    ],
+)
+def test_generic_resources_are_named_with_their_type(text, gres):
+    assert resources.gres_in(text) == gres
+
+
+@pytest.mark.parametrize(
+    ("cpus", "nodes", "shape"),
+    [
+        ("8 8 8 8", (1, 20), (3, 7, [])),
+        ("8 8 8 8", (4, 4), (4, 5, [])),
+        ("16 8 8 8", (1, 20), (3, 7, [])),
+        ("16 8 8 8", (2, 2), (2, 4, [16])),
+        ("16 2 2", (1, 20), (3, 2, [16])),
+        ("8", (1, 20), (3, 7, [])),
+        ("8", (1, 1), (1, 20, [])),
+        ("", (1, 20), (2, 10, [])),
+    ],
+)
+def test_twenty_tasks_get_a_width_that_the_partition_could_run(cpus, nodes, shape):
+    def kinds(sizes):
+        counts = Counter(map(int, sizes.split()))
+        return Counter({SlurmNode((), (), "", "", n, 1000, 0, (), ()): counts[n] for n in counts})
+
+    needs = Needs(*nodes, parts=20, in_all={"cpu": 20}, on_each={"cpu": 1})
+    found = spread(needs, kinds(cpus), kinds("4 12"))
+    assert (found.nodes, needs.of_node(found)["cpu"], [k.cpus for k in found.larger]) == shape
+
+
+def test_limits_that_cannot_be_read_are_unknown_demand(tmp_path):
+    env = replaying("24.11", tmp_path)
+    (tmp_path / "flags=assoc,qos.txt").unlink()
+    assert observe(slurm_driver(env)).problems[0].unread_demand == ("a", "b")
 
 
 @given(st.text("0123456789-:,%*&|()[]=GMgpu/ .", max_size=30))

@@ -11,9 +11,11 @@ QOS `capped`, which allows a user 4 GPUs.
 import fcntl
 import functools
 import itertools
+import re
 import shutil
 import socket
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 from string import Template
 
@@ -171,6 +173,37 @@ class Campus(Slurm):
         self.conf.write_text(edit(text) + (f"{extra}\n" if extra else ""))
         self.reconfigure()
 
+    @contextmanager
+    def federated(self):
+        """Adds the cluster `sibling`, whose nodes are down. Gives its clients' environment."""
+        folder = scratch("sibling")
+        for name in ("gres.conf", "topology.conf", "cgroup.conf"):
+            shutil.copy(self.folder / name, folder)
+        (folder / "slurm.conf").write_text(
+            self.conf.read_text()
+            .replace(str(self.folder), str(folder))
+            .replace("ClusterName=campus", "ClusterName=sibling")
+            .replace(f"SlurmctldPort={self._port}", f"SlurmctldPort={self._port + 50}")
+            .replace(f"Port=[{self._port // 100}", "State=DOWN Port=[190")
+            .replace(f"-{self._port // 100}", "-190")
+        )
+        env = self.env | {"SLURM_CONF": str(folder / "slurm.conf")}
+        self._account("add", "cluster", "sibling")
+        command = ["/usr/sbin/chroot", self._root, "/usr/sbin/slurmctld", "-D", "-c"]
+        with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL) as controller:
+            try:
+                self.configure("FederationParameters=fed_display")
+                until(
+                    lambda: str(self._port + 50) in self.run("sacctmgr", "-nP", "list", "cluster")
+                )
+                self._account("add", "federation", "both", "Clusters=campus,sibling")
+                until(lambda: "sibling" in self.run("scontrol", "show", "federation"))
+                yield env
+            finally:
+                self._end_jobs()
+                self._account("delete", "federation", "both")
+                controller.terminate()
+
     def reset(self):
         self.ssh.register({"head": "127.1.0.1"}, self.sshd.port)
         for left in STATE.iterdir():
@@ -193,7 +226,7 @@ class Campus(Slurm):
         if self.conf.read_text() != self._filled("slurm.conf"):
             self.configure()
         for name, nodes in PARTITIONS.items():
-            self.update(f"PartitionName={name}", f"Nodes={nodes}", "State=UP")
+            self.update(f"PartitionName={name}", f"Nodes={nodes}", "State=UP", "QoS=")
         # RESUME is an error on a node that is in service.
         if out := set(self.run("sinfo", "-hN", "-t", "down,drain,fail", "-o", "%N").split()):
             self.update(f"NodeName={','.join(out)}", "State=RESUME")
@@ -206,6 +239,13 @@ class Campus(Slurm):
             return "State=UNKNOWN" not in shown and "NOT_RESPONDING" not in shown
 
         until(ready)
+
+    def _end_jobs(self):
+        """A heterogeneous job, listed as `12+1`, can only be cancelled whole."""
+        listed = self.run("squeue", "-ha", "--local", "-o", "%i").split()
+        if jobs := {re.split("[+_]", job)[0] for job in listed}:
+            self.run("scancel", "-Q", *jobs)
+            until(lambda: not self.run("squeue", "-ha", "--local"))
 
     def _flag(self, name, raised):
         if raised:

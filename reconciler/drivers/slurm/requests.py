@@ -1,0 +1,253 @@
+"""What a job asks for, in the policy's terms, from the fields that it shares with others."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from fractions import Fraction
+from functools import cache
+from itertools import islice
+
+from reconciler.drivers.slurm import resources
+from reconciler.drivers.slurm.cluster import Cluster, SlurmNode
+from reconciler.drivers.slurm.overlaps import served_by
+from reconciler.drivers.slurm.reads import SEPARATOR
+from reconciler.drivers.slurm.spread import Needs, Spread, spread
+from reconciler.drivers.slurm.squeue import SHARED_FIELDS
+from reconciler.model.frozen import frozen
+from reconciler.model.names import expand
+from reconciler.model.snapshot import Resource
+
+Fields = Mapping[str, str]
+"""By the names in `SHARED_FIELDS`."""
+
+_WAITING = ("PD", "RD", "RF", "RH", "RQ", "SE")
+_REVOKED = "RV"
+"""Another cluster of the federation has started it."""
+
+
+@frozen
+class Request:
+    """Resources are per node. `groups` is empty for a job that counts for none of ours."""
+
+    running: bool
+    reason: str
+    groups: tuple[str, ...] = ()
+    managed: bool = True
+    """It is in a managed partition, and not only on the nodes of one."""
+    partition: str = ""
+    qos: str = ""
+    nodes: int = 1
+    cpus: float = 1
+    memory_mib: int = 0
+    gpus: int = 0
+    gpu_type: str | None = None
+    resources: tuple[Resource, ...] = ()
+    features: tuple[str, ...] = ()
+    exclusive: bool = False
+    only_on: tuple[str, ...] = ()
+    not_on: tuple[str, ...] = ()
+    including: tuple[str, ...] = ()
+    requeueable: bool = False
+    tres: Mapping[str, float] | None = None
+    """What a pending job would count for against limits."""
+    hopeless: bool = False
+    """No node that we could bring would let it start."""
+
+
+class Requests:
+    """`groups` is by partition, and `names` by Slurm's name."""
+
+    def __init__(
+        self, cluster: Cluster, groups: Mapping[str, str], names: Mapping[str, str]
+    ) -> None:
+        self._cluster, self._groups, self._names = cluster, groups, names
+        self.parse = cache(self._parse)
+        self.in_fleet = cache(self._in_fleet)
+        self._kinds = cache(self._count_kinds)
+        self._confined = cache(self._confine)
+        self._served_by = cache(lambda partition: served_by(cluster, partition, groups))
+
+    def _parse(self, text: str) -> Request:
+        values = text.split(SEPARATOR, len(SHARED_FIELDS) - 1)
+        fields = dict(zip(SHARED_FIELDS, values, strict=True))
+        running = fields["StateCompact"] not in _WAITING
+        reason = "" if running else fields["Reason"].strip()
+        listed = fields["Partition"].split(",")
+        managed = tuple(name for name in listed if name in self._groups)
+        partitions = managed or tuple(filter(self._served_by, listed))
+        if not partitions or fields["StateCompact"] == _REVOKED:
+            return Request(running, reason)
+        needs = _needs(fields, running)
+        required, excluded = expand(fields["ReqNodes"]), fields["ExcNodes"]
+        members = self._kinds(partitions, excluded)
+        shape = Spread(needs.least_nodes, Fraction(1, needs.least_nodes))
+        if not running:
+            shape = spread(needs, members, self._kinds((), excluded))
+        each = needs.of_node(shape)
+        fitting = [name for name in partitions if self._admits(name, shape.nodes)]
+        pinned = len(required) >= shape.nodes
+        named = self.in_fleet(fields["ReqNodes"])
+        only_on, not_on = (named if pinned else ()), self.in_fleet(excluded)
+        if not (managed or running or pinned):
+            only_on, not_on = self._confined(partitions, not_on)
+        exclusive = self._takes_whole_nodes(fields)
+        homes = fitting or partitions
+        if not managed:
+            homes = list(dict.fromkeys(home for name in homes for home in self._served_by(name)))
+        return Request(
+            running,
+            reason,
+            groups=tuple(self._groups[name] for name in homes),
+            managed=bool(managed),
+            partition=partitions[0],
+            qos=fields["QOS"],
+            nodes=min(shape.nodes, len(only_on)) or shape.nodes,
+            cpus=needs.in_all["cpu"] / shape.nodes if running else each["cpu"],
+            memory_mib=each["mem"],
+            gpus=each.get("gpu", 0),
+            gpu_type=needs.gpu_type,
+            resources=tuple(
+                Resource(name, count)
+                for name, count in sorted(each.items())
+                if count and name not in ("cpu", "mem", "gpu")
+            ),
+            features=resources.required_features(fields["Feature"], shape.nodes),
+            exclusive=exclusive,
+            only_on=only_on,
+            not_on=not_on,
+            including=() if pinned else self._including(named, partitions, shape.larger),
+            # No move edits another partition, so none takes nodes from its jobs.
+            requeueable=running and bool(managed) and _may_requeue(fields),
+            tres=None if running else _tres(fields, shape.nodes, each, members, exclusive),
+            hopeless=(
+                fields["Reservation"] != "(null)"
+                or not fitting
+                or (pinned and not named)
+                or len(not_on) == len(self._names)
+            ),
+        )
+
+    def hosting(self, hosts: str) -> tuple[str, ...]:
+        """The group of the first of these nodes that is in one."""
+        nodes = filter(None, map(self._cluster.nodes.get, expand(hosts)))
+        managed = (name for node in nodes for name in node.partitions if name in self._groups)
+        return tuple(self._groups[name] for name in islice(managed, 1))
+
+    def _admits(self, partition: str, nodes: int) -> bool:
+        most = self._cluster.partitions.get(partition, {}).get("MaxNodes", "")
+        return not most.isdigit() or nodes <= int(most)
+
+    def _takes_whole_nodes(self, fields: Fields) -> bool:
+        config = self._cluster.config
+        shares_memory = "MEMORY" in config.get("SelectTypeParameters", "")
+        # Since `Exclusive` became a field of its own, an ordinary job has `OverSubscribe=NO`.
+        asked = fields["Exclusive"] or fields["OverSubscribe"].replace("NO", "NODE")
+        return (
+            asked in ("NODE", "TOPO")
+            or config.get("SelectType") == "select/linear"
+            or (shares_memory and fields["MinMemory"] == "0")
+        )
+
+    def _in_fleet(self, hosts: str) -> tuple[str, ...]:
+        names = expand(hosts) if "[" in hosts else hosts.split(",")
+        return tuple(self._names[name] for name in names if name in self._names)
+
+    def _members(self, partitions: Sequence[str]) -> frozenset[str]:
+        return frozenset().union(*map(self._cluster.members, partitions))
+
+    def _count_kinds(self, partitions: tuple[str, ...], excluded: str) -> Counter[SlurmNode]:
+        """The nodes that a job may use. With no `partitions`, those of the whole cluster."""
+        nodes = self._cluster.nodes
+        names = self._members(partitions) if partitions else frozenset(nodes)
+        return Counter(nodes[n] for n in sorted(names.difference(expand(excluded))) if n in nodes)
+
+    def _confine(
+        self, partitions: tuple[str, ...], not_on: tuple[str, ...]
+    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """`only_on` and `not_on` for a job of these partitions. Each job repeats the shorter."""
+        members = self._members(partitions)
+        inside = {ours for name, ours in self._names.items() if name in members} - set(not_on)
+        outside = set(self._names.values()) - inside
+        if 0 < len(inside) <= len(outside):
+            return tuple(sorted(inside)), ()
+        return (), tuple(sorted(outside))
+
+    def _including(
+        self, named: tuple[str, ...], partitions: Sequence[str], kinds: Collection[SlurmNode]
+    ) -> tuple[str, ...]:
+        if not kinds:
+            return named
+        larger = (n for n in self._members(partitions) if self._cluster.nodes.get(n) in kinds)
+        return tuple(sorted({*named, *self.in_fleet(",".join(larger))}))
+
+
+def _may_requeue(fields: Fields) -> bool:
+    return fields["Requeue"] == "1" and fields["BatchFlag"] != "0"
+
+
+def _needs(fields: Fields, running: bool) -> Needs:
+    total = resources.tres_in(fields["tres-alloc"])
+    shown = max(1, int(fields["NumNodes"].partition("-")[0]))
+    least = shown if running else total.get("node") or shown
+    most = int(fields["MaxNodes"]) if fields["MaxNodes"].isdigit() else shown
+    tasks = int(fields["NumTasks"]) if fields["NumTasks"].isdigit() else least
+    on_each = resources.gres_in(fields["tres-per-node"])
+    in_all = resources.gres_in(fields["tres-per-job"])
+    for name, count in resources.gres_in(fields["tres-per-task"]).items():
+        in_all[name] = max(in_all[name], count * max(tasks, least))
+    on_each |= resources.gres_in(fields["tres-per-socket"])
+    allocated = resources.gpus_in(fields["tres-alloc"])
+    kinds = {name.partition(":")[2] for name in (*on_each, *in_all) if name.startswith("gpu:")}
+    kinds.update(filter(None, allocated))
+    on_each, in_all = _any_gpu(on_each), _any_gpu(in_all)
+    parts = max(tasks, least, in_all["gpu"] if fields["tres-per-task"] == "N/A" else 0)
+    # An allocation lists its GPUs twice: in all, and by type.
+    if (gpus := allocated[""] or allocated.total()) > on_each["gpu"] * least:
+        in_all["gpu"] = max(in_all["gpu"], gpus)
+    in_all["cpu"] = int(fields["NumCPUs"].partition("-")[0])
+    on_each["cpu"] = int(fields["MinCpus"])
+    # MinMemory is for a node or for a CPU, and doesn't say which. 0 is all that a node has.
+    on_each["mem"] = resources.mebibytes(fields["MinMemory"])
+    if total.get("mem", 0) > on_each["mem"] * least > 0:
+        in_all["mem"] = total["mem"]
+    return Needs(
+        least_nodes=least,
+        # Before 26.05 a job that names no number of nodes shows Slurm's guess as its most.
+        most_nodes=parts if least == 1 < most else max(least, most),
+        parts=parts,
+        in_all=in_all,
+        on_each=on_each,
+        gpu_type=kinds.pop() if len(kinds) == 1 else None,
+        clauses=resources.on_every_node(fields["Feature"], least),
+    )
+
+
+def _any_gpu(gres: Counter[str]) -> Counter[str]:
+    merged: Counter[str] = Counter()
+    for name, count in gres.items():
+        merged["gpu" if name.startswith("gpu:") else name] += count
+    return merged
+
+
+def _tres(
+    fields: Fields,
+    nodes: int,
+    each: Mapping[str, int],
+    members: Collection[SlurmNode],
+    exclusive: bool,
+) -> dict[str, float]:
+    tres: dict[str, float] = dict(resources.tres_in(fields["tres-alloc"]))
+    tres |= {f"license/{name}": n for name, n in resources.licenses_in(fields["Licenses"]).items()}
+    fitting = [n for n in members if n.cpus >= each["cpu"] and n.gpus >= each.get("gpu", 0)]
+    tres["node"] = nodes
+    if fitting and exclusive:
+        tres["cpu"] = nodes * min(node.cpus for node in fitting)
+        tres["gres/gpu"] = nodes * min(node.gpus for node in fitting)
+    elif fitting and nodes == 1:
+        # A node counts once, however many of a user's jobs share it.
+        tres["node"] = 1 / max(_at_once(node, each) for node in fitting)
+    return tres
+
+
+def _at_once(node: SlurmNode, each: Mapping[str, int]) -> int:
+    has = {"cpu": node.cpus, "mem": node.memory_mib, "gpu": node.gpus}
+    return max(1, min((has[name] // each[name] for name in has if each.get(name)), default=1))
