@@ -1,13 +1,15 @@
 """The state file: what one run must leave to the next."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from reconciler.model.errors import FailedError
 from reconciler.model.snapshot import Lease, Target
+
+Time = Annotated[datetime, Meta(tz=True)]
 
 
 class GroupRecord(Struct, omit_defaults=True):
@@ -23,7 +25,7 @@ class Transit(Struct, omit_defaults=True):
 
     source: str | None
     destination: str | None
-    since: datetime
+    since: Time
     intact: bool = False
     """It has been in its destination all along, so no drain there is ours."""
     waiting: bool = False
@@ -34,7 +36,7 @@ class Setback(Struct):
     """A move that failed, and is not tried again before `until` under the same policy."""
 
     group: str | None
-    until: datetime
+    until: Time
     policy: str
     error: str
 
@@ -46,19 +48,25 @@ class Removal(Struct):
     group: str | None
 
 
-class Halt(Struct):
-    """Someone had stopped or paused a worker that was then retired, which leaves no sign of it."""
+class Halt(Struct, omit_defaults=True):
+    """A hold that doesn't show on the node, as when someone has disabled its worker.
+
+    It lasts until `reconcile node add`, or until the node is seen at work in `group` again.
+    """
 
     reason: str
     group: str
+    """Empty is any."""
+    lost: bool = False
+    """Nobody meant to hold it: we did something to it that the state doesn't record."""
 
 
 class NodeRecord(Struct, omit_defaults=True):
     group: str | None = None
     """The group that `since`, `idle_since` and `lease` are about."""
-    since: datetime | None = None
-    idle_since: datetime | None = None
-    absent_since: datetime | None = None
+    since: Time | None = None
+    idle_since: Time | None = None
+    absent_since: Time | None = None
     lease: Lease | None = None
     transit: Transit | None = None
     setbacks: list[Setback] = []
@@ -66,6 +74,10 @@ class NodeRecord(Struct, omit_defaults=True):
     """We keep it drained in a scheduler, so dropping it from the fleet would strand it."""
     removal: Removal | None = None
     halt: Halt | None = None
+    hold: bool = False
+    """It had `reconcile_hold` when all of its variables could last be read."""
+    inherited: bool = False
+    """Release 0.1 drained or cordoned it, and that has yet to give way to a fence."""
 
 
 class BadFiles(Struct):
@@ -77,7 +89,7 @@ class BadFiles(Struct):
 
 
 class Burst(Struct):
-    time: datetime
+    time: Time
     moves: int
 
 
@@ -91,6 +103,8 @@ class State(Struct):
     cursor: str | None = None
     applied_policy: str | None = None
     applied_targets: list[Target] | UnsetType = UNSET
+    fleet: str | None = None
+    """The name that our fences bear. Release 0.1 had none."""
 
     def record(self, node: str) -> NodeRecord:
         """A node's record, to be changed."""
@@ -117,8 +131,11 @@ def dump_state(state: State) -> bytes:
 def parse_state(data: bytes | None, source: str) -> State:
     """None is a file that doesn't exist yet."""
     try:
-        return State(version=1) if data is None else msgspec.json.decode(data, type=State)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        state = State(version=1) if data is None else msgspec.json.decode(data, type=State)
+        if any(each.lease and not each.lease.until.tzinfo for each in state.nodes.values()):
+            raise ValueError("a lease's time has no zone")
+        return state
+    except (msgspec.DecodeError, ValueError) as error:
         raise FailedError(
             f"{source} is damaged, or was written by a newer reconcile ({error}). Upgrade, restore "
             "it from a backup, or move it away to start again from the live cluster."

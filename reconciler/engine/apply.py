@@ -1,19 +1,20 @@
 """Carrying out a plan: waves of moves, each step batched over all the nodes that are at it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from reconciler.drivers.interface import Sighting
+from reconciler.drivers.interface import Sightings
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.journal import Journal
 from reconciler.engine.ledger import Ledger
 from reconciler.engine.observe import Survey, look_again
-from reconciler.engine.passage import CHANGING, WORKING, Passage, Step
 from reconciler.engine.store import Lock
 from reconciler.engine.switches import Switches
+from reconciler.lifecycle import Step, Transition, View, Wait, next_step
 from reconciler.model.errors import RefusedError
 from reconciler.model.frozen import frozen
+from reconciler.model.names import fold
 from reconciler.model.plan import Move
 from reconciler.model.run import Outcome
 from reconciler.model.snapshot import Snapshot
@@ -47,13 +48,14 @@ class _Trip:
     """A move that has begun and is not over."""
 
     planned: Move
-    passage: Passage
+    transition: Transition
+    view: View
     stepped: datetime
     resumed: bool
     """An earlier run left the node in the middle of a move."""
     turned_back: Outcome | None = None
     """Why it is on its way back."""
-    rest: Outcome | None = None
+    rest: Wait | None = None
     """Why it can't take a step now."""
 
 
@@ -81,6 +83,15 @@ class Applier:
         self._left_because = ""
         self._looked = cluster.clock.time
 
+    def fence(self, missing: Mapping[Step, Sequence[Move]]) -> tuple[str, ...]:
+        """Close conflicts that the plan may have no move for. Gives what went wrong."""
+        failed: dict[str, list[str]] = {}
+        for step, moves in missing.items():
+            for name, seen in self._ask(step, moves).items():
+                if seen.error:
+                    failed.setdefault(seen.error, []).append(name)
+        return tuple(f"{fold(names)} could not be fenced: {why}" for why, names in failed.items())
+
     def run(self, moves: Sequence[Move], snapshot: Snapshot) -> None:
         """Raises FailedError or RefusedError when it must stop writing. `outcomes` still holds."""
         self._queued = {move.node: move for move in moves}
@@ -96,6 +107,7 @@ class Applier:
         clock = self._cluster.clock
         deadline = clock.time + timedelta(seconds=self._pace.wait_s)
         pause, switches = 0.25, Switches(self._cluster, snapshot)
+        self._begin([self._queued[name] for name in self._conflicts(snapshot)], snapshot)
         while True:
             if self._take_steps() or (not self._settling() and self._begin_wave(snapshot)):
                 pause = 0.25
@@ -114,12 +126,19 @@ class Applier:
                 return
             pause = min(pause * 1.5, 15)
 
+    def _conflicts(self, snapshot: Snapshot) -> list[str]:
+        return [n.name for n in snapshot.nodes if n.conflict and n.name in self._queued]
+
+    def _next(self, trip: _Trip) -> Step | Wait | Outcome:
+        trip.transition.saw(trip.view)
+        return next_step(trip.transition, trip.view, self._cluster.policy)
+
     def _outdated(self, switches: Switches) -> str:
         """Why a plan that has been waited for may not go on."""
         trips = self._trips.values()
         if switches.overturn([*(trip.planned for trip in trips), *self._queued.values()]):
             return "the schedule in force has changed"
-        ready = any(trip.rest is None and trip.passage.next() is not WORKING for trip in trips)
+        ready = any(trip.rest is None and not _awaits_work(self._next(trip)) for trip in trips)
         return self._pace.edited() if ready else ""
 
     def outcomes(self) -> dict[str, Outcome]:
@@ -127,7 +146,9 @@ class Applier:
         unstarted = Outcome("queued", why or self._halted() or _CROWDED.detail)
         cut_short = Outcome("waiting", why or "the next run finishes or undoes it")
         under_way = {
-            name: _verdict(trip, trip.rest if trip.rest and not why else cut_short)
+            name: _verdict(
+                trip, Outcome("waiting", trip.rest.reason) if trip.rest and not why else cut_short
+            )
             for name, trip in self._trips.items()
         }
         return dict.fromkeys(self._queued, unstarted) | under_way | self._over
@@ -135,8 +156,8 @@ class Applier:
     def _requeue_untouched(self) -> None:
         """Left as begun, they would make any pause during the freeze look like our drain."""
         for name, trip in list(self._trips.items()):
-            if not (trip.passage.touched or trip.resumed):
-                self._ledger.abandon(trip.planned)
+            if not (trip.transition.touched or trip.resumed):
+                self._ledger.abandon(trip.planned, trip.view)
                 self._queued[name] = self._trips.pop(name).planned
 
     def _halted(self) -> str:
@@ -149,8 +170,12 @@ class Applier:
         if self._halted():
             return False
         wave = next_wave(list(self._queued.values()), self._draining(), self._limit)
+        self._begin(wave, snapshot)
+        return bool(wave)
+
+    def _begin(self, wave: Sequence[Move], snapshot: Snapshot) -> None:
         if not wave:
-            return False
+            return
         cluster = self._cluster
         # A step reads its own system again, but not the others that the node may have joined.
         if cluster.clock.time - self._looked > timedelta(seconds=STALE_S):
@@ -159,12 +184,18 @@ class Applier:
         self._ledger.note_halts(wave, self._survey.views)
         self._ledger.begin(wave)
         for move in wave:
-            view, transit = self._survey.views[move.node], self._ledger.transit(move)
-            intact = bool(transit and transit.intact)
-            passage = Passage(move, view, cluster.policy, snapshot.exclusive, intact=intact)
+            view, record = self._survey.views[move.node], self._ledger.state.record(move.node)
+            out = record.removal or any(each.opted_out for each in view.values())
+            transition = Transition(
+                move,
+                snapshot.exclusive,
+                intact=bool(record.transit and record.transit.intact),
+                stays_out=bool(out) and move.destination is None,
+                began_held=any(each.held and each.groups for each in view.values()),
+            )
             del self._queued[move.node]
-            self._trips[move.node] = _Trip(move, passage, cluster.clock.time, move.node in resumed)
-        return True
+            trip = _Trip(move, transition, view, cluster.clock.time, move.node in resumed)
+            self._trips[move.node] = trip
 
     def _draining(self) -> int:
         return sum(trip.rest is not None for trip in self._trips.values())
@@ -172,7 +203,10 @@ class Applier:
     def _settling(self) -> bool:
         recently = self._cluster.clock.time - timedelta(seconds=SETTLE_S)
         return any(
-            trip.rest is CHANGING and trip.passage.touched and trip.stepped > recently
+            trip.rest
+            and trip.rest.until == "steady"
+            and trip.transition.touched
+            and trip.stepped > recently
             for trip in self._trips.values()
         )
 
@@ -182,12 +216,12 @@ class Applier:
         moving = [trip for trip in self._trips.values() if trip.rest is None]
         draining = self._draining()
         for trip in moving:
-            step = trip.passage.next()
+            step = self._next(trip)
             if isinstance(step, Step):
                 batches.setdefault(step, []).append(trip)
-            elif step is WORKING and self._crowds(trip, draining):
+            elif _awaits_work(step) and self._crowds(trip, draining):
                 self._turn_back(trip, _CROWDED)
-            elif step.state == "waiting":
+            elif isinstance(step, Wait):
                 trip.rest = step
                 draining += 1
             else:
@@ -200,44 +234,49 @@ class Applier:
         """Whether a node that was planned as idle has taken work, with no room to wait for it."""
         planned = trip.planned
         expected = planned.busy or planned.started or planned.source == planned.destination
+        expected |= planned.cause == "conflict"
         full = self._limit is not None and draining >= self._limit
         return full and not expected and not trip.turned_back
 
     def _take(self, step: Step, trips: Sequence[_Trip]) -> None:
-        moves = [trip.passage.move for trip in trips]
-        self._report(f"{step.action}: {len(moves)} in {', '.join(step.driver.groups)}")
+        moves = [trip.transition.move for trip in trips]
         if any(move.cause == "retire" for move in moves):
             self._ledger.note_halts(moves, self._survey.views)
             self._ledger.save()
-        self._journal.step(step, moves)
-        self._lock.check()
-        sightings = getattr(step.driver, step.action)(moves)
-        self._survey.update(step.driver, sightings)
+        sightings = self._ask(step, moves)
         now = self._cluster.clock.time
         for trip in trips:
-            trip.passage.took(step)
+            trip.transition.took(step, trip.view[step.driver])
             trip.stepped = now
-            sighting: Sighting | None = sightings.get(trip.planned.node)
+            sighting = sightings.get(trip.planned.node)
             # Work that can't be requeued is simply awaited.
             if sighting and sighting.error and step.action != "evict":
                 self._finish(trip, Outcome("failed", f"{step.action}: {sighting.error}"))
 
+    def _ask(self, step: Step, moves: Sequence[Move]) -> Sightings:
+        self._report(f"{step.action}: {len(moves)} in {', '.join(step.driver.groups)}")
+        self._journal.step(step, moves)
+        self._lock.check()
+        sightings: Sightings = getattr(step.driver, step.action)(moves)
+        self._survey.update(step.driver, sightings)
+        return sightings
+
     def _finish(self, trip: _Trip, outcome: Outcome) -> None:
-        move, view = trip.planned, trip.passage.view.values()
+        move, view = trip.planned, trip.view.values()
         # After a timeout the step may yet take effect, so nothing more is done until it is known.
         certain = not any(sighting.unknown for sighting in view)
         if outcome.state == "failed" and not trip.turned_back:
             self._failures += 1
             if certain:
-                self._ledger.set_back(move, outcome.detail, joining=trip.passage.joining)
-            if certain and not trip.passage.began_held:
+                self._ledger.set_back(move, outcome.detail, joining=trip.transition.joining)
+            if certain and not trip.transition.began_held:
                 self._turn_back(trip, outcome)
                 return
         del self._trips[move.node]
         if outcome.state == "done" and not trip.turned_back:
             self._ledger.arrive(move, drained=any(sighting.drained for sighting in view))
         elif outcome.state == "done" or _left_nothing_behind(trip, outcome, certain):
-            self._ledger.abandon(move)
+            self._ledger.abandon(move, trip.view)
         if trip.turned_back is _CROWDED and outcome.state == "done":
             self._queued[move.node] = replace(move, busy=True, drains=True)
         else:
@@ -245,7 +284,7 @@ class Applier:
 
     def _turn_back(self, trip: _Trip, why: Outcome) -> None:
         trip.turned_back = why
-        trip.passage.turn_back()
+        trip.transition.turn_back()
 
     def _doze(self, seconds: float) -> None:
         self._report(f"waiting for {len(self._trips)} to drain")
@@ -259,21 +298,26 @@ class Applier:
         self._looked = self._cluster.clock.time
         for trip in self._trips.values():
             # A node that doesn't answer for a moment is still worth waiting for.
-            if not any(sighting.unknown for sighting in trip.passage.view.values()):
+            if not any(sighting.unknown for sighting in trip.view.values()):
                 trip.rest = None
-                trip.passage.waited(long=self._looked - trip.stepped > timedelta(seconds=REDRAIN_S))
+                long = self._looked - trip.stepped > timedelta(seconds=REDRAIN_S)
+                trip.transition.waited(trip.view, long=long)
 
     def _report(self, doing: str) -> None:
         total = len(self._over) + len(self._trips) + len(self._queued)
         self._pace.progress(doing, len(self._over), total)
 
 
+def _awaits_work(step: Step | Wait | Outcome) -> bool:
+    return isinstance(step, Wait) and step.until == "empty"
+
+
 def _left_nothing_behind(trip: _Trip, outcome: Outcome, certain: bool) -> bool:
     """Whether the next run has nothing of this move to finish."""
-    if not (trip.passage.touched or trip.resumed):
+    if not (trip.transition.touched or trip.resumed):
         return True
-    homeless = not any(sighting.groups for sighting in trip.passage.view.values())
-    return outcome.state == "failed" and certain and (homeless or trip.passage.began_held)
+    homeless = not any(sighting.groups for sighting in trip.view.values())
+    return outcome.state == "failed" and certain and (homeless or trip.transition.began_held)
 
 
 def _verdict(trip: _Trip, outcome: Outcome) -> Outcome:

@@ -20,8 +20,8 @@ from reconciler.documents.journal import (
 )
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.history import RECORDS, SNAPSHOT, last_entry
-from reconciler.engine.passage import Step
 from reconciler.engine.store import JOURNAL, Lock, Store
+from reconciler.lifecycle import Step
 from reconciler.model.plan import Move, Plan
 from reconciler.model.run import Run
 from reconciler.model.snapshot import Snapshot, Stuck

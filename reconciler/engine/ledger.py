@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from reconciler.documents.state import BadFiles, Burst, Halt, Setback, State, Transit, dump_state
 from reconciler.engine.cluster import Cluster
-from reconciler.engine.observe import View
-from reconciler.engine.picture import standing
+from reconciler.engine.node_status import standing
 from reconciler.engine.store import STATE, Lock
+from reconciler.lifecycle import View
 from reconciler.model.plan import Move
 
 BACKOFF = timedelta(minutes=15)
@@ -19,6 +19,8 @@ class Ledger:
         self._cluster = cluster
         self._lock = lock
         self._stored = stored
+        self._left: dict[str | None, set[str]] = {}
+        """Members that have gone since the last save, which must not look as if they vanished."""
 
     def begin(self, moves: Sequence[Move]) -> None:
         """Stored before the first step, so that another runner can finish or undo these moves."""
@@ -42,7 +44,7 @@ class Ledger:
                 record, view = self.state.record(move.node), views[move.node]
                 halted = (each for each in view.values() if each.halted)
                 halts = (Halt(each.held, group) for each in halted for group in each.groups)
-                record.halt = next(halts, standing(record.halt, view))
+                record.halt = next(halts, standing(record.halt, view, self._cluster.policy))
 
     def transit(self, move: Move) -> Transit | None:
         return self.state.record(move.node).transit
@@ -53,10 +55,13 @@ class Ledger:
         if move.source != move.destination:
             record.since, record.idle_since = self._cluster.clock.time, None
             record.group, record.lease = move.destination, move.lease
+            self._left.setdefault(move.source, set()).add(move.node)
 
-    def abandon(self, move: Move) -> None:
+    def abandon(self, move: Move, view: View) -> None:
         """The node is at rest, though not where the move would have taken it."""
         self.state.record(move.node).transit = None
+        if not any(each.unknown or move.source in each.groups for each in view.values()):
+            self._left.setdefault(move.source, set()).add(move.node)
 
     def set_back(self, move: Move, error: str, *, joining: bool) -> None:
         until, policy = self._cluster.clock.time + BACKOFF, self._cluster.policy.digest
@@ -70,6 +75,9 @@ class Ledger:
             self.state.bad_files[move.destination] = BadFiles(policy, move.node, error)
 
     def save(self) -> None:
+        for name, group in self.state.groups.items():
+            if left := self._left.pop(name, None):
+                group.members = [member for member in group.members if member not in left]
         data = dump_state(self.state)
         if data != self._stored:
             self._lock.put(STATE, data)

@@ -30,8 +30,13 @@ class ByHand:
         moves = []
         for node in nodes.values():
             destination = None if self.removal else self._home(node, policy, state)
-            stays_out = self.removal and not node.group and state.record(node.name).halt
-            if not (stays_out or has_arrived(node, destination)):
+            record = state.record(node.name)
+            if self.removal:
+                out = record.removal and node.state == "held" and not node.unsettled
+                done = not node.group and (record.halt or out)
+            else:
+                done = has_arrived(node, destination)
+            if not done:
                 moves.append(self._move(node, destination, policy, snapshot))
         plan = Plan(
             time=snapshot.time,
@@ -81,7 +86,7 @@ class ByHand:
         hands_over = not self.removal and policy.hands_over(source, destination, snapshot.exclusive)
         drains = source is not None and not hands_over
         reason = self.removal or "added by hand"
-        cause: Cause = "settle" if source == destination else "manual"
+        cause: Cause = "settle" if source == destination and not self.removal else "manual"
         return as_of_now(Move(node.name, source, destination, cause, reason, drains=drains), node)
 
 

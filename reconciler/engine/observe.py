@@ -1,42 +1,54 @@
 """Reading the cluster: every driver's probes in one batch, and the answers back to each."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from reconciler.documents.state import State
 from reconciler.drivers.demand import demand_probes, observe_demand
 from reconciler.drivers.interface import Driver, Observation, Sighting, Sightings
 from reconciler.engine.cluster import Cluster
 from reconciler.model.names import fold
-from reconciler.model.snapshot import Problem
+from reconciler.model.policy import Group
+from reconciler.model.snapshot import Job, Problem
 from reconciler.remote.commands import Command, Result
-
-View = Mapping[Driver, Sighting]
-"""One node, as each system that knows it last saw it."""
 
 
 @dataclass(slots=True)
 class Survey:
     views: dict[str, dict[Driver, Sighting]]
     observations: list[Observation] = field(default_factory=list)
+    running: dict[str, dict[str, Job]] = field(default_factory=dict)
+    """For each group with a `demand`, a job that it lists as running on each node."""
 
     def update(self, driver: Driver, sightings: Sightings) -> None:
-        for name, sighting in sightings.items():
+        """A node that its group's queue lists as running work is busy, whatever its hook says."""
+        queues = [self.running[group] for group in driver.groups if group in self.running]
+        running = {name: job for queue in queues for name, job in queue.items()}
+        for name, seen in sightings.items():
+            if name in running and seen.groups and seen.busy is not None:
+                seen = replace(seen, busy=True, awaited=seen.awaited or _named(running[name]))
             if name in self.views:
-                self.views[name][driver] = sighting
+                self.views[name][driver] = seen
+
+    def read_queue(self, group: Group, seen: Observation) -> None:
+        """A queue that can't be read is taken to be as it was."""
+        if not seen.problems:
+            jobs = (job for job in seen.jobs if job.state == "running" and job.group == group.name)
+            self.running[group.name] = {name: job for job in jobs for name in job.runs_on}
 
 
 def observe(cluster: Cluster, state: State) -> Survey:
     """The whole fleet and every queue."""
-    _tell_drivers_their_members(cluster, state)
+    _brief_drivers(cluster, state)
     asked = {driver: _to_ask(cluster, driver, state) for driver in cluster.drivers}
     probes = {driver: driver.probes(nodes, queue=True) for driver, nodes in asked.items()}
     groups = cluster.policy.groups
-    fed = [] if cluster.simulated else [group for group in groups.values() if group.demand]
+    fed = _fed(cluster, groups)
     feeds = [demand_probes(group) for group in fed]
     answers = _answer(cluster, [*probes.values(), *feeds])
 
     survey = Survey({name: {} for name in cluster.fleet})
+    queues = _read_queues(cluster, survey, fed, feeds, answers)
     observed = {
         driver: driver.observe(nodes, [answers[probe] for probe in probes[driver]], queue=True)
         for driver, nodes in asked.items()
@@ -45,10 +57,7 @@ def observe(cluster: Cluster, state: State) -> Survey:
         nodes = asked[driver]
         survey.observations.append(seen)
         survey.update(driver, _complete(driver, seen, [*nodes, *_also_known(driver, seen, state)]))
-    for group, feed in zip(fed, feeds, strict=True):
-        survey.observations.append(
-            observe_demand(group, groups, [answers[probe] for probe in feed])
-        )
+    survey.observations += queues
     survey.observations.append(Observation(problems=list(_untrusted(answers.values(), survey))))
     if _is_blind(survey):
         survey.observations.append(Observation(problems=[Problem("No node could be read.")]))
@@ -62,11 +71,37 @@ def look_again(cluster: Cluster, survey: Survey, nodes: Collection[str]) -> None
         for driver in survey.views[name]:
             asked.setdefault(driver, []).append(name)
     probes = {driver: driver.probes(names, queue=False) for driver, names in asked.items()}
-    answers = _answer(cluster, list(probes.values()))
+    fed = _fed(cluster, [name for driver in asked for name in driver.groups])
+    feeds = [demand_probes(group) for group in fed]
+    answers = _answer(cluster, [*probes.values(), *feeds])
+    _read_queues(cluster, survey, fed, feeds, answers)
     for driver, names in asked.items():
         seen = driver.observe(names, [answers[probe] for probe in probes[driver]], queue=False)
         sightings = _complete(driver, seen, names)
         survey.update(driver, {name: sightings[name] for name in names})
+
+
+def _fed(cluster: Cluster, names: Collection[str]) -> list[Group]:
+    groups = (cluster.policy.groups[name] for name in names)
+    return [group for group in groups if group.demand and not cluster.simulated]
+
+
+def _read_queues(
+    cluster: Cluster,
+    survey: Survey,
+    fed: Sequence[Group],
+    feeds: Sequence[Sequence[Command]],
+    answers: Mapping[Command, Result],
+) -> list[Observation]:
+    queues = []
+    for group, feed in zip(fed, feeds, strict=True):
+        queues.append(observe_demand(group, cluster.policy.groups, [answers[p] for p in feed]))
+        survey.read_queue(group, queues[-1])
+    return queues
+
+
+def _named(job: Job) -> str:
+    return f"job {job.id}{f' of {job.user}' if job.user else ''} is running, says its queue"
 
 
 def _answer(cluster: Cluster, batches: Sequence[Sequence[Command]]) -> dict[Command, Result]:
@@ -74,14 +109,18 @@ def _answer(cluster: Cluster, batches: Sequence[Sequence[Command]]) -> dict[Comm
     return dict(zip(commands, cluster.runner.run(commands), strict=True))
 
 
-def _tell_drivers_their_members(cluster: Cluster, state: State) -> None:
+def _brief_drivers(cluster: Cluster, state: State) -> None:
     moving = {name: record.transit for name, record in state.nodes.items() if record.transit}
     maybe_removed = {name for name, way in moving.items() if not way.waiting}
     cluster.recorded.clear()
     cluster.drained.clear()
-    for name, group in state.groups.items():
-        cluster.recorded[name] = set(group.members) - maybe_removed
-    halted = {(name, record.halt.group) for name, record in state.nodes.items() if record.halt}
+    for name, group in cluster.policy.groups.items():
+        if (known := state.groups.get(name)) and known.identity == group.driver.identity:
+            cluster.recorded[name] = set(known.members) - maybe_removed
+    cluster.fences.fleet = state.fleet or ""
+    cluster.fences.inherited = {name for name, record in state.nodes.items() if record.inherited}
+    halts = ((name, record.halt) for name, record in state.nodes.items())
+    halted = {(name, halt.group) for name, halt in halts if halt and not halt.lost}
     for name in cluster.policy.groups:
         cluster.drained[name] = {
             node

@@ -3,12 +3,35 @@
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
-from reconciler.documents.state import GroupRecord, NodeRecord, State
+from reconciler.documents.state import BLANK, GroupRecord, NodeRecord, State
 from reconciler.engine.cluster import Cluster
+from reconciler.engine.node_status import standing, unexplained_fence, unfinished, vanished
 from reconciler.engine.observe import Survey
-from reconciler.engine.picture import standing, unfinished
+from reconciler.lifecycle import View
 from reconciler.model.names import fold
 from reconciler.model.snapshot import NodeState
+
+
+def note_holds(state: State, cluster: Cluster, survey: Survey) -> None:
+    """Bring up to date the holds that only the state keeps."""
+    policy = cluster.policy
+    for name, record in state.nodes.items():
+        if node := cluster.fleet.get(name):
+            record.halt = standing(record.halt, survey.views[name], policy)
+            record.hold &= node.sealed
+    for name, node in cluster.fleet.items():
+        if node.hold:
+            state.record(name).hold = True
+    for driver in cluster.drivers:
+        for group in () if driver.shows_drains else driver.groups:
+            for name in cluster.recorded.get(group, set()) & cluster.fleet.keys():
+                if halt := vanished(survey.views[name], group):
+                    state.record(name).halt = halt
+    fenced = {name for seen in survey.observations for name, s in seen.nodes.items() if s.drained}
+    for name in fenced & cluster.fleet.keys():
+        record = state.nodes.get(name, BLANK)
+        if not record.halt and (halt := unexplained_fence(survey.views[name], record, policy)):
+            state.record(name).halt = halt
 
 
 def remember_nodes(
@@ -24,7 +47,7 @@ def remember_nodes(
         record.group = node.group if node.since or node.idle_since else None
         record.since, record.lease = node.since, node.lease
         record.idle_since, record.absent_since = node.idle_since, node.absent_since
-        record.halt = standing(record.halt, view)
+        record.halt = standing(record.halt, view, cluster.policy)
         record.transit = transit = unfinished(record.transit, view)
         if transit and node.state != "unknown":
             traceless = (each for driver, each in view.items() if not driver.shows_drains)
@@ -33,7 +56,16 @@ def remember_nodes(
         if node.state != "unknown":
             to_be_settled = node.unsettled and node.state != "held"
             retired = cluster.fleet[node.name].retire and not (node.group or to_be_settled)
-            record.drained = drained and not retired
+            # Under someone's drain it may be lent with no fence, which must yet be put up.
+            record.drained = (
+                drained or (record.drained and _lacks_fence(node, view))
+            ) and not retired
+            record.inherited &= any(each.refence or each.held for each in view.values())
+
+
+def _lacks_fence(node: NodeState, view: View) -> bool:
+    others = (seen for driver, seen in view.items() if node.group not in driver.groups)
+    return node.group is not None and any(seen.held for seen in others)
 
 
 def remember_members(state: State, nodes: Iterable[NodeState]) -> None:
@@ -58,7 +90,7 @@ def remember_policy(state: State, cluster: Cluster, survey: Survey) -> None:
     for name in state.nodes.keys() - cluster.fleet.keys():
         # A node that someone took out of service stays out, even after a spell out of the fleet.
         old = state.nodes[name]
-        state.nodes[name] = NodeRecord(removal=old.removal, halt=old.halt)
+        state.nodes[name] = _holds(old)
     state.recent = [burst for burst in state.recent if burst.time > now - timedelta(hours=1)]
 
 
@@ -101,8 +133,12 @@ def follow_renames(state: State, cluster: Cluster) -> None:
     for name, old in gone.items():
         short = name.partition(".")[0]
         if heir := heirs.get(name, short if short in newcomers else None):
-            state.nodes[heir] = NodeRecord(removal=old.removal, halt=old.halt)
+            state.nodes[heir] = _holds(old)
             old.removal = old.halt = None
+
+
+def _holds(record: NodeRecord) -> NodeRecord:
+    return NodeRecord(removal=record.removal, halt=record.halt, hold=record.hold)
 
 
 def forget_dropped_groups(state: State, cluster: Cluster) -> None:

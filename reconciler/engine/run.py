@@ -1,30 +1,34 @@
 """A whole run: observe, decide and, under the lock, apply."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from reconciler.documents.journal import Origin
-from reconciler.documents.state import State, parse_state
+from reconciler.documents.state import State
 from reconciler.engine.apply import Applier, Pace
 from reconciler.engine.cluster import Cluster
+from reconciler.engine.conflicts import missing_fences
 from reconciler.engine.journal import Journal
 from reconciler.engine.ledger import Ledger
 from reconciler.engine.manual import ByHand
 from reconciler.engine.observe import Survey, observe
-from reconciler.engine.picture import Picture
+from reconciler.engine.recovery import own_lost_pauses, read_state
 from reconciler.engine.remember import (
     follow_renames,
     forget_dropped_groups,
+    note_holds,
     orphans,
     remember_members,
     remember_nodes,
     remember_policy,
 )
+from reconciler.engine.snapshot_builder import SnapshotBuilder
 from reconciler.engine.store import FREEZE, STATE, Lock, Store
+from reconciler.lifecycle import Step
 from reconciler.model.errors import FailedError, InputError, Mistake, RefusedError
 from reconciler.model.frozen import frozen
-from reconciler.model.plan import Plan, Refusal
+from reconciler.model.plan import Move, Plan, Refusal
 from reconciler.model.run import Run
 from reconciler.model.snapshot import Snapshot, Target
 
@@ -69,13 +73,17 @@ def converge(
     holder = f"{origin.actor}, since {cluster.clock.time:%Y-%m-%d %H:%M:%S} UTC"
     with store.lock(holder) as lock:
         sight, plan = _decide(cluster, request)
-        if (plan.moves or plan.repairs) and not confirm(plan):
+        by_hand = isinstance(request.decide, ByHand)
+        nodes = () if by_hand else sight.snapshot.nodes
+        fences = missing_fences(nodes, sight.survey, sight.state)
+        writes = plan.moves or plan.repairs or fences or (by_hand and plan.deferred)
+        if writes and not confirm(plan):
             return Run(plan)
         ledger = Ledger(cluster, sight.state, lock, sight.stored)
         _adopt(sight, plan, request, cluster)
         journal = Journal(cluster, store, lock, origin, sight.snapshot, plan)
         applier = Applier(cluster, sight.survey, ledger, journal, lock, pace)
-        run = _apply(cluster, applier, lock, plan, sight.snapshot)
+        run = _apply(cluster, applier, lock, plan, sight.snapshot, fences)
         run = _close(run, cluster, sight, ledger)
         # The moves stand and the state has them, even if the journal can't take its last record.
         with suppress(FailedError):
@@ -93,7 +101,7 @@ def require_store(cluster: Cluster) -> Store:
 def _decide(cluster: Cluster, request: Request) -> tuple[_Sight, Plan]:
     decide = request.decide
     if isinstance(decide, ByHand):
-        sight = _look(cluster, request.allow, decide.nodes)
+        sight = _look(cluster, request.allow, decide)
         return sight, decide.plan(cluster, sight.snapshot, sight.state)
     sight = _look(cluster, request.allow, meanwhile=request.meanwhile)
     return sight, decide(sight.snapshot)
@@ -102,12 +110,12 @@ def _decide(cluster: Cluster, request: Request) -> tuple[_Sight, Plan]:
 def _look(
     cluster: Cluster,
     allow: Collection[str],
-    by_hand: Collection[str] = (),
+    by_hand: ByHand | None = None,
     meanwhile: Callable[[], None] | None = None,
 ) -> _Sight:
     store = cluster.store
     stored, freeze = store.read([STATE, FREEZE]) if store else (None, None)
-    state = parse_state(stored, store.where(STATE) if store else "")
+    state = read_state(stored, cluster)
     if "orphans" not in allow and (left := list(orphans(state, cluster))):
         raise RefusedError("orphans", " ".join([*left, "Or forget them, with --allow orphans."]))
     follow_renames(state, cluster)
@@ -116,11 +124,15 @@ def _look(
         state.bad_files = {}
         for record in state.nodes.values():
             record.setbacks = []
+    if by_hand and not by_hand.removal:
+        own_lost_pauses(state, by_hand.nodes, cluster.clock.time)
     if meanwhile:
         meanwhile()
     survey = observe(cluster, state)
+    note_holds(state, cluster, survey)
     frozen = None if freeze is None else freeze.decode(errors="replace").strip() or "frozen"
-    return _Sight(stored, state, survey, Picture(cluster, survey, state, by_hand).snapshot(frozen))
+    builder = SnapshotBuilder(cluster, survey, state, by_hand)
+    return _Sight(stored, state, survey, builder.snapshot(frozen))
 
 
 def _adopt(sight: _Sight, plan: Plan, request: Request, cluster: Cluster) -> None:
@@ -146,10 +158,18 @@ def _is_news(run: Run, previous: Run | None) -> bool:
     return run.status in ("failed", "refused") and faults[0] not in faults[1:]
 
 
-def _apply(cluster: Cluster, applier: Applier, lock: Lock, plan: Plan, snapshot: Snapshot) -> Run:
+def _apply(
+    cluster: Cluster,
+    applier: Applier,
+    lock: Lock,
+    plan: Plan,
+    snapshot: Snapshot,
+    fences: Mapping[Step, Sequence[Move]],
+) -> Run:
     errors: tuple[str, ...] = ()
     closed, cluster.runner.may_write = cluster.runner.may_write, lock.held
     try:
+        errors = applier.fence({} if snapshot.frozen else fences)
         applier.run([*plan.repairs, *plan.moves], snapshot)
     except FailedError as error:
         errors = (f"{error} Nothing more was changed.",)
@@ -162,8 +182,8 @@ def _apply(cluster: Cluster, applier: Applier, lock: Lock, plan: Plan, snapshot:
 
 def _close(run: Run, cluster: Cluster, sight: _Sight, ledger: Ledger) -> Run:
     if run.outcomes:
-        picture = Picture(cluster, sight.survey, sight.state)
-        moved = {name: picture.node(cluster.fleet[name]) for name in run.outcomes}
+        builder = SnapshotBuilder(cluster, sight.survey, sight.state)
+        moved = {name: builder.node(cluster.fleet[name]) for name in run.outcomes}
         remember_members(sight.state, (moved.get(n.name, n) for n in sight.snapshot.nodes))
         remember_nodes(sight.state, moved.values(), cluster, sight.survey)
     try:

@@ -20,11 +20,11 @@ def resume(
         raise _stale("the policy or one of its templates has changed")
     if file.inventory_digest != inventory_digest:
         raise _stale("the inventory has changed")
-    saved = file.plan
+    saved = replace(file.plan, moves=tuple(_as_planned_now(m, fleet) for m in file.plan.moves))
     nodes = {node.name: node for node in snapshot.nodes}
     changes: dict[str, list[str]] = {}
     for move in (*saved.moves, *saved.repairs):
-        if change := _change(move, nodes.get(move.node), fleet):
+        if change := _change(move, nodes.get(move.node)):
             changes.setdefault(change, []).append(move.node)
     if changes:
         raise _stale("; ".join(f"{fold(names)} {what}" for what, names in changes.items()))
@@ -34,28 +34,34 @@ def resume(
         moves=_remaining(saved.moves, nodes),
         repairs=_remaining(saved.repairs, nodes),
         sidelined=tuple(node for node in snapshot.nodes if node.state in ("held", "unknown")),
+        stuck=tuple(dict.fromkeys((*saved.stuck, *snapshot.stuck))),
         problems=tuple(dict.fromkeys((*saved.problems, *snapshot.problems))),
     )
     return recheck(plan, policy, fleet, snapshot)
+
+
+def _as_planned_now(move: Move, fleet: Fleet) -> Move:
+    """Release 0.1 saved a removal by hand as a retirement, which would override a hold."""
+    by_hand = move.cause == "retire" and move.node in fleet and not fleet[move.node].retire
+    return replace(move, cause="manual") if by_hand else move
 
 
 def _stale(why: str) -> RefusedError:
     return RefusedError("stale_plan", f"The saved plan is stale: {why}. Make a new one.")
 
 
-def _change(move: Move, node: NodeState | None, fleet: Fleet) -> str:
+def _change(move: Move, node: NodeState | None) -> str:
     if node is None:
         return "left the fleet"
-    takes_out = move.cause == "retire" or not (move.source or move.destination)
+    takes_out = move.cause in ("retire", "manual") or not (move.source or move.destination)
     if takes_out and has_arrived(node, None):
         return ""
-    # A removal by hand is planned as a retirement, but it yields to a hold and can be called off.
-    if not (move.cause == "retire" and fleet[node.name].retire):
+    if move.cause != "retire":
         if node.state == "held":
             return f"became held ({node.reason})"
         if node.removed and not takes_out:
             return "is being removed by hand"
-        if move.cause == "retire" and not node.removed and node.state != "unknown":
+        if move.cause == "manual" and not node.removed and node.state != "unknown":
             return "was added back by hand"
     if node.group not in (move.source, move.destination):
         return f"went to {node.group or 'spare'}"

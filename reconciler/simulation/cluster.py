@@ -8,12 +8,12 @@ from typing import Self
 
 from reconciler.drivers.interface import Context, Driver
 from reconciler.model.fleet import Fleet
-from reconciler.model.policy import Group, Policy
+from reconciler.model.policy import Policy
 from reconciler.model.snapshot import Job
 from reconciler.simulation import saved
 from reconciler.simulation.beginning import begin
-from reconciler.simulation.driver import Faults, SimulatedService, SimulatedSlurm
-from reconciler.simulation.world import World, moment, system_of
+from reconciler.simulation.driver import Faults, drivers_of
+from reconciler.simulation.world import World, moment
 
 _FILE = "cluster.json"
 
@@ -40,15 +40,7 @@ class SimulatedCluster:
             saved.save(self.world, self._folder / _FILE)
 
     def drivers(self, context: Context) -> list[Driver]:
-        systems: dict[str, list[Group]] = {}
-        for group in self.world.policy.groups.values():
-            systems.setdefault(system_of(group), []).append(group)
-        return [
-            (SimulatedSlurm if groups[0].system else SimulatedService)(
-                groups, context, self.world, self.faults
-            )
-            for groups in systems.values()
-        ]
+        return [*drivers_of(self.world, context, self.faults)]
 
     @property
     def time(self) -> datetime:

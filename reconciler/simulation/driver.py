@@ -1,9 +1,10 @@
 """The simulated cluster's drivers: one that behaves as Slurm does, and one as a service."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
+from reconciler.lifecycle import Action
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
 from reconciler.model.snapshot import Problem
@@ -30,7 +31,7 @@ class SimulatedService(Driver):
         self._world = world
         self._faults = faults
         self._first = groups[0]
-        self._system = system_of(self._first)
+        self.system = system_of(self._first)
 
     def observe(
         self, nodes: Sequence[str], answers: Sequence[Result], *, queue: bool
@@ -38,21 +39,34 @@ class SimulatedService(Driver):
         if fault := self._outage():
             groups = tuple(self.groups)
             return Observation(problems=[Problem(fault, groups, groups)])
-        sightings = {name: self._sight(self._seat(name)) for name in self._known(nodes)}
+        sightings = {name: self.sight(self._seat(name)) for name in self._known(nodes)}
         jobs = [job for job in self._world.jobs() if job.group in self.groups] if queue else []
         return Observation(sightings, jobs)
 
     def drain(self, moves: Sequence[Move]) -> Sightings:
-        return self._step("drain", moves, lambda seat, _: self._world.drain(seat))
+        return self._step("drain", moves)
 
     def remove(self, moves: Sequence[Move]) -> Sightings:
-        return self._step("remove", moves, lambda seat, _: self._remove(seat))
+        return self._step("remove", moves)
 
     def add(self, moves: Sequence[Move]) -> Sightings:
-        return self._step("add", moves, lambda seat, move: self._world.join(seat, move.destination))
+        return self._step("add", moves)
 
     def evict(self, moves: Sequence[Move]) -> Sightings:
-        return self._step("evict", moves, self._evict)
+        return self._step("evict", moves)
+
+    def take(self, action: Action, move: Move, delay_s: float = 0) -> None:
+        """One step for one node, with no faults. It takes work `delay_s` after an add."""
+        seat = self._seat(move.node)
+        match action:
+            case "drain":
+                self._world.drain(seat, move.destination)
+            case "evict":
+                self._evict(seat, move)
+            case "remove":
+                self._remove(seat)
+            case "add":
+                self._world.join(seat, move.destination, delay_s)
 
     def _remove(self, seat: Seat) -> None:
         if seat.group and self._world.policy.groups[seat.group].stops_at_once:
@@ -69,17 +83,16 @@ class SimulatedService(Driver):
         else:
             self._world.kill(seat, leaving, "evicted without preempt: requeue")
 
-    def _step(
-        self, action: str, moves: Sequence[Move], take: Callable[[Seat, Move], None]
-    ) -> Sightings:
+    def _step(self, action: Action, moves: Sequence[Move]) -> Sightings:
         if fault := self._outage():
             return {move.node: Sighting(unknown=fault, error=fault) for move in moves}
         seats = {move.node: self._seat(move.node) for move in moves}
         for move in moves:
             seat = seats[move.node]
-            ours = move.cause == "retire" or (seat.reachable and not seat.held)
+            forced = move.cause == "retire" or (move.cause, action) == ("conflict", "drain")
+            ours = forced or (seat.reachable and not seat.held)
             if ours and self._answers(seat) and (action, move.node) not in self._faults.failing:
-                take(seat, move)
+                self.take(action, move)
         # Schedulers don't wait for us: queued work starts as soon as there is room.
         self._world.run_until(self._world.now)
         return {name: self._read_back(action, seat) for name, seat in seats.items()}
@@ -87,7 +100,7 @@ class SimulatedService(Driver):
     def _read_back(self, action: str, seat: Seat) -> Sighting:
         if (action, seat.node) in self._faults.unanswered:
             return Sighting(unknown=_LOST, error=_LOST)
-        seen = self._sight(seat)
+        seen = self.sight(seat)
         failed = (action, seat.node) in self._faults.failing
         return replace(seen, error="simulated failure" if failed else seen.unknown)
 
@@ -105,7 +118,7 @@ class SimulatedService(Driver):
     def _seat(self, node: str) -> Seat:
         return self._world.seat(node, self._first.name)
 
-    def _sight(self, seat: Seat) -> Sighting:
+    def sight(self, seat: Seat) -> Sighting:
         if not self._answers(seat):
             return Sighting(unknown="no route to host")
         silent = "" if seat.reachable else "not responding"
@@ -113,6 +126,7 @@ class SimulatedService(Driver):
             groups=(seat.group,) if seat.group and seat.group in self.groups else (),
             open=seat.open,
             drained=seat.drained,
+            fenced_for=seat.fenced_for,
             busy=bool(seat.tasks),
             held=seat.held or silent,
             absent=bool(silent) and not seat.held,
@@ -128,11 +142,21 @@ class SimulatedSlurm(SimulatedService):
 
     def _known(self, asked: Sequence[str]) -> Sequence[str]:
         seats = self._world.seats
-        return [*asked, *(name for name in self.context.fleet if self._system in seats[name])]
+        return [*asked, *(name for name in self.context.fleet if self.system in seats[name])]
 
     def _answers(self, seat: Seat) -> bool:
         """The controller answers for a node that doesn't."""
         return True
+
+
+def drivers_of(world: World, context: Context, faults: Faults) -> list[SimulatedService]:
+    systems: dict[str, list[Group]] = {}
+    for group in world.policy.groups.values():
+        systems.setdefault(system_of(group), []).append(group)
+    return [
+        (SimulatedSlurm if groups[0].system else SimulatedService)(groups, context, world, faults)
+        for groups in systems.values()
+    ]
 
 
 _LOST = "the answer was lost"

@@ -5,11 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from reconciler.drivers.interface import Context
+from reconciler.lifecycle import Step, Transition, View, Wait, next_step
+from reconciler.model.errors import FailedError
 from reconciler.model.plan import Move, Plan
 from reconciler.model.snapshot import Lease, NodeState, Snapshot, State
 from reconciler.planning.waves import in_flight_limit, next_wave
+from reconciler.remote.commands import Command, Result
+from reconciler.simulation.driver import Faults, drivers_of
 from reconciler.simulation.seats import Hardware, Seat, takes_part
-from reconciler.simulation.world import World, moment, system_of
+from reconciler.simulation.world import World, moment
 
 HOUR_S = 3600
 
@@ -33,6 +38,11 @@ class Memory:
     lease: Lease | None = None
 
 
+class _NoHosts:
+    def run(self, commands: Sequence[Command]) -> list[Result]:
+        return []
+
+
 class Mover:
     def __init__(self, world: World, move_s: float) -> None:
         self.world = world
@@ -47,6 +57,7 @@ class Mover:
         """When the last hour's moves began."""
         self.made: list[Made] = []
         self.arriving: dict[str, Seat] = {}
+        self._drivers = drivers_of(world, Context(_NoHosts(), world.fleet, {}), Faults())
         self._cursor: str | None = None
         self._limit = in_flight_limit(world.policy, world.fleet)
         self._hardware = {name: Hardware.of(node) for name, node in world.fleet.items()}
@@ -104,37 +115,29 @@ class Mover:
         if not move.started and move.source != destination:
             self.recent.append(world.now)
         world.touched.add(node)
-        holders = [seat for seat in world.seats[node].values() if self._must_let_go(seat, move)]
-        for seat in holders:
-            world.drain(seat)
-            if move.evict or (seat.group and world.policy.groups[seat.group].stops_at_once):
-                world.requeue([task for task in seat.tasks if task.job.group == move.source])
-        if any(seat.tasks for seat in holders):
+        seats = world.seats[node]
+        drivers = [driver for driver in self._drivers if driver.system in seats]
+        transition = Transition(move)
+        while True:
+            view: View = {driver: driver.sight(seats[driver.system]) for driver in drivers}
+            step = next_step(transition, view, world.policy)
+            if not isinstance(step, Step):
+                break
+            driver = drivers[list(view).index(step.driver)]
+            driver.take(step.action, move, delay_s)
+            transition.took(step, view[driver])
+        if isinstance(step, Wait):
             if node not in self.draining or self.draining[node].destination != destination:
                 self.draining[node] = move
             return False
-        for seat in holders:
-            world.leave(seat)
+        if step.state != "done":
+            raise FailedError(f"The replay could not move {node}: {step.detail}")
         self.draining.pop(node, None)
-        self._place(move, delay_s)
+        self._arrive(move, delay_s)
         return True
 
-    def _must_let_go(self, seat: Seat, move: Move) -> bool:
-        policy, destination = self.world.policy, move.destination
-        if destination and seat.system != system_of(policy.groups[destination]):
-            return True
-        if seat.group == destination:
-            return False
-        return move.evict or not policy.hands_over(seat.group, destination, ())
-
-    def _place(self, move: Move, delay_s: float) -> None:
+    def _arrive(self, move: Move, delay_s: float) -> None:
         world, node, destination = self.world, move.node, move.destination
-        if destination is None:
-            for seat in world.seats[node].values():
-                if seat.hosts_spares:
-                    world.join(seat, None)
-        else:
-            world.join(world.seat(node, destination), destination, delay_s)
         source = self.memory[node].group
         if source == destination:
             return

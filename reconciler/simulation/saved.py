@@ -22,6 +22,7 @@ class _Seat:
     group: str | None
     drained: bool
     held: str
+    fenced_for: str | None = None
 
 
 @frozen
@@ -43,7 +44,15 @@ class _Saved:
 
 def save(world: World, path: Path) -> None:
     seats = [
-        _Seat(seat.node, seat.system, seat.hosts_spares, seat.group, seat.drained, seat.held)
+        _Seat(
+            seat.node,
+            seat.system,
+            seat.hosts_spares,
+            seat.group,
+            seat.drained,
+            seat.held,
+            seat.fenced_for,
+        )
         for systems in world.seats.values()
         for seat in systems.values()
     ]
@@ -72,6 +81,7 @@ def restore(policy: Policy, fleet: Fleet, path: Path) -> World:
             hardware = Hardware.of(fleet[each.node])
             seat = Seat(each.node, each.system, hardware, each.hosts_spares)
             seat.group, seat.drained, seat.held = each.group, each.drained, each.held
+            seat.fenced_for = each.fenced_for
             world.seats[each.node][each.system] = seat
             world.refresh(seat)
     world.adopt(policy, fleet)

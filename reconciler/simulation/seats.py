@@ -112,6 +112,8 @@ class Seat:
     group: str | None = None
     drained: bool = False
     """By us."""
+    fenced_for: str | None = None
+    """The destination that a scheduler's fence names, as in a sighting."""
     held: str = ""
     """The reason of an administrator's drain."""
     reachable: bool = True

@@ -78,22 +78,23 @@ class World:
         self.join(seat, group)
         return seat
 
-    def drain(self, seat: Seat) -> None:
+    def drain(self, seat: Seat, destination: str | None = None) -> None:
+        if seat.hosts_spares:
+            seat.drained, seat.fenced_for = True, destination or ""
         seat.drained = seat.drained or seat.open
         self.refresh(seat)
 
     def hold(self, node: str, reason: str) -> None:
-        """An administrator drains a node where it works. In Slurm that replaces our own drain."""
+        """An administrator drains a node where it works."""
         seats = self.seats[node].values()
         for seat in [each for each in seats if each.group] or seats:
             seat.held = f"drained by root: {reason}"
-            seat.drained = seat.drained and not seat.hosts_spares
             self.refresh(seat)
 
     def leave(self, seat: Seat) -> None:
         """Out of its group. A scheduler keeps it drained, and a service stops with its work."""
         self._regroup(seat, None)
-        seat.drained = seat.hosts_spares and not seat.held
+        seat.drained &= seat.hosts_spares
         if not seat.hosts_spares:
             self.kill(seat, seat.tasks, "its service was stopped")
         self.refresh(seat)
@@ -106,7 +107,7 @@ class World:
             seat.ready_at = self.now + delay_s
             if delay_s:
                 self._expect(seat.ready_at, seat)
-        seat.drained = False
+        seat.drained, seat.fenced_for = False, None
         if group is not None:
             self._preempt(seat, self.policy.groups[group])
             if not was_in_service:

@@ -64,7 +64,7 @@ def test_a_group_that_a_killed_run_may_have_filled_cannot_be_dropped():
 
 
 @pytest.mark.parametrize("by_hand", [True, False])
-def test_a_lent_node_is_not_left_drained_by_a_kill_while_it_is_taken_out(by_hand):
+def test_after_a_kill_a_removed_node_ends_fenced_and_a_retired_one_does_not(by_hand):
     for instant in range(24):
         rig = Rig("render", "a", "a", split={"a": 2, "render": "rest"})
         if by_hand:
@@ -73,7 +73,7 @@ def test_a_lent_node_is_not_left_drained_by_a_kill_while_it_is_taken_out(by_hand
             rig.edit({"a": 2}, variables={"n1": "reconcile_retire=true"})
             rig.apply(kill_at=instant)
         assert rig.apply().status == "converged"
-        assert not rig.stranded()
+        assert rig.stranded() == (["n1"] if rig.nodes()["n1"].reason == "removed" else [])
 
 
 def test_retiring_a_lent_node_that_is_held_does_not_put_it_to_work_in_slurm():
@@ -91,6 +91,8 @@ def test_retiring_a_lent_node_that_is_held_does_not_put_it_to_work_in_slurm():
 def test_a_removal_by_hand_outlasts_a_spell_outside_the_inventory():
     rig = Rig("a", "a", "a")
     rig.apply(decide=ByHand(["n1"], None, "removed for repair"))
+    rig.edit(variables={"n1": "reconcile_retire=true"})
+    rig.apply()
     for fleet in ("fleet:!n1", "fleet"):
         rig.edit(nodes=fleet)
         rig.apply()

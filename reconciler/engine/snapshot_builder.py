@@ -1,6 +1,6 @@
 """What the drivers saw and what earlier runs left, joined into one snapshot."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import fields
 from datetime import datetime, timedelta
 from operator import attrgetter
@@ -10,19 +10,23 @@ from msgspec.structs import replace
 
 from reconciler.documents.state import BLANK, Halt, NodeRecord, State, Transit
 from reconciler.drivers.interface import Sighting
+from reconciler.engine import node_status
 from reconciler.engine.cluster import Cluster
-from reconciler.engine.observe import Survey, View
+from reconciler.engine.manual import ByHand
+from reconciler.engine.observe import Survey
+from reconciler.lifecycle import View
 from reconciler.model import snapshot
 from reconciler.model.fleet import Node
-from reconciler.model.snapshot import Bar, NodeState, Snapshot
+from reconciler.model.snapshot import Bar, NodeState, Snapshot, Stuck
 
 
-class Picture:
+class SnapshotBuilder:
     def __init__(
-        self, cluster: Cluster, survey: Survey, state: State, by_hand: Collection[str] = ()
+        self, cluster: Cluster, survey: Survey, state: State, by_hand: ByHand | None = None
     ) -> None:
-        """For the nodes in `by_hand`, an earlier removal, halt or failure is no obstacle."""
-        self._by_hand = set(by_hand)
+        """For the nodes of `by_hand`, an earlier removal, halt or failure is no obstacle."""
+        self._by_hand = set(by_hand.nodes if by_hand else ())
+        self._removing = bool(by_hand and by_hand.removal)
         self._kinds: dict[tuple[object, ...], tuple[Any, ...]] = {}
         self._cluster = cluster
         self._survey = survey
@@ -45,9 +49,10 @@ class Picture:
     def snapshot(self, frozen: str | None) -> Snapshot:
         seen, state = self._survey.observations, self._state
         hour_ago = self._now - timedelta(hours=1)
+        nodes = tuple(map(self.node, self._cluster.fleet.values()))
         return Snapshot(
             time=self._now,
-            nodes=tuple(map(self.node, self._cluster.fleet.values())),
+            nodes=nodes,
             jobs=self._jobs,
             problems=self._problems,
             exclusive=tuple(group for each in seen for group in each.exclusive),
@@ -58,6 +63,11 @@ class Picture:
             applied_targets=tuple(state.applied_targets or ()),
             frozen=frozen,
             simulated=self._cluster.simulated,
+            stuck=(
+                *(one for each in seen for one in each.stuck),
+                *(one for node in nodes if node.state == "held" for one in self._stuck(node)),
+            ),
+            refuses_wide=tuple(group for each in seen for group in each.refuses_wide),
         )
 
     def node(self, node: Node) -> NodeState:
@@ -66,40 +76,48 @@ class Picture:
         if (record := self._state.nodes.get(node.name)) is not None:
             return self._join(node, view, record, recorded)
         # Most of a large fleet is alike, and a scheduler gives alike nodes the same sighting.
-        declared = (node.cpus, node.memory_mib, node.gpus, node.features, node.hold)
+        declared = (node.cpus, node.memory_mib, node.gpus, node.features, node.hold, node.retire)
         kind = (recorded, declared, *map(id, view), *map(id, view.values()))
         if kind not in self._kinds:
             self._kinds[kind] = _past_name(self._join(node, view, BLANK, recorded))
         return NodeState(node.name, *self._kinds[kind])
 
+    def _stuck(self, node: NodeState) -> Iterator[Stuck]:
+        if self._cluster.fleet[node.name].retire:
+            return
+        view = self._survey.views[node.name]
+        yield from (Stuck(node.name, each.stuck) for each in view.values() if each.stuck)
+        halt = self._state.nodes.get(node.name, BLANK).halt
+        if halt and halt.lost and node.name not in self._by_hand:
+            yield Stuck(node.name, _halted(halt))
+
     def _join(self, node: Node, view: View, record: NodeRecord, recorded: str | None) -> NodeState:
         if node.name in self._by_hand:
-            record = replace(record, removal=None, halt=None, setbacks=[])
-        groups = self._memberships(view, recorded)
-        transit = unfinished(record.transit, view)
+            removal = record.removal if self._removing else None
+            record = replace(record, removal=removal, halt=None, setbacks=[])
+        transit = node_status.unfinished(record.transit, view)
+        groups = self._memberships(node, view, recorded, transit)
         busy = any(map(self._is_busy, view.values()))
-        state, reason = _condition(node, view, busy)
-        if state in ("idle", "busy") and (halt := standing(record.halt, view)):
-            state = "held"
-            reason = f"until `reconcile node add`, as before its retirement: {halt.reason}"
+        draining = node_status.is_draining(view, groups, transit)
+        state, reason = _condition(node, view, record, busy=busy, draining=draining)
         group = groups[0] if groups else None
-        draining = _is_draining(view, groups, transit)
         if not groups and transit and draining:
             group = transit.source
         elif not groups and state == "unknown":
             group = recorded
-        if draining and state in ("idle", "busy"):
-            state = "draining"
-        elif draining and reason == "reconcile_hold":
-            reason += ", and still drained by us"
-        absent = state == "unknown" or (state == "held" and _only_absent(node, view))
-        at_liberty = state not in ("held", "unknown")
-        unsettled = "" if draining else _unsettled(view, groups, transit)
-        removed = bool(record.removal and at_liberty and (group or transit or unsettled))
-        if record.removal and at_liberty and not removed:
-            state, reason = "held", record.removal.reason
+        absent = state == "unknown" or (state == "held" and _only_absent(node, view, record))
+        why_out = _why_out(view, record)
+        unsettled = (
+            "" if draining else node_status.unsettled(view, group, transit, stays_out=bool(why_out))
+        )
+        removed = False
+        if why_out and state not in ("held", "unknown"):
+            removed, reason = bool(group or transit or unsettled), why_out
+            state = state if removed else "held"
         arrived = group == record.group
         hardware = max(view.values(), key=_knows_hardware, default=_NOTHING)
+        sightings = view.values()
+        reservations = [each.reservation for each in sightings if each.reservation]
         return NodeState(
             name=node.name,
             state=state,
@@ -113,22 +131,42 @@ class Picture:
             since=record.since if arrived else _arrival(record, group),
             idle_since=self._idle_since(record, group, arrived) if state == "idle" else None,
             absent_since=(record.absent_since or self._now) if absent else None,
-            to=transit.destination if transit and state == "draining" else None,
+            to=self._destination(view, transit) if state == "draining" else None,
             empty=state == "draining" and not busy,
             lease=record.lease if arrived else None,
             removed=removed,
             also_in=tuple(groups[1:]),
             barred=tuple(self._bars(view, record, group)),
-            stale=tuple(path for sighting in view.values() for path in sighting.stale),
+            stale=tuple(path for each in sightings for path in each.stale),
             unsettled=unsettled,
+            conflict=node_status.conflict(view, group) if groups else "",
+            listed_in=tuple(name for each in sightings for name in each.listed_in),
+            reservation=min(reservations, key=attrgetter("start"), default=None),
+            awaited="; ".join(each.awaited for each in sightings if each.awaited),
+            resources=tuple(one for each in sightings for one in each.resources),
         )
 
-    def _memberships(self, view: View, recorded: str | None) -> list[str]:
+    def _memberships(
+        self, node: Node, view: View, recorded: str | None, transit: Transit | None
+    ) -> list[str]:
         """In a conflict, the group where it is working comes first, then the one we put it in."""
         found = [(group, each) for each in view.values() for group in each.groups]
         if len(found) > 1:
             found.sort(key=lambda pair: (not pair[1].busy, pair[0] != recorded, pair[0]))
-        return [group for group, _ in found]
+        groups = [group for group, _ in found]
+        unread = (driver.groups for driver, each in view.items() if each.unknown)
+        if recorded and not transit and any(recorded in names for names in unread):
+            return [recorded, *groups]
+        if node.retire and not groups:
+            # Its name must go from the partition before slurm.conf can drop it.
+            return [name for each in view.values() for name in each.listed_in][:1]
+        return groups
+
+    def _destination(self, view: View, transit: Transit | None) -> str | None:
+        if transit:
+            return transit.destination
+        named = (each.fenced_for for each in view.values())
+        return next((name for name in named if name in self._cluster.policy.groups), None)
 
     def _is_busy(self, sighting: Sighting) -> bool:
         if sighting.busy is None:
@@ -170,44 +208,35 @@ _NOTHING = Sighting()
 _past_name = attrgetter(*(field.name for field in fields(NodeState)[1:]))
 
 
-def unfinished(transit: Transit | None, view: View) -> Transit | None:
-    """A recorded move, unless the live state shows that it never began or has ended."""
-    if transit is None or any(sighting.unknown for sighting in view.values()):
-        return transit
-    homes = [(driver, sighting) for driver, sighting in view.items() if sighting.groups]
-    if not homes:
-        drained = any(sighting.drained for sighting in view.values())
-        return transit if transit.destination and (transit.source or drained) else None
-    at_work = all(driver.shows_drains and not sighting.drained for driver, sighting in homes)
-    return None if at_work else transit
-
-
-def standing(halt: Halt | None, view: View) -> Halt | None:
-    """A recorded halt, unless someone has put the worker back in service."""
-    at_work = (each.groups for each in view.values() if each.open and not each.held)
-    return None if halt is None or any(halt.group in groups for groups in at_work) else halt
-
-
-def _is_draining(view: View, groups: list[str], transit: Transit | None) -> bool:
-    if transit and groups == [transit.destination] and transit.source != transit.destination:
-        return False
-    return bool(transit) or any(each.drained and each.groups for each in view.values())
-
-
-def _condition(node: Node, view: View, busy: bool) -> tuple[snapshot.State, str]:
+def _condition(
+    node: Node, view: View, record: NodeRecord, *, busy: bool, draining: bool
+) -> tuple[snapshot.State, str]:
     for sighting in view.values():
         if sighting.unknown:
             return "unknown", sighting.unknown
     holds = [sighting.held for sighting in view.values() if sighting.held]
-    if node.hold:
-        holds.append("reconcile_hold")
+    if node.hold or record.hold:
+        holds.append("reconcile_hold, and still drained by us" if draining else "reconcile_hold")
+    if record.halt and not holds:
+        holds.append(_halted(record.halt))
     if holds:
         return "held", "; ".join(holds)
-    return ("busy" if busy else "idle"), ""
+    return ("draining" if draining else "busy" if busy else "idle"), ""
 
 
-def _only_absent(node: Node, view: View) -> bool:
-    return not node.hold and all(each.absent for each in view.values() if each.held)
+def _halted(halt: Halt) -> str:
+    return f"{halt.reason}; {node_status.UNTIL_ADDED}"
+
+
+def _why_out(view: View, record: NodeRecord) -> str:
+    if record.removal:
+        return record.removal.reason
+    return "opted out" if any(each.opted_out for each in view.values()) else ""
+
+
+def _only_absent(node: Node, view: View, record: NodeRecord) -> bool:
+    on_purpose = node.hold or record.hold or record.halt
+    return not on_purpose and all(each.absent for each in view.values() if each.held)
 
 
 def _arrival(record: NodeRecord, group: str | None) -> datetime | None:
@@ -218,17 +247,3 @@ def _arrival(record: NodeRecord, group: str | None) -> datetime | None:
 
 def _knows_hardware(sighting: Sighting) -> tuple[bool, bool]:
     return sighting.cpus is not None, bool(sighting.features or sighting.gpu_types)
-
-
-def _unsettled(view: View, groups: list[str], transit: Transit | None) -> str:
-    if transit:
-        return "its move was interrupted"
-    for driver, sighting in view.items():
-        if groups and not sighting.groups:
-            if sighting.open:
-                return f"the scheduler of {', '.join(driver.groups)} can still give it work"
-        elif not groups and sighting.drained and driver.hosts_spares:
-            return "it is spare, but still drained"
-        if sighting.unsettled:
-            return sighting.unsettled
-    return ""

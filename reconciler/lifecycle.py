@@ -1,0 +1,218 @@
+"""A node's lifecycle: fence, wait, remove, add.
+
+`next_step` picks the step from what the drivers last saw. That one rule applies a plan, turns a
+failed move back, cancels a drain, recovers after a kill, and moves the simulator's nodes. A step
+may be long: its driver starts it and sights the node as `changing`, and this run or a later one
+goes on once it no longer does.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from reconciler.drivers.interface import Driver, Sighting
+from reconciler.model.frozen import frozen
+from reconciler.model.plan import Move
+from reconciler.model.policy import Policy
+from reconciler.model.run import Outcome
+
+_TRIES = 3
+
+View = Mapping[Driver, Sighting]
+"""One node, as each system that knows it last saw it."""
+
+Action = Literal["drain", "evict", "remove", "add"]
+
+
+@frozen
+class Step:
+    action: Action
+    driver: Driver
+
+
+@frozen
+class Wait:
+    """For the node's work to end, or for a step that has been started."""
+
+    until: Literal["empty", "steady"]
+    reason: str
+
+
+@dataclass(slots=True)
+class Transition:
+    """A move, and what this run has done for it so far."""
+
+    move: Move
+    exclusive: Collection[str] = ()
+    """The snapshot's."""
+    intact: bool = False
+    """We have no drain to lift in its destination."""
+    stays_out: bool = False
+    """It was removed by hand or has opted out, so it ends behind every fence."""
+    began_held: bool = False
+    """It was someone else's, so a retirement that fails must not put it back in service."""
+    touched: bool = False
+    joining: bool = False
+    """Its last step was the add."""
+    claimed: bool = False
+    """Someone has held it during this move, which only a retirement goes on from."""
+    stopped: bool = False
+    """It has left a group, or is on its way back, so no restart is still to come."""
+    taken: Counter[Step] = field(default_factory=Counter)
+
+    def took(self, step: Step, seen: Sighting) -> None:
+        self.taken[step] += 1
+        # A drain that found the node held has left it alone.
+        self.touched |= step.action != "drain" or seen.drained or not seen.held
+        self.joining = step.action == "add"
+        self.stopped |= self.joining
+
+    def saw(self, view: View) -> None:
+        self.claimed |= any(each.held and not each.absent for each in view.values())
+
+    def waited(self, view: View, *, long: bool) -> None:
+        """Work comes and goes while we wait, and budgets reopen, so steps may be tried afresh."""
+
+        def is_due_again(step: Step) -> bool:
+            if step.action == "evict":
+                return not view[step.driver].awaited
+            return long and step.action == "drain"
+
+        self.taken = Counter(step for step in self.taken if not is_due_again(step))
+
+    def turn_back(self) -> None:
+        move = self.move
+        self.move = replace(move, source=move.destination, destination=move.source, evict=False)
+        self.taken.clear()
+        self.intact = self.stays_out = self.joining = False
+        self.stopped = True
+
+
+def next_step(transition: Transition, view: View, policy: Policy) -> Step | Wait | Outcome:
+    """A destination gets `add` only once every other system that knows the node has let go."""
+    step = (
+        _obstacle(transition, view) or _leave(transition, view, policy) or _join(transition, view)
+    )
+    if isinstance(step, Step) and transition.taken[step] >= _TRIES:
+        return Outcome("failed", f"{step.action} had no effect after {_TRIES} tries")
+    return step
+
+
+def needs_new_fence(sighting: Sighting, destination: str | None) -> bool:
+    """Whether our fence is there, but is outdated or names another destination."""
+    named = sighting.fenced_for in (None, destination or "")
+    return sighting.drained and bool(sighting.refence or not named)
+
+
+def _obstacle(transition: Transition, view: View) -> Wait | Outcome | None:
+    move, sightings = transition.move, view.values()
+    for sighting in sightings:
+        if sighting.unknown:
+            return Outcome("failed", sighting.unknown)
+    for sighting in sightings:
+        # A node is briefly not responding after it returns to service.
+        excused = move.cause == "retire" or (transition.joining and sighting.absent)
+        if sighting.held and not excused:
+            return Outcome("yielded", sighting.held)
+        if sighting.opted_out and move.destination and not transition.joining:
+            return Outcome("yielded", "opted out")
+    if any(sighting.changing for sighting in sightings):
+        return Wait("steady", "its service is still starting or stopping")
+    return None if transition.touched else _bar(move, view)
+
+
+def _bar(move: Move, view: View) -> Outcome | None:
+    """No node is drained for a group that won't have it."""
+    if move.destination in (None, move.source):
+        return None
+    for driver, sighting in view.items():
+        reasons = [bar.reason for bar in sighting.barred if bar.group == move.destination]
+        if sighting.anchored and move.destination not in driver.groups:
+            reasons.append(sighting.anchored)
+        if reasons:
+            return Outcome("queued", reasons[0])
+    return None
+
+
+def _leave(transition: Transition, view: View, policy: Policy) -> Step | Wait | None:
+    """Fence everywhere before waiting anywhere, and stop nothing until all work has ended."""
+    move = transition.move
+    leaving = [pair for pair in view.items() if _must_leave(transition, *pair, policy)]
+    awaited = [pair for pair in leaving if not _stops_at_once(pair[1], policy)]
+    for driver, sighting in awaited:
+        if _must_fence(transition, driver, sighting):
+            return Step("drain", driver)
+    for driver, sighting in awaited:
+        if sighting.busy:
+            evict = Step("evict", driver)
+            if _evicts_from(move, sighting) and not transition.taken[evict]:
+                return evict
+            return Wait("empty", sighting.awaited or "its work is still running")
+    for driver, sighting in leaving:
+        if sighting.groups or (sighting.listed_in and move.cause == "retire"):
+            return Step("remove", driver)
+    return None
+
+
+def _must_leave(transition: Transition, driver: Driver, sighting: Sighting, policy: Policy) -> bool:
+    move, exclusive = transition.move, transition.exclusive
+    destination = move.destination
+    if destination is not None and destination not in driver.groups:
+        return True
+    restarting = move.cause == "files" and not transition.stopped
+    if restarting or _evicts_from(move, sighting) or _stays_fenced(transition, sighting):
+        return True
+    if sighting.groups:
+        return not all(
+            group == destination or policy.hands_over(group, destination, exclusive)
+            for group in sighting.groups
+        )
+    if destination is None:
+        return sighting.drained and not driver.hosts_spares
+    # Work left from an earlier group of this system may run on only where it could have moved.
+    return bool(sighting.busy) and not policy.hands_over(None, destination, exclusive)
+
+
+def _must_fence(transition: Transition, driver: Driver, sighting: Sighting) -> bool:
+    if not driver.shows_drains:
+        drained = transition.taken[Step("drain", driver)]
+        return sighting.open and not (drained or sighting.halted)
+    # Only a retirement gets here with a held node, which someone has taken out of service already.
+    due = sighting.open or needs_new_fence(sighting, transition.move.destination)
+    return due and not sighting.held
+
+
+def _stays_fenced(transition: Transition, sighting: Sighting) -> bool:
+    """Retiring a lent node that someone holds must not put it to work in the lender's system."""
+    lent = sighting.drained and not (sighting.groups or sighting.held)
+    retired_held = transition.claimed and lent and transition.move.destination is None
+    return transition.stays_out or retired_held
+
+
+def _evicts_from(move: Move, sighting: Sighting) -> bool:
+    """Only the group that opted in has its work requeued."""
+    return move.evict and move.source in sighting.groups
+
+
+def _stops_at_once(sighting: Sighting, policy: Policy) -> bool:
+    return bool(sighting.groups) and all(policy.groups[g].stops_at_once for g in sighting.groups)
+
+
+def _join(transition: Transition, view: View) -> Step | Outcome:
+    move, joining = transition.move, transition.joining
+    destination = move.destination
+    wanted = () if destination is None else (destination,)
+    for driver, sighting in view.items():
+        takes_spare = driver.hosts_spares and not _stays_fenced(transition, sighting)
+        if destination in driver.groups or (destination is None and takes_spare):
+            stays_drained = move.cause == "retire" and sighting.held and joining
+            placed = sighting.groups == wanted and (stays_drained or not sighting.drained)
+            needless = (destination is None or transition.intact) and not sighting.unsettled
+            if not (placed and (joining or needless)):
+                return Step("add", driver)
+            if destination is not None:
+                return Outcome("done")
+    if destination is None:
+        return Outcome("done")
+    return Outcome("failed", f"it may not join {destination}")
