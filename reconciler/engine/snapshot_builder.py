@@ -49,10 +49,9 @@ class SnapshotBuilder:
     def snapshot(self, frozen: str | None) -> Snapshot:
         seen, state = self._survey.observations, self._state
         hour_ago = self._now - timedelta(hours=1)
-        nodes = tuple(map(self.node, self._cluster.fleet.values()))
         return Snapshot(
             time=self._now,
-            nodes=nodes,
+            nodes=tuple(map(self.node, self._cluster.fleet.values())),
             jobs=self._jobs,
             problems=self._problems,
             exclusive=tuple(group for each in seen for group in each.exclusive),
@@ -63,10 +62,7 @@ class SnapshotBuilder:
             applied_targets=tuple(state.applied_targets or ()),
             frozen=frozen,
             simulated=self._cluster.simulated,
-            stuck=(
-                *(one for each in seen for one in each.stuck),
-                *(one for node in nodes if node.state == "held" for one in self._stuck(node)),
-            ),
+            stuck=tuple(self._stuck()),
             refuses_wide=tuple(group for each in seen for group in each.refuses_wide),
         )
 
@@ -82,14 +78,15 @@ class SnapshotBuilder:
             self._kinds[kind] = _past_name(self._join(node, view, BLANK, recorded))
         return NodeState(node.name, *self._kinds[kind])
 
-    def _stuck(self, node: NodeState) -> Iterator[Stuck]:
-        if self._cluster.fleet[node.name].retire:
-            return
-        view = self._survey.views[node.name]
-        yield from (Stuck(node.name, each.stuck) for each in view.values() if each.stuck)
-        halt = self._state.nodes.get(node.name, BLANK).halt
-        if halt and halt.lost and node.name not in self._by_hand:
-            yield Stuck(node.name, _halted(halt))
+    def _stuck(self) -> Iterator[Stuck]:
+        fleet = self._cluster.fleet
+        for seen in self._survey.observations:
+            yield from seen.stuck
+            yield from (Stuck(name, each.stuck) for name, each in seen.nodes.items() if each.stuck)
+        for name, record in self._state.nodes.items():
+            wanted = name in fleet and not (fleet[name].retire or name in self._by_hand)
+            if wanted and record.halt and record.halt.lost:
+                yield Stuck(name, _halted(record.halt))
 
     def _join(self, node: Node, view: View, record: NodeRecord, recorded: str | None) -> NodeState:
         if node.name in self._by_hand:
