@@ -1,18 +1,24 @@
 """Pods as jobs: those on members run, and those that the scheduler can't place are demand."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from math import ceil, copysign, log10
 from typing import Any
 
+from reconciler.drivers.interface import Sightings
 from reconciler.drivers.kubernetes import resources
+from reconciler.drivers.kubernetes.candidates import Candidates, Needs, Reach
 from reconciler.drivers.kubernetes.nodes import Labels, groups_of
 from reconciler.drivers.kubernetes.objects import Condition, KubeNode, Pod, condition
+from reconciler.drivers.kubernetes.reading import Reading
 from reconciler.drivers.kubernetes.resources import Amounts, amounts, requests
-from reconciler.drivers.kubernetes.selectors import Constraints
-from reconciler.model.frozen import frozen
+from reconciler.model.fleet import Fleet
 from reconciler.model.policy import Group
 from reconciler.model.snapshot import Job
+
+_CLAIM_AMISS = re.compile(r"persistentvolumeclaim|device class .* does not exist", re.IGNORECASE)
 
 
 def running(name: str, node: KubeNode, pods: Sequence[Pod], labels: Labels) -> Iterator[Job]:
@@ -21,7 +27,8 @@ def running(name: str, node: KubeNode, pods: Sequence[Pod], labels: Labels) -> I
         return
     # What the system and its daemons take is charged to the first pod. The node would otherwise
     # seem to have room for a pod that the scheduler has turned away.
-    taken = amounts(node.status.capacity) - amounts(node.status.allocatable)
+    reserved = amounts(node.status.capacity) - amounts(node.status.allocatable)
+    taken = Counter({key: n for key, n in reserved.items() if not resources.is_other(key)})
     for pod in pods:
         if not pod.is_work:
             taken += requests(pod)
@@ -33,21 +40,25 @@ def running(name: str, node: KubeNode, pods: Sequence[Pod], labels: Labels) -> I
 
 
 def waiting(
-    pods: Sequence[Pod], nodes: Mapping[str, KubeNode], groups: Mapping[str, Group], labels: Labels
+    reading: Reading,
+    sightings: Sightings,
+    fleet: Fleet,
+    groups: Mapping[str, Group],
+    labels: Labels,
 ) -> Iterator[Job]:
     """The unplaced pods that some group's nodes could run."""
-    if not pods:
+    if not reading.unplaced:
         return
-    reach_of = cache(partial(_reach, candidates=_candidates(nodes, groups, labels), labels=labels))
-    for pod in pods:
+    reach_of = cache(Candidates(reading, sightings, fleet, groups, labels).reach)
+    for pod in reading.unplaced:
         verdict = condition(pod.status.conditions, "PodScheduled")
-        if not verdict or not pod.is_work or pod.metadata.deletion_timestamp:
+        if not verdict or not pod.is_work or pod.is_terminating:
             continue
         asked = requests(pod)
-        reach = reach_of(Constraints.of(pod), frozenset(asked))
+        reach = reach_of(Needs.of(pod, asked))
         if not reach.groups:
             continue
-        obstacle = _obstacle(pod, verdict, asked, reach)
+        obstacle = _obstacle(pod, verdict, reach)
         yield _job(
             pod,
             asked,
@@ -57,72 +68,23 @@ def waiting(
             reason=obstacle or verdict.message,
             only_on=reach.only_on,
             exclusive=_needs_another_node(pod),
+            unschedulable=verdict.reason == "Unschedulable",
         )
 
 
-@frozen
-class _Reach:
-    """Where pods with one set of constraints could run."""
-
-    groups: tuple[str, ...]
-    only_on: tuple[str, ...]
-    sizes: Sequence[Amounts]
-
-
-_Candidates = Mapping[str, Mapping[str, tuple[KubeNode, Mapping[str, str]]]]
-"""For each group the nodes that may join it, each with the labels that it would then have."""
-
-
-def _candidates(
-    nodes: Mapping[str, KubeNode], groups: Mapping[str, Group], labels: Labels
-) -> _Candidates:
-    ours = set(labels.values())
-    bare = {
-        name: dict(label for label in node.metadata.labels.items() if label not in ours)
-        for name, node in nodes.items()
-    }
-    return {
-        group: {
-            name: (node, bare[name] | {key: value})
-            for name, node in nodes.items()
-            if name in groups[group].nodes
-        }
-        for group, (key, value) in labels.items()
-    }
-
-
-def _reach(
-    constraints: Constraints, needs: frozenset[str], candidates: _Candidates, labels: Labels
-) -> _Reach:
-    selector = dict(constraints.selector)
-    serving, allowed, sizes = set(), set(), {}
-    for group, (key, value) in labels.items():
-        if selector.get(key, value) != value:
-            continue
-        for name, (node, labelled) in candidates[group].items():
-            size = tuple(node.status.allocatable.get(resource, "0") for resource in needs)
-            if "0" not in size and constraints.allow(node, labelled):
-                serving.add(group)
-                allowed.add(name)
-                sizes[size] = node.status.allocatable
-    named = (group for group, label in labels.items() if label in constraints.selector)
-    everywhere = all(candidates[group].keys() <= allowed for group in serving)
-    return _Reach(
-        groups=tuple(sorted(serving or named)),
-        only_on=() if everywhere else tuple(sorted(allowed)),
-        sizes=[amounts(size) for size in sizes.values()],
-    )
-
-
-def _obstacle(pod: Pod, verdict: Condition, asked: Amounts, reach: _Reach) -> str:
+def _obstacle(pod: Pod, verdict: Condition, reach: Reach) -> str:
     """What it waits for, if another node would not help."""
-    if verdict.reason != "Unschedulable" or "persistentvolumeclaim" in verdict.message.lower():
+    if verdict.reason != "Unschedulable" or _CLAIM_AMISS.search(verdict.message):
         return verdict.message or verdict.reason or "not yet scheduled"
     if pod.status.nominated_node_name:
         return f"the scheduler is making room on {pod.status.nominated_node_name}"
-    if not any(asked <= size for size in reach.sizes):
-        return "no node that may join meets its requests, selectors and tolerations"
-    return ""
+    if reach.fits:
+        return ""
+    if reach.refused_on:
+        return (
+            f"the scheduler refuses it even {reach.refused_on}, which is empty: {verdict.message}"
+        )
+    return "no node that may join meets its requests, selectors and tolerations"
 
 
 def _needs_another_node(pod: Pod) -> bool:
@@ -136,11 +98,12 @@ def _needs_another_node(pod: Pod) -> bool:
 def _job(pod: Pod, asked: Amounts, **details: Any) -> Job:
     priority = pod.spec.priority
     return Job(
-        id=f"{pod.metadata.namespace}/{pod.metadata.name}",
+        id=pod.name,
         user=pod.metadata.namespace,
         cpus=resources.cpus(asked),
         memory_mib=ceil(resources.memory_mib(asked)),
         gpus=resources.gpus(asked),
+        resources=resources.others(asked),
         # Priority classes span billions either side of 0, and ours is a weight around 50.
         priority=50 + copysign(5 * log10(1 + abs(priority)), priority),
         runtime_s=pod.spec.active_deadline_seconds,

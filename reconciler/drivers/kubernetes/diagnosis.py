@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from reconciler.drivers.interface import Sightings
 from reconciler.drivers.kubernetes.kubectl import Kubectl
+from reconciler.drivers.kubernetes.reading import Reading
 from reconciler.model.finding import Finding
 
 
@@ -22,10 +23,28 @@ def check_access(kubectl: Kubectl, *, evicts: bool) -> Iterator[Finding]:
         yield Finding("error", "kubernetes", f"kubectl may not {need}{cause}", remedy, where)
 
 
+def check_lists(reading: Reading, host: str, *, evicts: bool) -> Iterator[Finding]:
+    lacks = {}
+    if evicts and reading.jobs is None:
+        lacks["jobs.batch"] = "no pod of a Job is evicted"
+    if evicts and reading.budgets is None:
+        lacks["poddisruptionbudgets.policy"] = "a budget that keeps a node isn't named"
+    if any(pod.spec.resource_claims for pod in reading.unplaced) and reading.slices is None:
+        lacks["resourceslices.resource.k8s.io"] = (
+            "a pod with a claim may get a node with no devices"
+        )
+    for resource, effect in lacks.items():
+        message = f"kubectl can't list {resource}, so {effect}"
+        remedy = f"Let its ClusterRole list {resource}."
+        yield Finding("warning", "kubernetes", message, remedy, (host,))
+
+
 def check_nodes(sightings: Sightings) -> Iterator[Finding]:
     for name, seen in sightings.items():
         if seen.unknown:
             yield Finding("error", "kubernetes", seen.unknown, nodes=(name,))
+        elif seen.stuck:
+            yield Finding("error", "kubernetes", seen.stuck, nodes=(name,))
         elif seen.held:
             remedy = "It is not moved until that is lifted."
             yield Finding("warning", "kubernetes", seen.held, remedy, (name,))

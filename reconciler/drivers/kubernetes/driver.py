@@ -1,51 +1,35 @@
 """The steps of a move on one Kubernetes cluster."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
 
 from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
-from reconciler.drivers.kubernetes import demand, patches
-from reconciler.drivers.kubernetes.diagnosis import check_access, check_nodes
+from reconciler.drivers.kubernetes import demand, eviction, fence, patches
+from reconciler.drivers.kubernetes.diagnosis import check_access, check_lists, check_nodes
+from reconciler.drivers.kubernetes.eviction import Obstacle
 from reconciler.drivers.kubernetes.kubectl import NODES, PODS, Kubectl
 from reconciler.drivers.kubernetes.nodes import sight, spec_of
-from reconciler.drivers.kubernetes.objects import KubeNode, Pod
+from reconciler.drivers.kubernetes.objects import KubeNode, Pod, Taint
 from reconciler.drivers.kubernetes.patches import Patch
-from reconciler.drivers.naming import match_names, mistaken_identity
+from reconciler.drivers.kubernetes.reading import Reading
 from reconciler.model.errors import FailedError
 from reconciler.model.finding import Finding
-from reconciler.model.frozen import frozen
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.snapshot import Problem
+from reconciler.model.snapshot import Problem, Stuck
 from reconciler.remote.commands import Command, Result
 
 _ATTEMPTS = 3
-_DO_NOT_EVICT = {
-    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
-    ("karpenter.sh/do-not-disrupt", "true"),
-}
+_NOT_NOW = b"(TooManyRequests)"
 # A disruption budget says "not now", or the pod has gone or been replaced.
-_NOT_FAILURES = (b"(TooManyRequests)", b"(NotFound)", b"(Conflict)")
+_NOT_FAILURES = (_NOT_NOW, b"(NotFound)", b"(Conflict)")
 
 Step = Callable[[Move, KubeNode, Sighting], Patch]
-
-
-@frozen
-class _Reading:
-    nodes: Mapping[str, KubeNode]
-    """By inventory name."""
-    pods: Mapping[str, Sequence[Pod]]
-    """By the name of their node in Kubernetes, which is empty while they wait."""
-    clashes: Mapping[str, str]
-    doubt: str
-    """Why a node that is not among them may be one of the cluster's all the same."""
-
-    def pods_on(self, name: str) -> Sequence[Pod]:
-        node = self.nodes.get(name)
-        return self.pods.get(node.metadata.name, ()) if node else ()
+_Pods = Mapping[str, Sequence[Pod]]
+"""By the inventory name of their node."""
 
 
 class KubernetesDriver(Driver):
@@ -66,23 +50,27 @@ class KubernetesDriver(Driver):
             groups = tuple(self.groups)
             return Observation(problems=[Problem(str(error), groups, groups)])
         sightings = self._sight(reading, dict.fromkeys((*nodes, *reading.nodes, *reading.clashes)))
+        sightings = self._with_awaited(reading, sightings)
+        stuck = list(self._stuck(reading, sightings))
         if not queue:
-            return Observation(sightings)
-        unplaced = reading.pods.get("", ())
-        jobs = list(demand.waiting(unplaced, reading.nodes, self.groups, self._labels))
+            return Observation(sightings, stuck=stuck)
+        jobs = list(
+            demand.waiting(reading, sightings, self.context.fleet, self.groups, self._labels)
+        )
         for name, node in reading.nodes.items():
             jobs += demand.running(name, node, reading.pods_on(name), self._labels)
         # Two clusters never share a node's uid.
         uid = min((node.metadata.uid for node in reading.nodes.values()), default="")
-        return Observation(sightings, jobs, cluster=uid)
+        return Observation(sightings, jobs, cluster=uid, stuck=stuck)
 
     def drain(self, moves: Sequence[Move]) -> Sightings:
-        return self._take(moves, lambda move, node, seen: patches.cordon(node))
+        return self._take(moves, self._close)
 
     def remove(self, moves: Sequence[Move]) -> Sightings:
         def leave(move: Move, node: KubeNode, seen: Sighting) -> Patch:
-            if seen.open and seen.held:  # It is down, and being retired.
-                return patches.cordon(node)
+            # It is being retired, and must stay closed when its hold is lifted.
+            if seen.held and not (seen.drained or seen.stuck):
+                return self._close(move, node, seen)
             return [] if seen.open or seen.busy else patches.leave(node, self._labels)
 
         return self._take(moves, leave)
@@ -101,23 +89,25 @@ class KubernetesDriver(Driver):
         names = [move.node for move in moves]
         try:
             reading = self._read()
-            evictions = [
-                (name, self._kubectl.evict(pod))
-                for name, seen in self._sight(reading, names).items()
-                if seen.drained and not seen.held
-                for pod in reading.pods_on(name)
-                if _comes_back(pod)
-            ]
-            results = self.context.runner.run([command for _, command in evictions])
-            after = self._sight(self._read() if evictions else reading, names)
+            due = self._evictable(reading, self._sight(reading, names))
+            # The API server knows of budgets that we may not list, and of admission webhooks.
+            refused = self._evict(due, dry_run=True)
+            due = {name: pods for name, pods in due.items() if name not in refused}
+            answers = refused | self._evict(due, dry_run=False)
+            reading = self._read() if due else reading
         except FailedError as error:
             return _unknown(names, error)
-        failures = {
-            name: f"can't evict a pod: {result.complaint}"
-            for (name, _), result in zip(evictions, results, strict=True)
-            if not result.ok and not any(word in result.stderr for word in _NOT_FAILURES)
-        }
-        return _with_errors(after, failures)
+        after = self._with_awaited(reading, self._sight(reading, names), evicting=True)
+        for name, (pod, result) in answers.items():
+            if _is_failure(result):
+                why = f"can't be evicted: {result.complaint}"
+                after[name] = replace(after[name], error=f"pod {pod.name} {why}")
+            elif name in refused and _NOT_NOW in result.stderr and reading.budgets is None:
+                why = "is kept for now by a disruption budget, which can't be read"
+            else:
+                continue
+            after[name] = replace(after[name], awaited=f"pod {pod.name} {why}")
+        return after
 
     def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
         try:
@@ -128,30 +118,89 @@ class KubernetesDriver(Driver):
         evicts = any(group.requeue for group in self.groups.values())
         return [
             *check_access(self._kubectl, evicts=evicts),
+            *check_lists(reading, self._kubectl.host, evicts=evicts),
             *check_nodes(self._sight(reading, nodes)),
         ]
 
-    def _read(self, nodes: Result | None = None, pods: Result | None = None) -> _Reading:
-        # Nodes first: pods listed before a cordon would miss one that arrived in between.
-        known = {node.metadata.name: node for node in self._kubectl.read(NODES, nodes)}
-        by_node = defaultdict(list)
-        for pod in self._kubectl.read(PODS, pods):
-            by_node[pod.spec.node_name].append(pod)
-        # A kubelet registers its host name in lower case.
-        names = match_names(self.context.fleet, lambda alias: alias.lower() in known)
-        found = {name: known[alias.lower()] for name, alias in names.in_scheduler.items()}
-        doubt = mistaken_identity("Kubernetes", known, names, self.context, str.lower)
-        return _Reading(found, by_node, names.clashes, doubt)
+    def _read(self, *first_pages: Result) -> Reading:
+        return Reading(self._kubectl, self.context, *first_pages)
 
-    def _sight(self, reading: _Reading, names: Iterable[str]) -> dict[str, Sighting]:
+    def _sight(self, reading: Reading, names: Iterable[str]) -> dict[str, Sighting]:
         def one(name: str) -> Sighting:
             if shared := reading.clashes.get(name):
                 return Sighting(unknown=f"shares the Kubernetes name {shared}: set reconcile_name")
-            busy = any(pod.is_work for pod in reading.pods_on(name))
-            seen = sight(reading.nodes.get(name), self._labels, busy=busy)
-            return seen if name in reading.nodes else replace(seen, anchored=reading.doubt)
+            node, busy = reading.nodes.get(name), bool(reading.work_on(name))
+            seen = sight(name, node, self._labels, self.context.fences, busy=busy)
+            return seen if node else replace(seen, anchored=reading.doubt)
 
         return {name: one(name) for name in names}
+
+    def _close(self, move: Move, node: KubeNode, seen: Sighting) -> Patch:
+        if seen.stuck:
+            return []
+        fleet = self.context.fences.fleet
+        return patches.close(node, fleet, move.destination or "", inherited=bool(seen.refence))
+
+    def _taint(self, seen: Sighting) -> Taint:
+        return fence.taint_for(self.context.fences.fleet, seen.fenced_for or "")
+
+    def _requeues(self, seen: Sighting) -> bool:
+        return any(self.groups[group].requeue for group in seen.groups)
+
+    def _obstacles(
+        self, reading: Reading, name: str, seen: Sighting, *, evicting: bool = False
+    ) -> list[Obstacle]:
+        if evicting or self._requeues(seen):
+            return eviction.obstacles(reading, name, self._taint(seen))
+        why = "is not under `preempt: requeue`"
+        pods = reading.work_on(name) if seen.drained else ()
+        return [
+            Obstacle(pod, why if pod.never_ends else "") for pod in pods if not pod.is_terminating
+        ]
+
+    def _with_awaited(
+        self, reading: Reading, sightings: Sightings, *, evicting: bool = False
+    ) -> dict[str, Sighting]:
+        def one(name: str, seen: Sighting) -> Sighting:
+            found = self._obstacles(reading, name, seen, evicting=evicting)
+            return replace(seen, awaited=eviction.describe(reading, found))
+
+        return {name: one(name, seen) if seen.busy else seen for name, seen in sightings.items()}
+
+    def _stuck(self, reading: Reading, sightings: Sightings) -> Iterator[Stuck]:
+        for name, seen in sightings.items():
+            if not (seen.drained and seen.busy):
+                continue
+            if seen.fenced_for and not (seen.groups or seen.fenced_for in self.groups):
+                taint = self._taint(seen)
+                ways = ((pod, eviction.ignores_fence(pod, taint)) for pod in reading.work_on(name))
+                if found := [Obstacle(pod, how) for pod, how in ways if how]:
+                    what = eviction.describe(reading, found)
+                    yield Stuck(name, f"it is meant for {seen.fenced_for}, but {what}")
+                    continue
+            if any(one.needs_a_person for one in self._obstacles(reading, name, seen)):
+                yield Stuck(name, f"it can't be emptied: {seen.awaited}")
+
+    def _evictable(self, reading: Reading, sightings: Sightings) -> _Pods:
+        """The work on each fenced node that eviction would empty."""
+        due: dict[str, list[Pod]] = {}
+        chosen: list[Pod] = []
+        for name, seen in sightings.items():
+            pods = [pod for pod in reading.work_on(name) if not pod.is_terminating]
+            if not (pods and seen.drained) or seen.held:
+                continue
+            if not eviction.obstacles(reading, name, self._taint(seen), chosen):
+                due[name] = pods
+                chosen += pods
+        return due
+
+    def _evict(self, due: _Pods, *, dry_run: bool) -> dict[str, tuple[Pod, Result]]:
+        """Returns the worst refusal on each node that had one."""
+        pods = [(name, pod) for name, theirs in due.items() for pod in theirs]
+        commands = [self._kubectl.evict(pod, dry_run=dry_run) for _, pod in pods]
+        results = zip(pods, self.context.runner.run(commands), strict=True)
+        ranked = sorted(results, key=lambda pair: _is_failure(pair[1]))
+        return {name: (pod, result) for (name, pod), result in ranked if not result.ok}
 
     def _take(self, moves: Sequence[Move], step: Step) -> Sightings:
         """Read, patch and read back. A node that changed under its patch gets a new one."""
@@ -171,9 +220,10 @@ class KubernetesDriver(Driver):
         except FailedError as error:
             return _unknown(names, error)
         undone = "something else keeps changing the node in Kubernetes"
-        return _with_errors(seen, {name: complaints.get(name) or undone for name in due})
+        errors = {name: complaints.get(name) or undone for name in due}
+        return _with_errors(self._with_awaited(reading, seen), errors)
 
-    def _send(self, due: Mapping[str, str], reading: _Reading) -> dict[str, str]:
+    def _send(self, due: Mapping[str, str], reading: Reading) -> dict[str, str]:
         """Returns what kubectl said against each node's batch."""
         batches = defaultdict(list)
         for name, patch in due.items():
@@ -184,7 +234,7 @@ class KubernetesDriver(Driver):
         return {name: said[patch] for name, patch in due.items()}
 
 
-def _due(moves: Sequence[Move], step: Step, reading: _Reading, seen: Sightings) -> dict[str, str]:
+def _due(moves: Sequence[Move], step: Step, reading: Reading, seen: Sightings) -> dict[str, str]:
     due = {}
     for move in moves:
         node, sighting = reading.nodes.get(move.node), seen[move.node]
@@ -198,11 +248,8 @@ def _bar(move: Move, seen: Sighting) -> str:
     return next((bar.reason for bar in seen.barred if bar.group == move.destination), "")
 
 
-def _comes_back(pod: Pod) -> bool:
-    """Evicting a pod requeues it only if a controller will replace it."""
-    about = pod.metadata
-    protected = not _DO_NOT_EVICT.isdisjoint(about.annotations.items())
-    return pod.is_work and bool(pod.controller) and not (protected or about.deletion_timestamp)
+def _is_failure(result: Result) -> bool:
+    return not result.ok and not any(word in result.stderr for word in _NOT_FAILURES)
 
 
 def _with_errors(seen: Sightings, errors: Mapping[str, str]) -> Sightings:

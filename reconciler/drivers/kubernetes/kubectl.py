@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 import msgspec
 
+from reconciler.drivers.kubernetes.controllers import Budget, KubeJob, ResourceSlice
 from reconciler.drivers.kubernetes.objects import KubeNode, Page, Pod
 from reconciler.model.errors import FailedError
 from reconciler.model.frozen import frozen
@@ -27,11 +28,17 @@ class Listing(Generic[T]):
     resource: str
     decoder: msgspec.json.Decoder[Page[T]]
     selector: str = ""
+    api: str = "api/v1"
 
 
 NODES = Listing("nodes", msgspec.json.Decoder(Page[KubeNode]))
 PODS = Listing(
     "pods", msgspec.json.Decoder(Page[Pod]), "status.phase!=Succeeded,status.phase!=Failed"
+)
+JOBS = Listing("jobs", msgspec.json.Decoder(Page[KubeJob]), api="apis/batch/v1")
+BUDGETS = Listing("poddisruptionbudgets", msgspec.json.Decoder(Page[Budget]), api="apis/policy/v1")
+SLICES = Listing(
+    "resourceslices", msgspec.json.Decoder(Page[ResourceSlice]), api="apis/resource.k8s.io/v1"
 )
 
 
@@ -50,7 +57,7 @@ class Kubectl:
         # With --raw, kubectl neither decodes the list nor hides who set each field.
         query = {"limit": PAGE_SIZE, "fieldSelector": listing.selector, "continue": after}
         given = urlencode({key: value for key, value in query.items() if value})
-        return self.command("get", "--raw", f"/api/v1/{listing.resource}?{given}")
+        return self.command("get", "--raw", f"/{listing.api}/{listing.resource}?{given}")
 
     def read(self, listing: Listing[T], first: Result | None = None) -> list[T]:
         """Every object, or FailedError. `first` is the first page, if it has been fetched."""
@@ -73,19 +80,21 @@ class Kubectl:
             label=f"patch {fold(names)}",
         )
 
-    def evict(self, pod: Pod) -> Command:
+    def evict(self, pod: Pod, *, dry_run: bool = False) -> Command:
         about = pod.metadata
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": about.name},
             # A StatefulSet's next pod has the same name, and may run elsewhere.
-            "deleteOptions": {"preconditions": {"uid": about.uid}},
+            "deleteOptions": {
+                "preconditions": {"uid": about.uid},
+                "dryRun": ["All"] if dry_run else [],
+            },
         }
         path = f"/api/v1/namespaces/{about.namespace}/pods/{about.name}/eviction"
-        return self.command(
-            "create", "--raw", path, "-f", "-", stdin=msgspec.json.encode(eviction), writes=True
-        )
+        body = msgspec.json.encode(eviction)
+        return self.command("create", "--raw", path, "-f", "-", stdin=body, writes=not dry_run)
 
     def _fetch(self, listing: Listing[T], after: str, fetched: Result | None = None) -> Page[T]:
         complaints = {}

@@ -1,16 +1,14 @@
-"""What a Kubernetes node's labels, cordon and conditions mean to us."""
+"""What a Kubernetes node's labels, taints, cordon and conditions mean to us."""
 
 from collections.abc import Mapping
 
-from reconciler.drivers.interface import Sighting
-from reconciler.drivers.kubernetes import resources
+from reconciler.drivers.interface import Fences, Sighting
+from reconciler.drivers.kubernetes import fence, resources
 from reconciler.drivers.kubernetes.kubectl import MANAGER
 from reconciler.drivers.kubernetes.objects import KubeNode, condition
 from reconciler.model.policy import Group
 from reconciler.model.snapshot import Bar
 from reconciler.model.specs import KubernetesSpec
-
-CORDON_MARK = "reconcile/cordoned"
 
 Labels = Mapping[str, tuple[str, str]]
 """Each group's label and value."""
@@ -20,6 +18,10 @@ _LEAVING_TAINTS = (
     "node.cloudprovider.kubernetes.io/shutdown",
     "ToBeDeletedByClusterAutoscaler",
     "karpenter.sh/disrupted",
+)
+_DO_NOT_DISRUPT = (
+    "karpenter.sh/do-not-disrupt",
+    "cluster-autoscaler.kubernetes.io/scale-down-disabled",
 )
 
 
@@ -33,54 +35,65 @@ def groups_of(node: KubeNode, labels: Labels) -> tuple[str, ...]:
     return tuple(group for group, (key, value) in labels.items() if has.get(key) == value)
 
 
-def cordon_owners(node: KubeNode) -> dict[int, str]:
-    """Who set the cordon, by position in the API server's record of who set what."""
-    return {
-        position: owner.manager
-        for position, owner in enumerate(node.metadata.managed_fields)
-        if "f:unschedulable" in owner.fields_v1.get("f:spec", ())
-    }
-
-
-def cordoned_by_us(node: KubeNode) -> bool:
-    # The mark alone would outlast someone's uncordon, and then claim their next cordon.
-    return (
-        node.spec.unschedulable
-        and CORDON_MARK in node.metadata.annotations
-        and set(cordon_owners(node).values()) == {MANAGER}
-    )
-
-
-def sight(node: KubeNode | None, labels: Labels, *, busy: bool) -> Sighting:
+def sight(
+    name: str, node: KubeNode | None, labels: Labels, fences: Fences, *, busy: bool
+) -> Sighting:
     if node is None:
         reason = "not a node of the Kubernetes cluster"
         return Sighting(barred=tuple(Bar(group, reason) for group in labels))
-    groups, ours = groups_of(node, labels), cordoned_by_us(node)
-    claimed = _claimed(node, ours)
-    unready = _unready(node)
+    groups, taint = groups_of(node, labels), fence.fence_of(node)
+    ours = taint if taint and fence.fleet_of(taint) == fences.fleet else None
+    inherited = name in fences.inherited and fence.has_old_cordon(node)
+    drained = bool(ours) or inherited
+    foreign, remedy = _foreign_fence(node, fences.fleet, inherited)
     # A node that works for another system may well have its kubelet stopped.
-    away = ours and not groups and not busy
+    away = drained and not groups and not busy
+    protected = "" if away else _protected(node)
+    claimed = foreign or _claimed(node, inherited) or (protected if groups else "")
+    unready = _unready(node)
     capacity = resources.amounts(node.status.capacity)
     return Sighting(
         groups=groups,
-        open=not node.spec.unschedulable,
-        drained=ours,
+        open=not (taint or node.spec.unschedulable),
+        drained=drained,
+        fenced_for=fence.destination_of(node, ours) if ours else None,
+        refence="it still has the cordon of release 0.1" if inherited else "",
         busy=busy,
         held=claimed or ("" if away else unready),
+        stuck=foreign and f"{foreign}. If no other fleet uses it, run: {remedy}",
         absent=bool(unready) and not claimed and not away,
+        anchored=protected,
         barred=_bars(node, labels, unready if away else ""),
         cpus=int(resources.cpus(capacity)) or None,
         memory_mib=int(resources.memory_mib(capacity)) or None,
         # GPUs show only once their device plugin runs.
         gpus=resources.gpus(capacity) or None,
+        resources=resources.others(resources.amounts(node.status.allocatable)),
     )
 
 
-def _claimed(node: KubeNode, ours: bool) -> str:
-    if node.spec.unschedulable and not ours:
-        others = sorted(set(cordon_owners(node).values()) - {MANAGER, ""})
+def _foreign_fence(node: KubeNode, fleet: str, inherited: bool) -> tuple[str, str]:
+    """A fence that we can't show to be ours, and the command that would make it so."""
+    name, taint = node.metadata.name, fence.fence_of(node)
+    adopt = f"kubectl taint node {name} {fence.KEY}={fleet}:NoSchedule --overwrite"
+    if taint and fence.fleet_of(taint) != fleet:
+        return f"fenced by another fleet ({fence.KEY}={taint.value})", adopt
+    if fence.has_old_cordon(node) and not inherited:
+        what = "cordoned by reconcile 0.1, which this fleet's state doesn't record"
+        return what, f"{adopt} && kubectl uncordon {name}"
+    return "", ""
+
+
+def _claimed(node: KubeNode, inherited: bool) -> str:
+    if node.spec.unschedulable and not inherited:
+        others = sorted(set(fence.cordon_owners(node).values()) - {MANAGER, ""})
         return f"cordoned by {', '.join(others) or 'someone else'}"
     return next((f"tainted {t.key}" for t in node.spec.taints if t.key in _LEAVING_TAINTS), "")
+
+
+def _protected(node: KubeNode) -> str:
+    annotations = node.metadata.annotations
+    return next((f"annotated {k}" for k in _DO_NOT_DISRUPT if annotations.get(k) == "true"), "")
 
 
 def _unready(node: KubeNode) -> str:

@@ -10,29 +10,29 @@ T = TypeVar("T")
 Quantities = dict[str, str]
 
 
-class _Object(Struct, rename="camel", frozen=True, gc=False):
+class KubeObject(Struct, rename="camel", frozen=True, gc=False):
     pass
 
 
-class Condition(_Object, frozen=True):
+class Condition(KubeObject, frozen=True):
     type: str
     status: str
     reason: str = ""
     message: str = ""
 
 
-class Taint(_Object, frozen=True):
+class Taint(KubeObject, frozen=True):
     key: str
     effect: str
     value: str = ""
 
 
-class FieldOwner(_Object, frozen=True):
+class FieldOwner(KubeObject, frozen=True):
     manager: str = ""
     fields_v1: dict[str, Any] = field(default_factory=dict)
 
 
-class NodeMetadata(_Object, frozen=True):
+class NodeMetadata(KubeObject, frozen=True):
     name: str
     uid: str = ""
     labels: dict[str, str] = field(default_factory=dict)
@@ -40,95 +40,117 @@ class NodeMetadata(_Object, frozen=True):
     managed_fields: tuple[FieldOwner, ...] = ()
 
 
-class NodeSpec(_Object, frozen=True):
+class NodeSpec(KubeObject, frozen=True):
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
 
 
-class NodeStatus(_Object, frozen=True):
+class NodeStatus(KubeObject, frozen=True):
     capacity: Quantities = field(default_factory=dict)
     allocatable: Quantities = field(default_factory=dict)
     conditions: tuple[Condition, ...] = ()
 
 
-class KubeNode(_Object, frozen=True):
+class KubeNode(KubeObject, frozen=True):
     metadata: NodeMetadata
     spec: NodeSpec = field(default_factory=NodeSpec)
     status: NodeStatus = field(default_factory=NodeStatus)
 
 
-class Owner(_Object, frozen=True):
+class Owner(KubeObject, frozen=True):
     kind: str
+    api_version: str = ""
+    name: str = ""
+    uid: str = ""
     controller: bool = False
 
 
-class PodMetadata(_Object, frozen=True):
+class SpecFields(KubeObject, frozen=True):
+    node_name: dict[str, Any] | None = field(default=None, name="f:nodeName")
+
+
+class PodFields(KubeObject, frozen=True):
+    spec: SpecFields | None = field(default=None, name="f:spec")
+
+
+class PodFieldOwner(KubeObject, frozen=True):
+    fields_v1: PodFields | None = None
+
+
+class PodMetadata(KubeObject, frozen=True):
     name: str
     namespace: str
     uid: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
     owner_references: tuple[Owner, ...] = ()
+    finalizers: tuple[str, ...] = ()
+    managed_fields: tuple[PodFieldOwner, ...] = ()
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
 
 
-class Resources(_Object, frozen=True):
+class Resources(KubeObject, frozen=True):
     requests: Quantities = field(default_factory=dict)
 
 
-class Port(_Object, frozen=True):
+class Port(KubeObject, frozen=True):
     host_port: int = 0
 
 
-class Container(_Object, frozen=True):
+class Container(KubeObject, frozen=True):
     resources: Resources = field(default_factory=Resources)
     restart_policy: str = ""
     ports: tuple[Port, ...] = ()
 
 
-class Requirement(_Object, frozen=True):
+class Requirement(KubeObject, frozen=True):
     key: str
     operator: str
     values: tuple[str, ...] = ()
 
 
-class Term(_Object, frozen=True):
+class Term(KubeObject, frozen=True):
     match_expressions: tuple[Requirement, ...] = ()
     match_fields: tuple[Requirement, ...] = ()
 
 
-class NodeSelector(_Object, frozen=True):
+class NodeSelector(KubeObject, frozen=True):
     node_selector_terms: tuple[Term, ...] = ()
 
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
-class NodeAffinity(_Object, frozen=True):
+class NodeAffinity(KubeObject, frozen=True):
     required: NodeSelector = field(default_factory=NodeSelector, name=_REQUIRED)
 
 
-class PodTerm(_Object, frozen=True):
+class PodTerm(KubeObject, frozen=True):
     topology_key: str = ""
 
 
-class PodAntiAffinity(_Object, frozen=True):
+class PodAntiAffinity(KubeObject, frozen=True):
     required: tuple[PodTerm, ...] = field(default=(), name=_REQUIRED)
 
 
-class Affinity(_Object, frozen=True):
+class Affinity(KubeObject, frozen=True):
     node_affinity: NodeAffinity = field(default_factory=NodeAffinity)
     pod_anti_affinity: PodAntiAffinity = field(default_factory=PodAntiAffinity)
 
 
-class Toleration(_Object, frozen=True):
+class Toleration(KubeObject, frozen=True):
     key: str = ""
     operator: str = "Equal"
     value: str = ""
     effect: str = ""
 
 
-class PodSpec(_Object, frozen=True):
+class Claim(KubeObject, frozen=True):
+    name: str
+
+
+class PodSpec(KubeObject, frozen=True):
     node_name: str = ""
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -139,37 +161,69 @@ class PodSpec(_Object, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     priority: int = 0
     active_deadline_seconds: int = 0
+    restart_policy: str = ""
+    scheduler_name: str = ""
+    resource_claims: tuple[Claim, ...] = ()
 
 
-class PodStatus(_Object, frozen=True):
+class ContainerStatus(KubeObject, frozen=True):
+    restart_count: int = 0
+
+
+class PodStatus(KubeObject, frozen=True):
     conditions: tuple[Condition, ...] = ()
+    phase: str = ""
+    container_statuses: tuple[ContainerStatus, ...] = ()
     nominated_node_name: str = ""
     start_time: datetime | None = None
 
 
-class Pod(_Object, frozen=True):
+class Pod(KubeObject, frozen=True):
     metadata: PodMetadata
     spec: PodSpec
     status: PodStatus = field(default_factory=PodStatus)
 
     @property
-    def controller(self) -> str | None:
-        """The kind of object that replaces it when it goes."""
-        owners = self.metadata.owner_references
-        return next((owner.kind for owner in owners if owner.controller), None)
+    def name(self) -> str:
+        return f"{self.metadata.namespace}/{self.metadata.name}"
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((owner for owner in self.metadata.owner_references if owner.controller), None)
 
     @property
     def is_work(self) -> bool:
         """False for DaemonSet and mirror pods, which belong to the node and never leave it."""
         mirror = "kubernetes.io/config.mirror" in self.metadata.annotations
-        return not mirror and self.controller != "DaemonSet"
+        owner = self.controller
+        return not (mirror or (owner and owner.kind == "DaemonSet"))
+
+    @property
+    def is_terminating(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    @property
+    def is_ready(self) -> bool:
+        ready = condition(self.status.conditions, "Ready")
+        return ready is not None and ready.status == "True"
+
+    @property
+    def never_ends(self) -> bool:
+        ending = self.is_terminating or self.spec.active_deadline_seconds
+        return self.spec.restart_policy == "Always" and not ending
+
+    @property
+    def names_its_node(self) -> bool:
+        """It bypassed the scheduler, whose bindings leave no record of who set the field."""
+        owned = (owner.fields_v1 for owner in self.metadata.managed_fields)
+        return any(one and one.spec and one.spec.node_name is not None for one in owned)
 
 
-class PageMetadata(_Object, frozen=True):
+class PageMetadata(KubeObject, frozen=True):
     next: str = field(default="", name="continue")
 
 
-class Page(_Object, Generic[T], frozen=True):
+class Page(KubeObject, Generic[T], frozen=True):
     metadata: PageMetadata
     items: list[T]
 

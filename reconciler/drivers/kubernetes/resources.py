@@ -6,6 +6,7 @@ from functools import lru_cache
 from math import ceil
 
 from reconciler.drivers.kubernetes.objects import Pod, Quantities
+from reconciler.model.snapshot import Resource
 
 Amounts = Counter[str]
 """Thousandths of each resource, as the scheduler counts them."""
@@ -30,12 +31,17 @@ def amounts(quantities: Quantities) -> Amounts:
 
 
 def requests(pod: Pod) -> Amounts:
+    """With its place under the node's limit on pods."""
+    return _peak(pod) + Counter(pods=1000)
+
+
+def _peak(pod: Pod) -> Amounts:
     """The most that it needs at one time. Init containers run in turn, and sidecars stay on."""
     spec = pod.spec
     if len(spec.containers) == 1 and not (
         spec.init_containers or spec.overhead or spec.resources.requests
     ):
-        return +amounts(spec.containers[0].resources.requests)
+        return amounts(spec.containers[0].resources.requests)
     steady: Amounts = Counter()
     peak: Amounts = Counter()
     for container in spec.init_containers:
@@ -56,6 +62,20 @@ def memory_mib(resources: Amounts) -> float:
     return resources["memory"] / 1000 / 2**20
 
 
+def is_gpu(name: str) -> bool:
+    return name.endswith(("/gpu", "/i915", "/xe"))
+
+
 def gpus(resources: Amounts) -> int:
-    found = (n for name, n in resources.items() if name.endswith(("/gpu", "/i915", "/xe")))
-    return sum(found) // 1000
+    return sum(n for name, n in resources.items() if is_gpu(name)) // 1000
+
+
+def is_other(name: str) -> bool:
+    """Whether nodes and jobs have no field of its own for it."""
+    return name not in ("cpu", "memory") and not is_gpu(name)
+
+
+def others(resources: Amounts) -> tuple[Resource, ...]:
+    """Storage and huge pages are in bytes."""
+    found = sorted((name, n // 1000) for name, n in resources.items() if n and is_other(name))
+    return tuple(Resource(name, count) for name, count in found)

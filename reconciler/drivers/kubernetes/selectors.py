@@ -1,8 +1,10 @@
 """Whether a pod may run on a node, by its selector, its node affinity and the node's taints."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Self
 
+from reconciler.drivers.kubernetes.controllers import LabelSelector
+from reconciler.drivers.kubernetes.fence import is_fence
 from reconciler.drivers.kubernetes.objects import (
     KubeNode,
     Pod,
@@ -31,19 +33,33 @@ class Constraints:
         return (
             all(labels.get(key) == value for key, value in self.selector)
             and (not self.terms or any(_matches(term, node, labels) for term in self.terms))
-            and all(self._tolerates(taint) for taint in node.spec.taints)
+            and all(
+                tolerates(self.tolerations, taint) for taint in node.spec.taints if _lasts(taint)
+            )
         )
 
-    def _tolerates(self, taint: Taint) -> bool:
-        # The cordon's own taint goes when the node joins.
-        if taint.effect == "PreferNoSchedule" or taint.key == "node.kubernetes.io/unschedulable":
-            return True
-        return any(
-            toleration.key in ("", taint.key)
-            and toleration.effect in ("", taint.effect)
-            and (toleration.operator == "Exists" or toleration.value == taint.value)
-            for toleration in self.tolerations
-        )
+
+def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:
+    return any(
+        toleration.key in ("", taint.key)
+        and toleration.effect in ("", taint.effect)
+        and (toleration.operator == "Exists" or toleration.value == taint.value)
+        for toleration in tolerations
+    )
+
+
+def selects(selector: LabelSelector | None, labels: Mapping[str, str]) -> bool:
+    return (
+        selector is not None
+        and selector.match_labels.items() <= labels.items()
+        and all(_holds(one, labels.get(one.key)) for one in selector.match_expressions)
+    )
+
+
+def _lasts(taint: Taint) -> bool:
+    """Whether it would still keep pods off the node once that had joined."""
+    lifted = is_fence(taint) or taint.key == "node.kubernetes.io/unschedulable"
+    return not lifted and taint.effect != "PreferNoSchedule"
 
 
 def _matches(term: Term, node: KubeNode, labels: Mapping[str, str]) -> bool:

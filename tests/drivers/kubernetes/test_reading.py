@@ -5,20 +5,20 @@ import json
 import pytest
 
 from reconciler.model.fleet import Node
+from reconciler.model.snapshot import Resource
 from tests.support.kubernetes import LABEL, kubernetes_driver
 from tests.support.slurm import observe, with_tools
 
 UNSCHEDULABLE = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-SIZE = {"cpu": "8", "memory": "16Gi"}
+SIZE = {"cpu": "8", "memory": "16Gi", "pods": "110"}
 
 
 def node(name, labels=None, ready="True", ours=False, taints=(), size=SIZE, allocatable=None):
-    owner = {"manager": "reconcile", "fieldsV1": {"f:spec": {"f:unschedulable": {}}}}
-    cordon = {"annotations": {"reconcile/cordoned": "true"}, "managedFields": [owner]}
+    fence = {"key": "reconcile/fence", "value": "00000000", "effect": "NoSchedule"}
     return {
-        "metadata": {"name": name, "labels": labels or {}} | (cordon if ours else {}),
-        "spec": {"unschedulable": ours, "taints": taints},
+        "metadata": {"name": name, "labels": labels or {}},
+        "spec": {"taints": [*taints, fence] if ours else taints},
         "status": {
             "capacity": size,
             "allocatable": allocatable or size,
@@ -162,3 +162,50 @@ def test_a_stranger_is_not_lent_while_it_could_be_a_node_that_no_host_matches(re
     seen = read([node("n1"), node("ip-10-0-0-7")], fleet=fleet).nodes
     assert "ip-10-0-0-7: set reconcile_name, or leave it out" in seen["stranger"].anchored
     assert not seen["N1"].anchored
+
+
+def test_nodes_and_pods_carry_whatever_else_the_scheduler_counts(read):
+    counted = {"nvidia.com/mig-1g.10gb": "7", "hugepages-2Mi": "4Mi", "ephemeral-storage": "9k"}
+    member = node(
+        "n1", {LABEL: "a"}, size=SIZE | counted, allocatable=SIZE | counted | {"pods": "9"}
+    )
+    sliced = pod(nodeName="n1", containers=[asks(**{"nvidia.com/mig-1g.10gb": "2"})])
+    seen = read([member], sliced, pod("DaemonSet", nodeName="n1"))
+    assert {one.name: one.count for one in seen.nodes["n1"].resources} == {
+        "nvidia.com/mig-1g.10gb": 7,
+        "hugepages-2Mi": 4 * 2**20,
+        "ephemeral-storage": 9000,
+        "pods": 9,
+    }
+    (job,) = seen.jobs
+    assert job.resources == (Resource("nvidia.com/mig-1g.10gb", 2), Resource("pods", 2))
+
+
+@pytest.mark.parametrize(
+    ("reported", "declared", "state"),
+    [
+        ({}, 4, "pending"),
+        ({"nvidia.com/gpu": "0"}, 4, "pending"),
+        ({}, None, "blocked"),
+        ({}, 1, "blocked"),
+        ({"amd.com/gpu": "0"}, 4, "blocked"),
+        ({"nvidia.com/gpu": "0", "nvidia.com/mig-1g.10gb": "7"}, 4, "blocked"),
+    ],
+)
+def test_the_inventorys_gpus_count_while_a_node_reports_none(read, reported, declared, state):
+    lent = node("n1", ours=True, size=SIZE | reported)
+    wants = pod(containers=[asks(**{"nvidia.com/gpu": "2"})])
+    (job,) = read([lent], wants, fleet=[Node("n1", gpus=declared)]).jobs
+    assert (job.state, job.unschedulable) == (state, True)
+
+
+def test_a_pod_that_is_refused_an_empty_member_wants_no_more_nodes_like_it(read):
+    east, west = {"zone": "east"}, {"zone": "west"}
+    nodes = [node("n1", east | {LABEL: "a"}), node("n2", east, ours=True)]
+    refused = pod(schedulerName="default-scheduler", nodeSelector={LABEL: "a"})
+    (job,) = read(nodes, refused).jobs
+    assert job.state == "blocked" and "even n1, which is empty" in job.reason
+    (job,) = read([*nodes, node("n3", west, ours=True)], refused).jobs
+    assert (job.state, job.only_on) == ("pending", ("n3",))
+    (job,) = read(nodes, pod(schedulerName="volcano")).jobs
+    assert job.state == "pending"

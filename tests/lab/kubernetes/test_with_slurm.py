@@ -40,7 +40,6 @@ def overfill(slurm):
 
 
 def test_a_node_goes_to_a_waiting_pod_and_returns_once_it_is_empty(site, slurm, kubernetes, shared):
-    kubernetes.kubectl("uncordon", "n1")
     kubernetes.kubectl("cordon", "n1")
     kubernetes.submit("train", "pods", cpu="6")
 
@@ -57,29 +56,22 @@ def test_a_node_goes_to_a_waiting_pod_and_returns_once_it_is_empty(site, slurm, 
     kubernetes.finish("train")
     assert moved(site.apply()) == [(node, "pods", "batch")]
     slurm.wait_for(job, "RUNNING")
-    assert kubernetes.cordoned(node) and kubernetes.members("pods") == []
+    assert kubernetes.fenced(node) and kubernetes.members("pods") == []
     assert kubernetes.cordoned("n1")
 
 
-def test_a_cordon_that_someone_renews_during_a_drain_is_never_lifted(site, kubernetes, shared):
-    shared({"algorithm": "static", "split": {"batch": "rest", "pods": 1}})
-    [(node, _, _)] = moved(site.apply())
-    kubernetes.occupy(node, "train")
-    shared({"algorithm": "static", "split": {"batch": "100%"}})
-    assert site.apply()["status"] == "waiting"
-
-    kubernetes.kubectl("uncordon", node)
-    kubernetes.kubectl("cordon", node)
+def test_a_cordon_on_a_node_that_we_have_lent_is_never_lifted(site, kubernetes, shared):
+    site.apply()
+    kubernetes.kubectl("cordon", *(f"n{i}" for i in range(1, 8)))
     shared({"algorithm": "static", "split": {"batch": "rest", "pods": 1}})
     run = site.apply()
-    assert [(one["name"], one["reason"]) for one in run["held"]] == [(node, "cordoned by kubectl")]
-    assert kubernetes.cordoned(node) and len(kubernetes.members("pods")) == 1
+    assert [one["reason"] for one in run["held"]] == ["cordoned by kubectl"] * 7
+    assert kubernetes.members("pods") == ["n8"]
 
 
 def test_a_node_that_works_for_slurm_is_closed_to_pods(site, slurm, kubernetes, shared):
-    kubernetes.kubectl("uncordon", "n2")
     assert moved(site.apply()) == []
-    assert kubernetes.cordoned("n2") and slurm.state("n2") == "IDLE"
+    assert kubernetes.fenced("n2") and slurm.state("n2") == "IDLE"
 
 
 def test_requeue_evicts_and_the_node_leaves_once_the_pod_has_gone(site, slurm, kubernetes, shared):

@@ -1,8 +1,8 @@
 """A real Kubernetes control plane, with kubectl behind sshd as the host `kube`.
 
 There is no kubelet, so the fixture `kubernetes` plays its part. Each test starts with no pods, and
-with Ready nodes n1 to n8 that are in no pool and under the product's cordon, as if they worked
-elsewhere. On `kube`, kubectl has only the role that the driver's manual gives.
+with Ready nodes n1 to n8 that are in no pool.
+On `kube`, kubectl has only the role that the driver's manual gives.
 """
 
 import json
@@ -20,15 +20,32 @@ PORT = 16443
 BIN = CACHE / "kubernetes" / "bin"
 MANUAL = ROOT / "docs" / "drivers" / "kubernetes.md"
 READY = [{"type": "Ready", "status": "True"}]
+DRA = "resource.k8s.io/v1"
+APIS = {"ReplicaSet": "apps/v1", "DaemonSet": "apps/v1", "Job": "batch/v1"}
+
+
+def _pod(name, value, *, cpu="1", limits=None, owner="ReplicaSet", metadata=None, **spec):
+    """Its owner doesn't exist, so nothing replaces it."""
+    asked = {"requests": {"cpu": cpu}, "limits": limits}
+    parent = {"kind": owner, "name": name, "uid": name, "controller": True}
+    owners = [parent | {"apiVersion": APIS.get(owner, "example.com/v1")}] if owner else []
+    usual = {
+        "containers": [{"name": "main", "image": "none", "resources": asked}],
+        "nodeSelector": {LABEL: value} if value else {},
+        "restartPolicy": "Never",
+    }
+    about = {"name": name, "ownerReferences": owners} | (metadata or {})
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": about, "spec": usual | spec}
 
 
 class Kubernetes:
     def __init__(self, ssh):
         self.folder = scratch("kubernetes")
+        self._used = set()
         self._start_api()
         client = {"kubeconfig": self.admin, "leader_elect": "false", "secure_port": 0}
         self._daemon("kube-scheduler", **client)
-        self._daemon("kube-controller-manager", controllers="disruption", **client)
+        self._daemon("kube-controller-manager", controllers="disruption,job,replicaset", **client)
         blocks = re.findall(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)
         self.kubectl("create", "-f", "-", input=next(b for b in blocks if "ClusterRole" in b))
         self.env = {"PATH": f"{BIN}:/usr/bin:/bin", "KUBECONFIG": str(self.account("reconcile"))}
@@ -49,6 +66,16 @@ class Kubernetes:
         token = self.kubectl("create", "token", name, "-n", "kube-system", "--duration=24h")
         return self.write_kubeconfig(name, token.strip())
 
+    def account_with(self, name, *grants):
+        """A new account. Each grant is verbs and resources, such as `list,patch nodes`."""
+        self.kubectl("create", "serviceaccount", name, "-n", "kube-system")
+        for number, (verbs, kinds) in enumerate(map(str.split, grants)):
+            role = f"{name}-{number}"
+            self.kubectl("create", "clusterrole", role, f"--verb={verbs}", f"--resource={kinds}")
+            binding = (f"--clusterrole={role}", f"--serviceaccount=kube-system:{name}")
+            self.kubectl("create", "clusterrolebinding", role, *binding)
+        return str(self.account(name))
+
     def get(self, *what):
         return json.loads(self.kubectl("get", *what, "-o", "json"))
 
@@ -59,34 +86,44 @@ class Kubernetes:
 
     def register(self, *names, **capacity):
         """More nodes, like the first eight."""
-        mark = {"reconcile/cordoned": "true"}
         capacity = {"cpu": "8", "memory": "16000Mi", "pods": "110"} | capacity
         nodes = (
             {
                 "apiVersion": "v1",
                 "kind": "Node",
-                "metadata": {
-                    "name": name,
-                    "labels": {"kubernetes.io/hostname": name},
-                    "annotations": mark,
-                },
-                "spec": {"unschedulable": True},
+                "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name}},
                 "status": {"capacity": capacity, "conditions": READY},
             }
             for name in names
         )
-        self.create(*nodes, manager="reconcile")
+        self.create(*nodes, manager="kubelet")
 
     def join(self, value, *nodes):
         """Put nodes in service in a pool, as an administrator would."""
-        metadata = {"labels": {LABEL: value}, "annotations": None}
-        change = {"metadata": metadata, "spec": {"unschedulable": None}}
+        change = {"metadata": {"labels": {LABEL: value}}, "spec": {"taints": None}}
         self.kubectl("patch", "node", *nodes, "--type=merge", "-p", json.dumps(change))
 
+    def cordon_as_released(self, *nodes):
+        """As release 0.1 did."""
+        mark = {"annotations": {"reconcile/cordoned": "true"}}
+        change = json.dumps({"metadata": mark, "spec": {"unschedulable": True}})
+        self.kubectl("patch", "node", *nodes, "--field-manager=reconcile", "-p", change)
+
     def members(self, value):
-        """The pool's uncordoned nodes."""
+        """The pool's nodes that take pods."""
         nodes = self.get("nodes", "-l", f"{LABEL}={value}")["items"]
-        return [node["metadata"]["name"] for node in nodes if not node["spec"].get("unschedulable")]
+        return [
+            node["metadata"]["name"]
+            for node in nodes
+            if not (node["spec"].get("unschedulable") or node["spec"].get("taints"))
+        ]
+
+    def taints(self, node):
+        return {t["key"]: t.get("value") for t in self.get("node", node)["spec"].get("taints", ())}
+
+    def fenced(self, node):
+        """The value of the product's taint, if it has one."""
+        return self.taints(node).get("reconcile/fence")
 
     def cordoned(self, node):
         return self.get("node", node)["spec"].get("unschedulable", False)
@@ -95,20 +132,76 @@ class Kubernetes:
         change = json.dumps({"status": status})
         self.kubectl("patch", kind, name, "--subresource=status", "--type=merge", "-p", change)
 
-    def submit(self, name, value=None, *, cpu="1", owner="Job", metadata=None, **spec):
+    def submit(self, name, value=None, **settings):
         """Create a pod for the pool `value`, and wait for the scheduler's verdict."""
-        container = {"name": "main", "image": "none", "resources": {"requests": {"cpu": cpu}}}
-        parent = {"apiVersion": "v1", "kind": owner, "name": name, "uid": name, "controller": True}
-        about = {"name": name, "ownerReferences": [parent] if owner else []} | (metadata or {})
-        spec = {"containers": [container], "nodeSelector": {LABEL: value} if value else {}} | spec
-        self.create({"apiVersion": "v1", "kind": "Pod", "metadata": about, "spec": spec})
-        if "nodeName" not in spec:
-            until(lambda: self.get("pod", name)["status"].get("conditions"))
+        self.create(_pod(name, value, **settings))
+        until(lambda: self.get("pod", name)["status"].get("conditions"))
 
     def occupy(self, node, name, **settings):
         """Start a pod on `node`."""
-        self.submit(name, nodeName=node, **settings)
-        self.set_status("pod", name, phase="Running", conditions=READY)
+        target = {"metadata": {"name": name}, "target": {"name": node}}
+        binding = {"apiVersion": "v1", "kind": "Binding"} | target
+        pod = _pod(name, None, schedulerName="none", **settings)
+        self.create(*([pod] if "nodeName" in settings else [pod, binding]))
+        self.start(name)
+
+    def start(self, *pods):
+        for pod in pods:
+            self.set_status("pod", pod, phase="Running", conditions=READY)
+
+    def launch(self, kind, name, node, count=1, pod=None, **spec):
+        """A real Job or ReplicaSet, whose `count` pods run on `node`. Returns their names."""
+        labels = {"app": name}
+        template = _pod(name, None, **pod or {})["spec"]
+        template["nodeSelector"] = {"kubernetes.io/hostname": node} if node else {}
+        if kind == "Job":
+            spec |= {"parallelism": count, "completions": count}
+        else:
+            spec |= {"replicas": count, "selector": {"matchLabels": labels}}
+            template["restartPolicy"] = "Always"
+        spec["template"] = {"metadata": {"labels": labels}, "spec": template}
+        self._used.add(f"apis/{APIS[kind]}/namespaces/default/{kind.lower()}s")
+        about = {"apiVersion": APIS[kind], "kind": kind, "metadata": {"name": name}}
+        self.create(about | {"spec": spec})
+        return self.start_new(name, count)
+
+    def start_new(self, app, count=1):
+        """Start a controller's next `count` pods, once the scheduler has placed them."""
+
+        def placed():
+            found = ("-l", f"app={app}", "--field-selector=status.phase=Pending,spec.nodeName!=")
+            names = [pod["metadata"]["name"] for pod in self.get("pods", *found)["items"]]
+            return len(names) == count and names
+
+        names = until(placed)
+        self.start(*names)
+        return names
+
+    def budget(self, app, rule):
+        """A disruption budget for the pods with this label, once its controller has seen it."""
+        self.kubectl("create", "pdb", app, f"--selector=app={app}", rule)
+        until(lambda: self.get("pdb", app)["status"].get("conditions"))
+
+    def claim(self, name, device_class):
+        """Create a DRA claim for one device. Returns the settings of a pod that uses it."""
+        request = {"name": "one", "exactly": {"deviceClassName": device_class}}
+        self._create_dra("ResourceClaim", name, devices={"requests": [request]})
+        return {"resourceClaims": [{"name": name, "resourceClaimName": name}]}
+
+    def offer_device(self, node, device_class):
+        """As a DRA driver would."""
+        self._create_dra("DeviceClass", device_class)
+        pool = {"name": node, "generation": 1, "resourceSliceCount": 1}
+        devices = {"driver": "gpu.example.com", "pool": pool, "devices": [{"name": "gpu0"}]}
+        self._create_dra("ResourceSlice", node, nodeName=node, **devices)
+        self._used |= {f"apis/{DRA}/resourceslices", f"apis/{DRA}/deviceclasses"}
+
+    def _create_dra(self, kind, name, **spec):
+        self.create({"apiVersion": DRA, "kind": kind, "metadata": {"name": name}, "spec": spec})
+
+    def terminating(self):
+        pods = (pod["metadata"] for pod in self.get("pods")["items"])
+        return [pod["name"] for pod in pods if "deletionTimestamp" in pod]
 
     def node_of(self, pod):
         return self.get("pod", pod)["spec"].get("nodeName")
@@ -121,12 +214,21 @@ class Kubernetes:
 
     def reset(self):
         for kind in (
+            *self._used,
             "api/v1/namespaces/default/pods",
             "apis/policy/v1/namespaces/default/poddisruptionbudgets",
             "api/v1/nodes",
         ):
-            self.kubectl("delete", "--raw", f"/{kind}?gracePeriodSeconds=0")
+            self._delete_all(kind)
+        if self._used:
+            # A controller may replace a pod before it learns that it has been deleted itself.
+            until(lambda: self._delete_all("api/v1/namespaces/default/pods") == [])
+            self._used.clear()
         self.register(*NODES)
+
+    def _delete_all(self, kind):
+        path = f"/{kind}?gracePeriodSeconds=0&propagationPolicy=Background"
+        return json.loads(self.kubectl("delete", "--raw", path))["items"] or []
 
     def _start_api(self):
         key, tokens, token = self.folder / "key", self.folder / "tokens", secrets.token_hex()
