@@ -294,7 +294,9 @@ class Campus(Slurm):
             client.chmod(0o755)
 
     def _start_accounting(self):
-        database = ("--no-defaults", "--user=root", f"--datadir={self.folder}/db")
+        # Temporary files are named by process id, which another lab's database may share.
+        folders = (f"--datadir={self.folder}/db", f"--tmpdir={self.folder}")
+        database = ("--no-defaults", "--user=root", *folders)
         small = ("--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0")
         sh("mariadb-install-db", *database, *small, "--skip-test-db")
         listening = ("--bind-address=127.0.0.1", f"--port={self._port + 98}")
