@@ -21,11 +21,15 @@ def missing_fences(
     for node in nodes:
         record = state.nodes.get(node.name, BLANK)
         sidelined = record.drained and node.state in ("held", "unknown")
-        if node.group is None or record.hold or not (node.conflict or sidelined):
+        if (
+            node.group is None
+            or record.hold
+            or not (node.conflict or sidelined or record.inherited)
+        ):
             continue
         for driver, seen in survey.views[node.name].items():
             rival = driver.shows_drains and node.group not in driver.groups
-            amiss = sidelined and (seen.refence or (seen.held and not seen.drained))
+            amiss = seen.refence or (sidelined and seen.held and not seen.drained)
             if rival and (seen.open or amiss) and not seen.stuck:
                 move = Move(node.name, node.group, node.group, "conflict", node.conflict)
                 missing.setdefault(Step("drain", driver), []).append(move)

@@ -106,7 +106,8 @@ def _obstacle(move: Move, node: NodeState, fleet: Fleet) -> str:
     if move.destination and fleet[move.node].retire:
         return "the inventory gives it reconcile_retire"
     if node.state in ("held", "unknown"):
-        return f"{node.state}: {node.reason}"
+        later = "" if move.destination or move.cause != "manual" else "; it is removed after that"
+        return f"{node.state}: {node.reason}{later}"
     return next((bar.reason for bar in node.barred if bar.group == move.destination), "")
 
 

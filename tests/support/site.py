@@ -18,6 +18,7 @@ class Site:
     folder: Path
     ssh_config: Path | None = None
     env: dict = field(default_factory=dict)
+    command: Path = COMMAND
 
     def write(self, name, text):
         path = self.folder / name
@@ -37,7 +38,7 @@ class Site:
     def start(self, *arguments, **settings):
         ssh = ["--ssh-config", self.ssh_config] if self.ssh_config else []
         return subprocess.Popen(
-            [COMMAND, *ssh, *map(str, arguments)],
+            [self.command, *ssh, *map(str, arguments)],
             **{
                 "cwd": self.folder,
                 "env": os.environ | self.env,
