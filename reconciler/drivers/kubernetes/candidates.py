@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Self
 
-from reconciler.drivers.interface import Sightings
 from reconciler.drivers.kubernetes.nodes import Labels
 from reconciler.drivers.kubernetes.objects import Pod
 from reconciler.drivers.kubernetes.reading import Reading
@@ -22,14 +21,11 @@ class Needs:
     asked: frozenset[tuple[str, int]]
     devices: bool
     """It has a DRA claim."""
-    alone: bool
-    """It is placed by itself. Another scheduler may leave nodes empty until a whole gang fits."""
 
     @classmethod
     def of(cls, pod: Pod, asked: Amounts) -> Self:
-        alone = pod.spec.scheduler_name == "default-scheduler"
         claims = bool(pod.spec.resource_claims)
-        return cls(Constraints.of(pod), frozenset(asked.items()), claims, alone)
+        return cls(Constraints.of(pod), frozenset(asked.items()), claims)
 
 
 @frozen
@@ -39,21 +35,13 @@ class Reach:
     groups: tuple[str, ...]
     only_on: tuple[str, ...]
     fits: bool
-    refused_on: str
-    """An empty member that seems to suit them, but that the scheduler has not used."""
 
 
 class Candidates:
     def __init__(
-        self,
-        reading: Reading,
-        sightings: Sightings,
-        fleet: Fleet,
-        groups: Mapping[str, Group],
-        labels: Labels,
+        self, reading: Reading, fleet: Fleet, groups: Mapping[str, Group], labels: Labels
     ) -> None:
-        self._reading, self._sightings, self._fleet = reading, sightings, fleet
-        self._labels = labels
+        self._reading, self._fleet, self._labels = reading, fleet, labels
         nodes, ours = reading.nodes, set(labels.values())
         self._sizes = {name: amounts(node.status.allocatable) for name, node in nodes.items()}
         self._bare = {
@@ -64,16 +52,10 @@ class Candidates:
         self._allowed: dict[Constraints, dict[str, list[str]]] = {}
 
     def reach(self, needs: Needs) -> Reach:
-        serving: dict[str, set[str]] = {}
-        refused: list[str] = []
-        for group, allowed in self._allowed_by(needs.constraints).items():
-            fitting = {name for name in allowed if self._fits(name, needs)}
-            # It needs something that we can't see, so more of the same would take the whole fleet.
-            if empty := [name for name in fitting if needs.alone and self._is_unused(name, group)]:
-                useless = {self._kind(name, needs) for name in empty}
-                fitting = {name for name in fitting if self._kind(name, needs) not in useless}
-                refused += empty
-            serving[group] = fitting
+        serving = {
+            group: {name for name in allowed if self._fits(name, needs)}
+            for group, allowed in self._allowed_by(needs.constraints).items()
+        }
         groups = sorted(group for group, names in serving.items() if names)
         nodes = set().union(*serving.values())
         everywhere = all(self._eligible[group] <= nodes for group in groups)
@@ -82,7 +64,6 @@ class Candidates:
             groups=tuple(groups or sorted(serving or named)),
             only_on=() if everywhere else tuple(sorted(nodes)),
             fits=bool(groups),
-            refused_on=min(refused, default=""),
         )
 
     def _allowed_by(self, constraints: Constraints) -> dict[str, list[str]]:
@@ -106,7 +87,7 @@ class Candidates:
         return all(n <= (size[key] or self._declared(name, key)) for key, n in needs.asked)
 
     def _may_have_devices(self, name: str) -> bool:
-        offered = self._drivers
+        offered = self._with_devices
         return not offered or "" in offered or self._reading.nodes[name].metadata.name in offered
 
     def _declared(self, name: str, resource: str) -> int:
@@ -119,21 +100,7 @@ class Candidates:
         other_vendor = resource not in size and any(map(is_gpu, size))
         return 0 if reports or other_vendor else declared * 1000
 
-    def _is_unused(self, name: str, group: str) -> bool:
-        seen = self._sightings[name]
-        return group in seen.groups and seen.open and not (seen.busy or seen.held)
-
-    def _kind(self, name: str, needs: Needs) -> tuple[frozenset[object], ...]:
-        """What may tell one node from another for the scheduler."""
-        own_name = self._reading.nodes[name].metadata.name
-        labels = (pair for pair in self._bare[name].items() if pair[0] != "kubernetes.io/hostname")
-        drivers = self._drivers.get(own_name, ()) if needs.devices else ()
-        return frozenset(labels), frozenset(self._sizes[name]), frozenset(drivers)
-
     @cached_property
-    def _drivers(self) -> Mapping[str, set[str]]:
-        """The DRA drivers that offer devices on each node. Devices of no one node are under ""."""
-        found = defaultdict(set)
-        for one in self._reading.slices or ():
-            found[one.spec.node_name].add(one.spec.driver)
-        return dict(found)
+    def _with_devices(self) -> set[str]:
+        """The nodes that DRA drivers offer devices on. Those that nodes share are on ""."""
+        return {one.spec.node_name for one in self._reading.slices or ()}

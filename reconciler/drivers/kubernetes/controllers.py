@@ -77,7 +77,6 @@ class Budget(KubeObject, frozen=True):
 
 
 class SliceSpec(KubeObject, frozen=True):
-    driver: str
     node_name: str = ""
 
 

@@ -7,7 +7,6 @@ from functools import cache
 from math import ceil, copysign, log10
 from typing import Any
 
-from reconciler.drivers.interface import Sightings
 from reconciler.drivers.kubernetes import resources
 from reconciler.drivers.kubernetes.candidates import Candidates, Needs, Reach
 from reconciler.drivers.kubernetes.nodes import Labels, groups_of
@@ -19,6 +18,7 @@ from reconciler.model.policy import Group
 from reconciler.model.snapshot import Job
 
 _CLAIM_AMISS = re.compile(r"persistentvolumeclaim|device class .* does not exist", re.IGNORECASE)
+_GANG_KEYS = ("scheduling.k8s.io/group-name", "scheduling.x-k8s.io/pod-group", "pod-group-name")
 
 
 def running(name: str, node: KubeNode, pods: Sequence[Pod], labels: Labels) -> Iterator[Job]:
@@ -40,16 +40,12 @@ def running(name: str, node: KubeNode, pods: Sequence[Pod], labels: Labels) -> I
 
 
 def waiting(
-    reading: Reading,
-    sightings: Sightings,
-    fleet: Fleet,
-    groups: Mapping[str, Group],
-    labels: Labels,
+    reading: Reading, fleet: Fleet, groups: Mapping[str, Group], labels: Labels
 ) -> Iterator[Job]:
     """The unplaced pods that some group's nodes could run."""
     if not reading.unplaced:
         return
-    reach_of = cache(Candidates(reading, sightings, fleet, groups, labels).reach)
+    reach_of = cache(Candidates(reading, fleet, groups, labels).reach)
     for pod in reading.unplaced:
         verdict = condition(pod.status.conditions, "PodScheduled")
         if not verdict or not pod.is_work or pod.is_terminating:
@@ -68,7 +64,7 @@ def waiting(
             reason=obstacle or verdict.message,
             only_on=reach.only_on,
             exclusive=_needs_another_node(pod),
-            unschedulable=verdict.reason == "Unschedulable",
+            unschedulable=verdict.reason == "Unschedulable" and not _is_in_gang(pod),
         )
 
 
@@ -78,13 +74,14 @@ def _obstacle(pod: Pod, verdict: Condition, reach: Reach) -> str:
         return verdict.message or verdict.reason or "not yet scheduled"
     if pod.status.nominated_node_name:
         return f"the scheduler is making room on {pod.status.nominated_node_name}"
-    if reach.fits:
-        return ""
-    if reach.refused_on:
-        return (
-            f"the scheduler refuses it even {reach.refused_on}, which is empty: {verdict.message}"
-        )
-    return "no node that may join meets its requests, selectors and tolerations"
+    if not reach.fits:
+        return "no node that may join meets its requests, selectors and tolerations"
+    return ""
+
+
+def _is_in_gang(pod: Pod) -> bool:
+    """Its scheduler refuses it a node that has room, until there is room for the whole gang."""
+    return any(key in pod.metadata.labels or key in pod.metadata.annotations for key in _GANG_KEYS)
 
 
 def _needs_another_node(pod: Pod) -> bool:

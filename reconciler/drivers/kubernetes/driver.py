@@ -54,9 +54,7 @@ class KubernetesDriver(Driver):
         stuck = list(self._stuck(reading, sightings))
         if not queue:
             return Observation(sightings, stuck=stuck)
-        jobs = list(
-            demand.waiting(reading, sightings, self.context.fleet, self.groups, self._labels)
-        )
+        jobs = list(demand.waiting(reading, self.context.fleet, self.groups, self._labels))
         for name, node in reading.nodes.items():
             jobs += demand.running(name, node, reading.pods_on(name), self._labels)
         # Two clusters never share a node's uid.
@@ -64,11 +62,17 @@ class KubernetesDriver(Driver):
         return Observation(sightings, jobs, cluster=uid, stuck=stuck)
 
     def drain(self, moves: Sequence[Move]) -> Sightings:
-        return self._take(moves, self._close)
+        def close(move: Move, node: KubeNode, seen: Sighting) -> Patch:
+            # The fence leaves a hold as it is, and keeps the node closed once that is lifted.
+            must = move.cause in ("retire", "conflict")
+            return self._close(move, node, seen) if must or not seen.held else []
+
+        return self._take(moves, close)
 
     def remove(self, moves: Sequence[Move]) -> Sightings:
         def leave(move: Move, node: KubeNode, seen: Sighting) -> Patch:
-            # It is being retired, and must stay closed when its hold is lifted.
+            if seen.held and move.cause != "retire":
+                return []
             if seen.held and not (seen.drained or seen.stuck):
                 return self._close(move, node, seen)
             return [] if seen.open or seen.busy else patches.leave(node, self._labels)
@@ -238,8 +242,7 @@ def _due(moves: Sequence[Move], step: Step, reading: Reading, seen: Sightings) -
     due = {}
     for move in moves:
         node, sighting = reading.nodes.get(move.node), seen[move.node]
-        ours_to_move = move.cause == "retire" or not sighting.held
-        if node and ours_to_move and (patch := step(move, node, sighting)):
+        if node and (patch := step(move, node, sighting)):
             due[move.node] = msgspec.json.encode(patch).decode()
     return due
 

@@ -162,7 +162,6 @@ class PodSpec(KubeObject, frozen=True):
     priority: int = 0
     active_deadline_seconds: int = 0
     restart_policy: str = ""
-    scheduler_name: str = ""
     resource_claims: tuple[Claim, ...] = ()
 
 

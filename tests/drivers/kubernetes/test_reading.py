@@ -199,13 +199,8 @@ def test_the_inventorys_gpus_count_while_a_node_reports_none(read, reported, dec
     assert (job.state, job.unschedulable) == (state, True)
 
 
-def test_a_pod_that_is_refused_an_empty_member_wants_no_more_nodes_like_it(read):
-    east, west = {"zone": "east"}, {"zone": "west"}
-    nodes = [node("n1", east | {LABEL: "a"}), node("n2", east, ours=True)]
-    refused = pod(schedulerName="default-scheduler", nodeSelector={LABEL: "a"})
-    (job,) = read(nodes, refused).jobs
-    assert job.state == "blocked" and "even n1, which is empty" in job.reason
-    (job,) = read([*nodes, node("n3", west, ours=True)], refused).jobs
-    assert (job.state, job.only_on) == ("pending", ("n3",))
-    (job,) = read(nodes, pod(schedulerName="volcano")).jobs
-    assert job.state == "pending"
+def test_a_pod_of_a_gang_may_have_room_although_it_is_refused(read):
+    one_of_many = pod()
+    one_of_many["metadata"]["annotations"] = {"scheduling.k8s.io/group-name": "train"}
+    jobs = read([node("n1")], pod(), one_of_many).jobs
+    assert [job.unschedulable for job in jobs] == [True, False]

@@ -40,6 +40,12 @@ def test_a_cordon_on_a_node_that_we_have_lent_is_kept(kubernetes, driver):
     assert kubernetes.fenced("n1") == kubernetes.fenced("n2") == "00000000.batch"
 
 
+def test_a_cordoned_node_that_works_elsewhere_is_fenced_under_its_cordon(kubernetes, driver):
+    kubernetes.kubectl("cordon", "n1")
+    seen = driver.drain(moves("n1", "batch", "batch", cause="conflict"))["n1"]
+    assert (seen.fenced_for, seen.held) == ("batch", "cordoned by kubectl")
+
+
 def test_what_others_change_between_our_read_and_write_is_kept(kubernetes, driver):
     meanwhile(driver, kubernetes, "taint node n1 first=1:NoSchedule")
     assert driver.drain(moves("n1", None, "batch"))["n1"].drained

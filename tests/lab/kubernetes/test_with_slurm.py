@@ -46,12 +46,12 @@ def test_a_node_goes_to_a_waiting_pod_and_returns_once_it_is_empty(site, slurm, 
     [(node, source, destination)] = moved(site.apply())
     assert (source, destination) == ("batch", "pods") and node != "n1"
     assert until(lambda: kubernetes.node_of("train")) == node
-    assert node not in slurm.members("a") and "DRAIN" in slurm.state(node)
+    assert list(slurm.fences()) == [node]
     assert moved(site.apply()) == []
 
     job = overfill(slurm)
     site.apply()
-    assert node not in slurm.members("a") and not kubernetes.evicted("train")
+    assert node in slurm.fences() and not kubernetes.evicted("train")
 
     kubernetes.finish("train")
     assert moved(site.apply()) == [(node, "pods", "batch")]
@@ -62,11 +62,12 @@ def test_a_node_goes_to_a_waiting_pod_and_returns_once_it_is_empty(site, slurm, 
 
 def test_a_cordon_on_a_node_that_we_have_lent_is_never_lifted(site, kubernetes, shared):
     site.apply()
-    kubernetes.kubectl("cordon", *(f"n{i}" for i in range(1, 8)))
     shared({"algorithm": "static", "split": {"batch": "rest", "pods": 1}})
+    [(node, _, _)] = moved(site.plan())
+    kubernetes.kubectl("cordon", node)
     run = site.apply()
-    assert [one["reason"] for one in run["held"]] == ["cordoned by kubectl"] * 7
-    assert kubernetes.members("pods") == ["n8"]
+    assert [(one["name"], one["reason"]) for one in run["held"]] == [(node, "cordoned by kubectl")]
+    assert kubernetes.cordoned(node)
 
 
 def test_a_node_that_works_for_slurm_is_closed_to_pods(site, slurm, kubernetes, shared):
@@ -81,10 +82,10 @@ def test_requeue_evicts_and_the_node_leaves_once_the_pod_has_gone(site, slurm, k
     shared(preempt="requeue", sla="7d")
     overfill(slurm)
     assert site.apply()["status"] == "waiting"
-    assert kubernetes.evicted("train") and node not in slurm.members("a")
+    assert kubernetes.evicted("train") and node in slurm.fences()
 
     kubernetes.kubectl("delete", "pod", "train", "--force")
-    assert site.apply()["status"] == "converged" and node in slurm.members("a")
+    assert site.apply()["status"] == "converged" and not slurm.fences()
 
 
 def test_one_cluster_that_is_reached_in_two_ways_is_an_error(site, kubernetes):

@@ -153,7 +153,8 @@ class Kubernetes:
         """A real Job or ReplicaSet, whose `count` pods run on `node`. Returns their names."""
         labels = {"app": name}
         template = _pod(name, None, **pod or {})["spec"]
-        template["nodeSelector"] = {"kubernetes.io/hostname": node} if node else {}
+        if node:
+            template["nodeSelector"] = {"kubernetes.io/hostname": node}
         if kind == "Job":
             spec |= {"parallelism": count, "completions": count}
         else:
