@@ -41,18 +41,21 @@ def arrivals(run):
 @pytest.mark.parametrize("need", ["slice", "device", "place under the pod limit"])
 def test_a_pod_gets_a_node_for_whatever_it_lacks(site, kubernetes, pools, need):
     kubernetes.register("m1", **{MIG: "7"})
-    kubernetes.register("full", pods="1")
-    kubernetes.join("b", "full" if "limit" in need else "n1")
-    kubernetes.join("a", "n2", "m1")
+    kubernetes.register("full", **{"pods" if "limit" in need else MIG: "1"})
+    kubernetes.join("b", "full")
+    kubernetes.join("a", "m1")
+    asks = {"limits": {MIG: "1"}} if need == "slice" else {}
+    kubernetes.occupy("full", "first", **asks)
     if "limit" in need:
-        kubernetes.occupy("full", "first")
         pools("full", "m1")
-        kubernetes.submit("waiting", "b")
     else:
-        pools("n1", "n2", "m1")
+        kubernetes.register("bare")
+        kubernetes.join("a", "bare")
+        pools("full", "bare", "m1")
+    if need == "device":
         kubernetes.offer_device("m1", "gpu")
-        asks = {"limits": {MIG: "1"}} if need == "slice" else kubernetes.claim("one", "gpu")
-        kubernetes.submit("waiting", "b", **asks)
+        asks = kubernetes.claim("one", "gpu")
+    kubernetes.submit("waiting", "b", **asks)
     assert arrivals(site.apply()) == [("m1", "b")]
     assert until(lambda: kubernetes.node_of("waiting")) == "m1"
 
