@@ -1,50 +1,25 @@
-"""The inventories that `reconcile init` writes, and the patterns that a policy names them by."""
+"""The inventories that `reconcile init` writes."""
 
 import re
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from reconciler.config.inventory import Inventory
 from reconciler.drivers.interface import Sighting
-from reconciler.model.frozen import frozen
 from reconciler.model.names import fold
 from reconciler.onboarding.discovery import Discovery
+from reconciler.onboarding.patterns import Patterns
 
 _FOLDED = re.compile(r"([^][,]+)(?:\[([^]]+)\]([^][,]*))?")
 
 
-@frozen
-class Patterns:
-    """What the policy calls the controller and the fleet, and the Ansible groups that it uses."""
-
-    controller: str
-    fleet: list[str]
-    groups: Mapping[str, Collection[str]]
+_ABOUT_GROUPS = (
+    "# Each partition's nodes as `reconcile init` saw them. List a new node under its partition,",
+    "# and under [plain] too if any ordinary partition could use it.",
+)
 
 
-def new_patterns(found: Discovery) -> Patterns:
-    groups = {"controllers": [found.controller.name], "compute": sorted(found.fleet)}
-    return Patterns("controllers", ["compute"], groups)
-
-
-def patterns_in(inventory: Inventory, found: Discovery) -> Patterns:
-    """The fleet as the fewest of a site's own groups, and then single hosts."""
-    candidates = {
-        name: group.members()
-        for name, group in inventory.scopes.tree.groups.items()
-        if name not in ("all", "ungrouped") and name not in inventory.hosts
-    }
-    fleet = found.fleet
-    missing, groups = set(fleet), {}
-    for name, hosts in sorted(candidates.items(), key=lambda pair: -len(pair[1])):
-        if name.isidentifier() and fleet.issuperset(hosts) and not missing.isdisjoint(hosts):
-            groups[name] = hosts
-            missing.difference_update(hosts)
-    return Patterns(found.controller.name, [*groups, *sorted(missing)], groups)
-
-
-def production(found: Discovery) -> str:
+def production(found: Discovery, patterns: Patterns) -> str:
     host = found.controller
     settings = {
         "ansible_connection": "local" if host.connection == "local" else None,
@@ -63,13 +38,21 @@ def production(found: Discovery) -> str:
         "",
         "# The fleet. A host with reconcile_hold=true is left alone, and one with",
         "# reconcile_retire=true is taken out of every group.",
-        "[compute]",
-        *ranges(found.fleet),
+        "[compute:children]",
+        *patterns.homes.values(),
+        "",
+        *_ABOUT_GROUPS,
+        *_sections(patterns.added),
     ]
     if outside := [name for name in found.outside if re.fullmatch(r"[\w.-]+", name)]:
-        lines += ["", "# In no managed partition. Add them to [compute] to put them to work."]
+        lines += ["", "# In no managed partition. List them under one to put them to work."]
         lines += (f"# {entry}" for entry in ranges(outside))
     return "\n".join(lines) + "\n"
+
+
+def additions(patterns: Patterns) -> str:
+    """The groups that the policy needs, and that a site's own inventory lacks."""
+    return "\n".join([*_ABOUT_GROUPS, *_sections(patterns.added), ""])
 
 
 def staging(found: Discovery, patterns: Patterns) -> str:
@@ -85,8 +68,7 @@ def staging(found: Discovery, patterns: Patterns) -> str:
         found.controller.name,
         *(entry + settings for settings in sorted(alike) for entry in ranges(alike[settings])),
     ]
-    for name, hosts in patterns.groups.items():
-        lines += ["", f"[{name}]", *ranges(hosts)]
+    lines += _sections({**patterns.used, **patterns.added})
     return "\n".join([*lines, "", "[all:vars]", "ansible_connection=simulated", ""])
 
 
@@ -96,6 +78,11 @@ def ranges(names: Iterable[str]) -> Iterator[str]:
         for span in numbers.split(","):
             middle = f"[{span.replace('-', ':')}]" if "-" in span else span
             yield before + middle + after
+
+
+def _sections(groups: Mapping[str, Collection[str]]) -> Iterator[str]:
+    for name, hosts in groups.items():
+        yield from ("", f"[{name}]", *ranges(hosts))
 
 
 def _simulated(group: str, seen: Sighting) -> str:

@@ -1,17 +1,48 @@
 """Which of a cluster's partitions become groups. A node is in one group, so none may overlap."""
 
 from collections.abc import Iterable, Mapping
+from math import inf
+
+from reconciler.model.frozen import frozen
 
 Members = Mapping[str, frozenset[str]]
 
+_TRIAL_S = 2 * 3600
+"""A partition with no longer a time limit is likely for trying jobs out."""
 
-def choose(members: Members, default: str | None) -> tuple[list[str], dict[str, str]]:
+
+@frozen
+class Partition:
+    nodes: frozenset[str]
+    default: bool = False
+    access: str = ""
+    """The settings that keep it for some users, as slurm.conf writes them."""
+    secondary: bool = False
+    """It takes no ordinary jobs just now, or other partitions may preempt them."""
+    max_time_s: float = inf
+    max_nodes: float = inf
+    cpus: int = 0
+    asked_cpus: float = 0
+    """Of its running and waiting jobs."""
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        """Of partitions that overlap, the one with the highest carries the work."""
+        # A test job or two must not outweigh partitions that happen to be quiet.
+        trial = self.max_time_s <= _TRIAL_S and self.asked_cpus < max(self.cpus, 1)
+        usual = (not self.secondary, not trial, self.asked_cpus, self.default)
+        return (len(self.nodes), *usual, self.max_time_s, self.max_nodes)
+
+
+def choose(partitions: Mapping[str, Partition]) -> tuple[list[str], dict[str, str]]:
     """The partitions to manage, and why each of the others is left alone."""
+    members = {name: partition.nodes for name, partition in partitions.items()}
     left = {name: "it has no nodes in the inventory" for name in members if not members[name]}
     for name in members:
         if spanned := _spanned(name, members):
             left[name] = f"it is a catch-all over {', '.join(spanned)}"
-    rest = sorted(members.keys() - left.keys(), key=lambda n: (-len(members[n]), n != default, n))
+    rest = sorted(members.keys() - left.keys())
+    rest.sort(key=lambda name: partitions[name].rank, reverse=True)
     managed = _disjoint(rest, members)
     for name in rest:
         if name not in managed:

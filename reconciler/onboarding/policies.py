@@ -1,34 +1,39 @@
-"""The policy that `reconcile init` writes: the cluster as it is, so its first plan is empty."""
+"""The policy that `reconcile init` writes. It moves nothing until someone edits it.
+
+Each partition has a pool of its own nodes. Shares of one pool for all would be worked out afresh
+whenever a node is held, and would then take another partition's node in its place.
+"""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
-from fractions import Fraction
-from itertools import count
+from collections.abc import Iterator
 
 from reconciler.documents.units import BOOLEANS
 from reconciler.onboarding.discovery import Discovery
-from reconciler.onboarding.inventories import Patterns
+from reconciler.onboarding.patterns import Patterns
 
+_GROUPS = """\
+# A group's `nodes` are those that may ever join it, under any algorithm. Its `min` keeps one of its
+# own at home, since Slurm refuses jobs for an empty partition.
+groups:"""
 _WORKER = """\
-  # A worker that can borrow nodes. They are drained in Slurm first, and stay so while away.
+  # A worker that can borrow nodes. They stay in their partitions, under a reservation of ours.
   # render:
   #   driver: systemd
+  #   nodes: {nodes}
   #   unit: render-worker.service
   #   drain: renderctl pause
   #   undrain: renderctl resume
-  #   busy: renderctl is-busy
   #   drained: renderctl is-paused
-  #   files: {/etc/render/worker.env: ../templates/worker.env.j2}
+  #   busy: renderctl is-busy
+  #   files: {{/etc/render/worker.env: ../templates/worker.env.j2}}
 """
 _POOLS = """\
-pools:
-  # Shares are of the nodes that are in service. To follow the queues instead, remove the split
-  # and set the algorithm to deadline or fair_share.
-  main:
-    share: 100%
-    algorithm: static
-    split:"""
+# Each partition keeps its own nodes. To give two away, add to its split a group that they may join:
+#   split: {{{giver}: rest, {taker}: 2}}
+# To follow the queues instead, replace all of these pools with:
+#   main: {{share: 100%, algorithm: deadline}}
+pools:"""
 _GUARDS = """
 # These are the defaults. `reconcile --allow GUARD` lifts one for one run.
 guards:
@@ -38,46 +43,22 @@ guards:
 
 
 def policy(found: Discovery, patterns: Patterns) -> str:
-    # A node that has only just stopped responding keeps its place.
-    counts = {
-        group: sum(not seen.held or seen.absent for seen in members.values())
-        for group, members in found.members.items()
-    }
+    sharers = [_scalar(group) for group in found.members if group not in found.special]
+    giver, taker, *_ = *(sharers or [_scalar(next(iter(found.members)))]), "render"
     lines = [
-        "# Edit the split, then run `reconcile --dry-run` to see what would move.",
+        "# The cluster as it is. Edit it, then run `reconcile --dry-run` to see what would move.",
         "version: 1",
-        f"nodes: {_scalar(':'.join(patterns.fleet))}",
+        f"nodes: {_scalar(patterns.fleet)}",
         "",
         *(f"# Partition {name} is left alone: {why}." for name, why in found.left_alone.items()),
-        "groups:",
-        *(line for group in counts for line in _group(group, found, patterns)),
-        _WORKER,
-        _POOLS,
-        *(
-            f"      {_scalar(group)}: {share}   # {counts[group]:,} when this was written"
-            for group, share in shares(counts).items()
-        ),
+        _GROUPS,
+        *(line for group in found.members for line in _group(group, found, patterns)),
+        _WORKER.format(nodes=_scalar(patterns.plain or next(iter(patterns.homes.values())))),
+        _POOLS.format(giver=giver, taker=taker),
+        *(line for group, home in patterns.homes.items() for line in _pool(group, home)),
         _GUARDS,
     ]
     return "\n".join(lines)
-
-
-def shares(counts: Mapping[str, int]) -> dict[str, str]:
-    """Percentages with as few decimals as give these counts back. The largest takes the rest.
-
-    Counts would do for today, but would make a node spare when it returns from repair.
-    """
-    total = max(1, sum(counts.values()))
-    largest = max(reversed(list(counts)), key=counts.__getitem__)
-    exact = {name: Fraction(100 * n, total) for name, n in counts.items() if name != largest}
-    digits = next(
-        digits
-        for digits in count()
-        if sum(abs(round(share, digits) - share) for share in exact.values()) * total < 25
-    )
-    written = {name: f"{float(round(share, digits)):.{digits}f}%" for name, share in exact.items()}
-    rest = 100 - sum(round(share, digits) for share in exact.values())
-    return {name: written.get(name, f"{float(rest):.{digits}f}%") for name in counts}
 
 
 def _group(group: str, found: Discovery, patterns: Patterns) -> Iterator[str]:
@@ -86,9 +67,26 @@ def _group(group: str, found: Discovery, patterns: Patterns) -> Iterator[str]:
     yield f"    controller: {_scalar(patterns.controller)}"
     if found.partitions[group] != group:
         yield f"    partition: {_scalar(found.partitions[group])}"
-    if all(seen.held for seen in found.members[group].values()):
-        yield "    min: 0   # none of its nodes was in service. The default is 1."
-    yield "    # membership_file: /etc/slurm/reconcile.conf   # `reconcile doctor` says why"
+    home = patterns.homes[group]
+    if why := found.special.get(group):
+        yield f"    nodes: {_scalar(home)}   # only its own, as {why}"
+        yield "    min: 0   # no other group may take them"
+    else:
+        terms = dict.fromkeys(f"{home}:{patterns.plain}".split(":"))
+        yield f"    nodes: {_scalar(':'.join(terms))}"
+        if all(seen.held for seen in found.members[group].values()):
+            yield "    min: 0   # none of its nodes was in service"
+        else:
+            yield f"    min: {{{_scalar(home)}: 1}}"
+    yield "    # membership_file: /etc/slurm/reconcile.conf   # slurm.conf: Include reconcile.conf"
+
+
+def _pool(group: str, home: str) -> Iterator[str]:
+    yield f"  {_scalar(group)}:"
+    yield f"    nodes: {_scalar(home)}"
+    yield "    share: 100%"
+    yield "    algorithm: static"
+    yield f"    split: {{{_scalar(group)}: rest}}"
 
 
 def _scalar(text: str) -> str:

@@ -21,6 +21,7 @@ REQUIREMENTS = "ci/requirements.txt"
 _COPIED = {
     "templates/worker.env.j2": "worker.env.j2",
     "ci/reconcile": "reconcile.sh",
+    "ci/apply": "apply.sh",
     ".github/workflows/reconcile.yml": "github.yml",
     ".gitlab-ci.yml": "gitlab.yml",
     ".pre-commit-config.yaml": "pre-commit.yaml",
@@ -46,14 +47,16 @@ def simulated_site() -> Draft:
 
 def live_site(found: "Discovery", own: "Inventory | None", folder: Path) -> Draft:
     from reconciler.onboarding import inventories, policies
+    from reconciler.onboarding.patterns import patterns_for
 
-    if own:
-        patterns, core = inventories.patterns_in(own, found), {}
-        sources = [_seen_from(folder, path) for path in own.sources]
+    patterns = patterns_for(found, own)
+    if not own:
+        core = {"inventories/production.ini": inventories.production(found, patterns)}
+    elif patterns.added:
+        core = {"inventories/partitions.ini": inventories.additions(patterns)}
     else:
-        patterns = inventories.new_patterns(found)
-        core = {"inventories/production.ini": inventories.production(found)}
-        sources = list(core)
+        core = {}
+    sources = [*(_seen_from(folder, path) for path in (own.sources if own else ())), *core]
     policy = "policies/main.yaml"
     core |= {policy: policies.policy(found, patterns), FILE_NAME: _settings(sources, policy)}
     return Draft(core, inventories.staging(found, patterns))

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from reconciler.config.inventory.ranges import expand_entry
 from reconciler.onboarding.inventories import ranges
-from reconciler.onboarding.partitions import choose
-from reconciler.onboarding.policies import shares
+from reconciler.onboarding.partitions import Partition, choose
 from tests.support.site import Site
 from tests.support.slurm import replaying
 
@@ -83,7 +82,7 @@ def test_a_sites_own_inventory_is_kept_and_named_by_its_groups(site, recorded):
     site.write("hosts.ini", hosts)
     site.run("init", "--from-slurm", "head", "-i", "hosts.ini", "site")
     new = Site(site.folder / "site")
-    assert "\nnodes: racked:big\n" in (new.folder / "policies/main.yaml").read_text()
+    assert "\nnodes: racked:partition_b\n" in (new.folder / "policies/main.yaml").read_text()
     assert not (new.folder / "inventories/production.ini").exists()
     assert new.json("validate")["nodes"] == 5
     assert new.plan("-i", "inventories/staging.ini")["status"] == "converged"
@@ -102,15 +101,32 @@ def test_a_sites_own_inventory_is_kept_and_named_by_its_groups(site, recorded):
 )
 def test_catch_alls_and_overlapping_partitions_are_left_alone(layout, managed):
     members = {name: frozenset(map(str, range(*span))) for name, span in layout.items()}
-    chosen, left = choose(members, "default")
+    chosen, left = choose({name: Partition(members[name], name == "default") for name in layout})
     assert (chosen, left.keys()) == (managed, layout.keys() - set(managed))
 
 
-@given(st.lists(st.integers(0, 20_000), min_size=1, max_size=50).filter(any))
-def test_the_written_shares_round_back_to_the_counts(counts):
-    written = [float(share[:-1]) for share in shares(dict(enumerate(counts))).values()]
-    assert [round(share * sum(counts) / 100) for share in written] == counts
-    assert sum(written) == pytest.approx(100) and min(written) >= 0
+@pytest.mark.parametrize(
+    ("asked", "managed"),
+    [
+        ({}, "parallel"),
+        ({"debug": 8}, "parallel"),
+        ({"debug": 8, "serial": 2}, "serial"),
+        ({"debug": 500, "serial": 2}, "debug"),
+        ({"preempted": 500}, "parallel"),
+    ],
+)
+def test_of_partitions_on_the_same_nodes_the_one_with_the_work_is_managed(asked, managed):
+    limits = {
+        "debug": {"max_time_s": 3600, "max_nodes": 2, "default": True},
+        "preempted": {"secondary": True},
+        "serial": {"max_nodes": 1},
+        "parallel": {},
+    }
+    partitions = {
+        name: Partition(frozenset("12345678"), cpus=64, asked_cpus=asked.get(name, 0), **limit)
+        for name, limit in limits.items()
+    }
+    assert choose(partitions)[0] == [managed]
 
 
 @given(

@@ -1,12 +1,16 @@
-# A pull request gets its plan as a comment. A merge applies to staging, then asks for approval of
-# a saved plan for production. A schedule keeps production converged, on the last approved commit.
+# A pull request gets its plan as a comment. A merge applies to staging and shows production's plan.
 #
-# Make four environments, each with the secret RECONCILE_SSH_KEY, and the variables
-# RECONCILE_KNOWN_HOSTS and RECONCILE_SSH_USER:
-#   review               an account that can only read: a pull request can use this key
-#   staging              limited to the branch main
-#   production           limited to main, WITH REQUIRED REVIEWERS: without them nothing waits
-#   production-schedule  limited to main
+# Production is applied from a second repository. Whoever can push to a repository can use its
+# secrets and runners, and a private one has required reviewers only on GitHub Enterprise.
+#
+#   Here   the secrets RECONCILE_REVIEW_KEY, for an account that can only read production, and
+#          RECONCILE_STAGING_KEY. No key or runner of this repository may be able to change production.
+#   There  a private repository that only approvers can push to, with a runner of its own, the secret
+#          RECONCILE_PRODUCTION_KEY, and the variable RECONCILE_PRODUCTION set to its own OWNER/NAME.
+#          Until that is set, nothing is applied to production.
+#   Both   the variables RECONCILE_KNOWN_HOSTS and RECONCILE_SSH_USER
+#
+# To approve a commit, push it to main there. A schedule there keeps production converged on it.
 name: reconcile
 
 on:
@@ -19,9 +23,13 @@ on:
 permissions:
   contents: read
 
+env:
+  RECONCILE_SSH_USER: ${{ vars.RECONCILE_SSH_USER }}
+  RECONCILE_KNOWN_HOSTS: ${{ vars.RECONCILE_KNOWN_HOSTS }}
+
 jobs:
   validate:
-    if: github.event_name != 'schedule'
+    if: github.event_name != 'schedule' && vars.RECONCILE_PRODUCTION != github.repository
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
@@ -33,7 +41,6 @@ jobs:
     if: github.event.pull_request.head.repo.full_name == github.repository
     needs: validate
     runs-on: self-hosted # with Python 3.11 or later, gh, and a way to the cluster
-    environment: review
     permissions:
       contents: read
       pull-requests: write
@@ -48,93 +55,52 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
           PULL_REQUEST: ${{ github.event.pull_request.number }}
-          RECONCILE_SSH_KEY: ${{ secrets.RECONCILE_SSH_KEY }}
-          RECONCILE_SSH_USER: ${{ vars.RECONCILE_SSH_USER }}
-          RECONCILE_KNOWN_HOSTS: ${{ vars.RECONCILE_KNOWN_HOSTS }}
+          RECONCILE_SSH_KEY: ${{ secrets.RECONCILE_REVIEW_KEY }}
 
   staging:
     if: github.event_name == 'push'
     needs: validate
     runs-on: self-hosted
-    environment: staging
     concurrency: staging
     steps:
       - uses: actions/checkout@v4
       - name: Apply to staging
         run: |
-          code=0
-          ci/reconcile -i inventories/staging.ini --yes --wait 30m || code=$?
-          [ "$code" -eq 4 ] || exit "$code"
-          echo "::notice title=Waiting::Some moves wait for running work. A later run finishes them."
+          RECONCILE_INVENTORY=inventories/staging.ini ci/apply --wait 30m || case $? in
+            4) echo "::notice title=Waiting::Some moves wait for running work. A later run finishes them." ;;
+            5) echo "::warning title=Stuck::Staging won't match the policy without a person. The log says why." ;;
+            *) exit 1 ;;
+          esac
         env:
-          RECONCILE_SSH_KEY: ${{ secrets.RECONCILE_SSH_KEY }}
-          RECONCILE_SSH_USER: ${{ vars.RECONCILE_SSH_USER }}
-          RECONCILE_KNOWN_HOSTS: ${{ vars.RECONCILE_KNOWN_HOSTS }}
+          RECONCILE_SSH_KEY: ${{ secrets.RECONCILE_STAGING_KEY }}
 
   plan:
     needs: staging
     runs-on: self-hosted
-    environment: review
     steps:
       - uses: actions/checkout@v4
-      - name: Save the plan for production
-        run: ci/reconcile --dry-run --out plan.json --format markdown >>"$GITHUB_STEP_SUMMARY"
+      - name: Show the plan for production
+        run: |
+          ci/reconcile --dry-run --format markdown >>"$GITHUB_STEP_SUMMARY"
+          printf '\nTo approve:\n\n    git push production %s:refs/heads/main\n' "$GITHUB_SHA" >>"$GITHUB_STEP_SUMMARY"
         env:
-          RECONCILE_SSH_KEY: ${{ secrets.RECONCILE_SSH_KEY }}
-          RECONCILE_SSH_USER: ${{ vars.RECONCILE_SSH_USER }}
-          RECONCILE_KNOWN_HOSTS: ${{ vars.RECONCILE_KNOWN_HOSTS }}
-      - uses: actions/upload-artifact@v4
-        with:
-          name: plan
-          path: plan.json
-          overwrite: true
+          RECONCILE_SSH_KEY: ${{ secrets.RECONCILE_REVIEW_KEY }}
 
   production:
-    needs: plan
+    if: github.event_name != 'pull_request' && vars.RECONCILE_PRODUCTION == github.repository
     runs-on: self-hosted
-    environment: production
-    permissions:
-      contents: write
+    concurrency: production
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0
-      - uses: actions/download-artifact@v4
-        with:
-          name: plan
-      # First, so that the schedule never undoes the plan. Not forced, so that approving an old
-      # run fails here.
-      - name: Record the approval
-        run: git push origin HEAD:refs/heads/approved
-      - name: Apply the saved plan
+          ref: main # the last approved commit, also when an old run is started again
+      - name: Apply to production
         run: |
-          code=0
-          ci/reconcile --plan plan.json --yes --wait 30m || code=$?
-          [ "$code" -eq 4 ] || exit "$code"
-          echo "::notice title=Waiting::Some moves wait for running work. The schedule finishes them."
+          [ "$GITHUB_EVENT_NAME" = schedule ] || set -- --wait 30m
+          ci/apply "$@" || case $? in
+            4) echo "::notice title=Waiting::Some moves wait for running work. The schedule finishes them." ;;
+            5) echo "::error title=Stuck::Production won't match the policy without a person. The log says why."; exit 1 ;;
+            *) exit 1 ;;
+          esac
         env:
-          RECONCILE_SSH_KEY: ${{ secrets.RECONCILE_SSH_KEY }}
-          RECONCILE_SSH_USER: ${{ vars.RECONCILE_SSH_USER }}
-          RECONCILE_KNOWN_HOSTS: ${{ vars.RECONCILE_KNOWN_HOSTS }}
-
-  converge:
-    if: github.event_name == 'schedule'
-    runs-on: self-hosted
-    environment: production-schedule
-    concurrency: converge
-    steps:
-      - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0
-      - name: Apply the last approved commit
-        run: |
-          if ! git rev-parse --quiet --verify origin/approved; then
-            echo "::notice::No commit has been approved yet."
-            exit 0
-          fi
-          git checkout --quiet --detach origin/approved
-          ci/reconcile --yes
-        env:
-          RECONCILE_SSH_KEY: ${{ secrets.RECONCILE_SSH_KEY }}
-          RECONCILE_SSH_USER: ${{ vars.RECONCILE_SSH_USER }}
-          RECONCILE_KNOWN_HOSTS: ${{ vars.RECONCILE_KNOWN_HOSTS }}
+          RECONCILE_SSH_KEY: ${{ secrets.RECONCILE_PRODUCTION_KEY }}

@@ -20,6 +20,7 @@ class Forge:
     def __init__(self, site, ssh, folder, kind):
         self.site, self.folder, self.kind = site, folder, kind
         self.origin, self.comment = folder / "site.git", folder / "comment.md"
+        self.production = folder / "production.git"
         self.plan = folder / "plan.json"
         # The forge's own client is all that is stood in for.
         post = f"cp plan.md {self.comment}"
@@ -32,12 +33,14 @@ class Forge:
             "GITHUB_STEP_SUMMARY": str(folder / "summary.md"),
             "CI_SERVER_PROTOCOL": "forge",
             "CI_PROJECT_PATH": "site",
+            "CI_COMMIT_REF_PROTECTED": "true",
         }
         (folder / ".gitconfig").write_text(
             "[user]\nname = test\nemail = test@localhost\n[init]\ndefaultBranch = main\n"
             f'[url "{folder}"]\ninsteadOf = forge://ci:@\n'
         )
         self.git("init", "--bare", self.origin)
+        self.git("init", "--bare", self.production)
         self.git("init")
         self.git("remote", "add", "origin", self.origin)
 
@@ -49,25 +52,40 @@ class Forge:
         self.git("commit", "--allow-empty", "-m", "Edit")
         self.git("push", "origin", f"HEAD:refs/heads/{branch}")
 
-    def run(self, job, branch="main"):
-        """`passed` or `waiting`."""
+    def approve(self):
+        if self.kind == "gitlab":
+            return self.run("production")
+        self.git("push", self.production, "HEAD:refs/heads/main")
+        return self.run("production", origin=self.production)
+
+    def schedule(self):
+        if self.kind == "gitlab":
+            return self.run("converge", "approved")
+        return self.run("production", origin=self.production, event="schedule")
+
+    def run(self, job, branch="main", origin=None, event="push"):
+        """`passed`, `waiting`, `stuck but allowed`, or `failed` with the job's log."""
         clone = Path(sh("mktemp", "-d", "-p", self.folder).strip())
-        self.git("clone", "--branch", branch, self.origin, clone)
+        self.git("clone", "--branch", branch, origin or self.origin, clone)
         (clone / "plan.json").symlink_to(self.plan)
-        scripts, tolerated = self._scripts(clone, job)
-        for script in scripts:
-            done = subprocess.run(
-                ["bash", "-ec", script], cwd=clone, env=self.env, capture_output=True, text=True
-            )
-            assert done.returncode in (0, tolerated), done.stdout + done.stderr
+        env = self.env | {"CI_COMMIT_BRANCH": branch, "GITHUB_EVENT_NAME": event}
+        script, tolerated = self._script(clone, job)
+        done = subprocess.run(
+            ["bash", "-ec", script], cwd=clone, env=env, capture_output=True, text=True
+        )
+        if done.returncode and done.returncode not in tolerated:
+            return f"failed: {done.stdout}{done.stderr}"
+        if done.returncode == 5 or "title=Stuck" in done.stdout:
+            return "stuck but allowed"
         return "waiting" if done.returncode or "title=Waiting" in done.stdout else "passed"
 
-    def _scripts(self, clone, job):
+    def _script(self, clone, job):
         if self.kind == "github":
             steps = yaml.safe_load((clone / GITHUB).read_text())["jobs"][job]["steps"]
-            return [step["run"] for step in steps if "run" in step], 0
+            return "\n".join(step["run"] for step in steps if "run" in step), []
         found = yaml.safe_load((clone / ".gitlab-ci.yml").read_text())[job]
-        return ["\n".join(found["script"])], found.get("allow_failure", {}).get("exit_codes")
+        codes = found.get("allow_failure", {}).get("exit_codes", [])
+        return "\n".join(found["script"]), codes if isinstance(codes, list) else [codes]
 
 
 @pytest.fixture(params=["github", "gitlab"])
@@ -87,7 +105,7 @@ def edit(site, name, *changes):
 
 
 def favour_a(site):
-    edit(site, "policies/main.yaml", ("a: 50%", "a: 75%"), ("b: 50%", "b: 25%"))
+    edit(site, "policies/main.yaml", ("{b: rest}", "{b: rest, a: 2}"))
 
 
 def stage_on_the_real_cluster(site):
@@ -118,22 +136,51 @@ def test_an_edit_is_reviewed_applied_to_staging_and_reverted(forge, site, slurm)
 def test_production_and_the_schedule_follow_only_what_was_approved(forge, site, slurm):
     favour_a(site)
     forge.push()
-    assert [forge.run(job) for job in ("staging", "plan", "converge")] == ["passed"] * 3
+    assert [forge.run(job) for job in ("staging", "plan")] == ["passed"] * 2
     assert len(slurm.members("a")) == 4
-    assert forge.run("production") == "passed"
+    assert forge.approve() == "passed"
     assert len(slurm.members("a")) == 6
 
     forge.git("rm", "policies/main.yaml")
     forge.push()
     slurm.update("PartitionName=a", "Nodes=n[1-4]")
-    assert forge.run("converge") == "passed"
+    assert forge.schedule() == "passed"
     assert len(slurm.members("a")) == 6
+
+
+@pytest.mark.parametrize("forge", ["gitlab"], indirect=True)
+def test_a_branch_that_any_developer_could_push_is_not_applied(forge, site, slurm):
+    favour_a(site)
+    forge.push("approved")
+    forge.env["CI_COMMIT_REF_PROTECTED"] = "false"
+    assert 'Protect the branch "approved"' in forge.schedule()
+    assert len(slurm.members("a")) == 4
+
+
+def test_on_github_only_the_repository_that_was_set_up_for_it_can_reach_production(tmp_path):
+    Site(tmp_path).run("init")
+    jobs = yaml.safe_load((tmp_path / GITHUB).read_text())["jobs"]
+    production = jobs.pop("production")
+    assert production["if"].endswith("&& vars.RECONCILE_PRODUCTION == github.repository")
+    assert "PRODUCTION_KEY" not in str(jobs)
+    for job in (production, *jobs.values()):
+        # Some plans have no environments, and no job's token can pass a branch's protection.
+        assert "environment" not in job and job.get("permissions", {}).get("contents") != "write"
+
+
+def test_what_is_stuck_warns_on_staging_and_fails_production(forge, site, slurm):
+    stage_on_the_real_cluster(site)
+    edit(site, "policies/main.yaml", ("min: {partition_a: 1}", "min: {partition_a: 5}"))
+    forge.push()
+    assert (forge.run("staging"), forge.run("plan")) == ("stuck but allowed", "passed")
+    for outcome in (forge.approve(), forge.schedule()):
+        assert outcome.startswith("failed") and "\nStuck: " in outcome
 
 
 def test_moves_that_wait_for_work_do_not_fail_the_pipeline(forge, site, slurm):
     stage_on_the_real_cluster(site)
     favour_a(site)
-    edit(site, "policies/main.yaml", ("  b:\n", "  b:\n    exclusive: true\n"))
+    edit(site, "policies/main.yaml", ("  b:\n    driver", "  b:\n    exclusive: true\n    driver"))
     for pipeline in (GITHUB, ".gitlab-ci.yml"):
         edit(site, pipeline, ("--wait 30m", "--wait 1s"))
     slurm.occupy("n[5-8]", "-N4")
@@ -146,7 +193,7 @@ def test_the_pipelines_pass_their_linters_and_the_hook_catches_a_typo(tmp_path):
     site.run("init")
     workflows = [tmp_path / GITHUB, *ROOT.glob(".github/workflows/*.yml")]
     sh(CACHE / "actionlint/bin/actionlint", *workflows)
-    sh("shellcheck", tmp_path / "ci/reconcile")
+    sh("shellcheck", tmp_path / "ci/reconcile", tmp_path / "ci/apply")
     hooks = yaml.safe_load((tmp_path / ".pre-commit-config.yaml").read_text())["repos"][0]["hooks"]
     commands = [hook["entry"].split()[1:] for hook in hooks]
     for command in commands:
