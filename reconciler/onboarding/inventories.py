@@ -15,7 +15,8 @@ _FOLDED = re.compile(r"([^][,]+)(?:\[([^]]+)\]([^][,]*))?")
 
 _ABOUT_GROUPS = (
     "# Each partition's nodes as `reconcile init` saw them. List a new node under its partition,",
-    "# and under [plain] too if any ordinary partition could use it.",
+    "# and under [plain] too if any ordinary partition could use it. The first of each is left",
+    "# out of [plain], so that no partition is ever emptied.",
 )
 
 

@@ -34,7 +34,9 @@ def sharing(
     for name, partition in ordinary.items():
         alike = {node for node in partition.nodes if _near(seen[node].memory_mib or 0, usual)}
         if 2 * len(alike) > len(partition.nodes):
-            plain |= alike
+            # One stays, as Slurm refuses jobs for an empty partition. A `min` would do that too,
+            # but could not be met while all of the partition's nodes are held.
+            plain |= alike - {min(alike)}
         else:
             special[name] = "its nodes' memory is not the usual amount"
     return Sharing(frozenset(plain), special)

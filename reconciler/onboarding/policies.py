@@ -13,8 +13,9 @@ from reconciler.onboarding.discovery import Discovery
 from reconciler.onboarding.patterns import Patterns
 
 _GROUPS = """\
-# A group's `nodes` are those that may ever join it, under any algorithm. Its `min` keeps one of its
-# own at home, since Slurm refuses jobs for an empty partition.
+# A group's `nodes` are those that may ever join it, under any algorithm. Each has a node that no
+# other may take, so it needs no `min`. Slurm refuses jobs for an empty partition: if you let
+# another group take all of its nodes, delete its `min: 0`.
 groups:"""
 _WORKER = """\
   # A worker that can borrow nodes. They stay in their partitions, under a reservation of ours.
@@ -70,14 +71,10 @@ def _group(group: str, found: Discovery, patterns: Patterns) -> Iterator[str]:
     home = patterns.homes[group]
     if why := found.special.get(group):
         yield f"    nodes: {_scalar(home)}   # only its own, as {why}"
-        yield "    min: 0   # no other group may take them"
     else:
-        terms = dict.fromkeys(f"{home}:{patterns.plain}".split(":"))
+        terms = dict.fromkeys(filter(None, f"{home}:{patterns.plain}".split(":")))
         yield f"    nodes: {_scalar(':'.join(terms))}"
-        if all(seen.held for seen in found.members[group].values()):
-            yield "    min: 0   # none of its nodes was in service"
-        else:
-            yield f"    min: {{{_scalar(home)}: 1}}"
+    yield "    min: 0"
     yield "    # membership_file: /etc/slurm/reconcile.conf   # slurm.conf: Include reconcile.conf"
 
 

@@ -170,7 +170,7 @@ def test_on_github_only_the_repository_that_was_set_up_for_it_can_reach_producti
 
 def test_what_is_stuck_warns_on_staging_and_fails_production(forge, site, slurm):
     stage_on_the_real_cluster(site)
-    edit(site, "policies/main.yaml", ("min: {partition_a: 1}", "min: {partition_a: 5}"))
+    edit(site, "policies/main.yaml", ("{b: rest}", "{b: 5}"))
     forge.push()
     assert (forge.run("staging"), forge.run("plan")) == ("stuck but allowed", "passed")
     for outcome in (forge.approve(), forge.schedule()):
