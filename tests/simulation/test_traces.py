@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reconciler.model.errors import InputError
+from reconciler.model.fleet import Node
 from reconciler.simulation.traces import TRACE_LIMIT_MIB, load_trace, parse_trace
 from reconciler.simulation.traces.records import Record
 
@@ -104,6 +105,36 @@ def test_sacct_columns_are_read_in_each_of_their_spellings(columns, values, expe
     assert parsed(text).records == [replace(Record("1", NINE, 60, 8), **expected)]
 
 
+@pytest.mark.parametrize(
+    ("columns", "values"),
+    [
+        ("Constraints|User|Partition|NCPUS|WorkDir", "zen3|zen4|ann|gpu|8|/home/ann"),
+        ("WorkDir|User|Partition|Constraints|NCPUS", "/home/ann|ann|gpu|[zen3|zen4]&ib|8"),
+        ("JobName|User|Partition|Constraints|NCPUS", "train|ann|gpu|zen3|zen4|8"),
+        ("JobName|User|Partition|Constraints|NCPUS", "a|b|ann|gpu||8"),
+        ("JobName|NCPUS|User|Partition|Constraints", "a|b|8|ann|gpu|zen3|zen4"),
+        ("Extra|NCPUS|SystemComment|User|Partition", "a|b|8|c|d|ann|gpu"),
+    ],
+)
+def test_a_bar_is_read_whichever_free_text_has_it(columns, values):
+    text = f"JobID|Submit|Elapsed|{columns}\n1|2027-01-04T09:00:00|60|{values}"
+    assert parsed(text).records == [Record("1", NINE, 60, 8, "ann", "gpu")]
+
+
+def test_other_rows_tell_a_user_from_the_end_of_a_jobs_name():
+    text = "JobID|Submit|Elapsed|NCPUS|JobName|User|Constraints\n"
+    text += "1|1799020800|9|1|a|b|ann|zen3\n2|1799020800|9|1|c|ann|\n"
+    assert [job.user for job in parsed(text).records] == ["ann", "ann"]
+
+
+def test_a_trace_with_no_gpus_is_pointed_out_on_a_fleet_that_has_some():
+    without = parsed(HEADER + ROW.replace("gres/gpu=2,", ""))
+    (note,) = without.notes({"g1": Node("g1", gpus=4)})
+    assert "AccountingStorageTRES" in note
+    assert not list(without.notes({"n1": Node("n1")}))
+    assert not list(parsed(HEADER + ROW).notes({"g1": Node("g1", gpus=4)}))
+
+
 def test_sacct_times_are_in_the_given_zone():
     assert parsed(HEADER + ROW, ZoneInfo("Europe/Berlin")).records[0].submitted == NINE - 3600
 
@@ -133,7 +164,10 @@ def test_jobs_that_have_not_run_to_an_end_are_skipped_with_the_reason():
         (SWF.replace("300", "nan"), "trace:3: run time: 'nan' is out of range"),
         ((HEADER + ROW).replace("|", ","), "trace:2: has 13 fields"),
         (HEADER + ROW + "Total" + "|" * 9, "trace:3: 'Total' is not a job's id"),
-        ("JobID|Submit|Elapsed|JobName|NCPUS|Comment\n1|1799020800|9|a|4|8|b", "hides its columns"),
+        (
+            "JobID|Submit|Elapsed|JobName|NCPUS|Comment\n1|1799020800|9|a|4|8|b",
+            "JobName and Comment",
+        ),
         (SWF + "6 60 1", "trace:9: an SWF job has 18 fields"),
         ("1 x\n" * 1000, "was not read further"),
         ("1" * 100_000, "longer than the limit"),

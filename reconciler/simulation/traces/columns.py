@@ -1,14 +1,16 @@
-"""sacct's output as rows. It quotes nothing, so a job's name may hold a "|" or a line break."""
+"""sacct's output as rows. It quotes nothing, so free text may hold a "|" or a line break."""
 
 import csv
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import combinations_with_replacement, islice
 
 from reconciler.model.errors import InputError, Mistake
 from reconciler.simulation.traces.records import MAX_LINE, Trace
 
 EXPORT = (
-    "sacct --allusers --allocations --parsable2 --starttime now-30days --format "
+    "sacct --allusers --allocations --duplicates --parsable2 --starttime now-30days --format "
     "JobID,User,Partition,QOS,Submit,Eligible,Start,End,Timelimit,NNodes,AllocTRES,State"
 )
 
@@ -18,10 +20,31 @@ _NEEDED = {
     "Elapsed, or Start and End": ("elapsed", "elapsedraw", "end"),
     "NCPUS or AllocTRES": ("ncpus", "alloccpus", "reqcpus", "alloctres", "reqtres"),
 }
-_FREE_TEXT = ("jobname", "comment", "admincomment", "submitline", "workdir", "constraints")
+_FREE_TEXT = {
+    *("jobname", "comment", "admincomment", "systemcomment", "extra", "submitline", "wckey"),
+    *("workdir", "container", "stdin", "stdout", "stderr", "constraints", "licenses"),
+    *("reservation", "reqreservation", "mcslabel"),
+}
+_ALTERNATIVES = {"constraints", "licenses"}
+"""Here "|" is Slurm's own word for "or"."""
+_NAMES = {"user", "group", "account", "partition", "qos", "cluster"}
+_SHAPES = {
+    name: re.compile(shape)
+    for names, shape in {
+        "jobid jobidraw": r"[0-9].*",
+        "submit eligible start end": r"[0-9].{8,}|Unknown|None|",
+        "elapsed elapsedraw timelimit timelimitraw": r"[0-9:.-]*|UNLIMITED|Partition_Limit|INVALID",
+        "ncpus alloccpus reqcpus nnodes allocnodes reqnodes uid": r"[0-9.]*K?",
+        "reqmem": r"([0-9].*)?",
+        "alloctres reqtres": r"([^=]+=.*)?",
+        "state": r"[A-Z_]{4,}\b.*",
+        " ".join(_NAMES): r"\S*",
+        " ".join(_ALTERNATIVES): r"([^|]+(\|[^|]+)*)?",
+    }.items()
+    for name in names.split()
+}
+_MOST_READINGS = 1000
 _HEADER = re.compile(r'(?i)(?:^|[|,;\t])[ "]*(?:jobid|jobidraw|submit)[ "]*(?:[|,;\t]|$)')
-_TIMES = {"submit", "eligible", "start", "end"}
-_TIME = re.compile(r"[0-9]{4}-|[0-9]{9}|Unknown|None")
 _TITLE_LINES = 20
 """Above the header there may be a title, or sacct's own warnings."""
 
@@ -31,10 +54,11 @@ Row = Mapping[str, str]
 
 def rows(trace: Trace, text: str) -> Iterator[tuple[int, Row]]:
     header: _Header | None = None
+    headers: dict[str, _Header] = {}
     begun: tuple[int, str] | None = None
     for line, content in trace.lines(text):
         if not re.search("[0-9]", content) and _HEADER.search(content):
-            header = _Header(content, trace.source, line)
+            header = headers.setdefault(content, _Header(content, trace.source, line, text))
         elif header is None:
             if line > _TITLE_LINES:
                 break
@@ -54,7 +78,9 @@ def rows(trace: Trace, text: str) -> Iterator[tuple[int, Row]]:
 
 
 class _Header:
-    def __init__(self, text: str, source: str, line: int) -> None:
+    def __init__(self, text: str, source: str, line: int, export: str) -> None:
+        self._export = export
+        self._titles = text.split("|")
         self._delimiter = max("|,;\t", key=text.count)
         self._names = names = [name.strip(' "').lower() for name in text.split(self._delimiter)]
         self._quoted = self._delimiter != "|" or text.startswith('"')
@@ -81,15 +107,42 @@ class _Header:
             return dict(zip(self._names, map(str.strip, fields), strict=True))
         if len(fields) < len(self._names) or not self._loose:
             raise ValueError(f"has {len(fields)} fields, and the header has {len(self._names)}.")
-        readings = self._readings(fields)
-        if not readings or any(other != readings[0] for other in readings):
-            raise ValueError('a "|" in its text hides its columns. Export it without JobName.')
-        return readings[0]
+        return self._likeliest(fields)
 
-    def _readings(self, fields: list[str]) -> list[Row]:
-        """The row if each free text in turn held the extra "|", where times are then times."""
+    def _likeliest(self, fields: list[str]) -> Row:
+        """Of all the ways to share the extra "|" among the free texts, the one that fits best."""
         extra = len(fields) - len(self._names)
-        shortened = (fields[:column] + fields[column + extra :] for column in self._loose)
-        pairs = (zip(self._names, map(str.strip, each), strict=True) for each in shortened)
-        found = ({name: text for name, text in each if name not in _FREE_TEXT} for each in pairs)
-        return [row for row in found if all(_TIME.match(row[name]) for name in _TIMES & row.keys())]
+        shares = combinations_with_replacement(range(extra + 1), len(self._loose) - 1)
+        tried = [self._reading(fields, (*one, extra)) for one in islice(shares, _MOST_READINGS)]
+        readings = [] if next(shares, None) else list(filter(None, tried))
+        if len(readings) > 1:
+            best = max(map(self._likelihood, readings))
+            readings = [row for row in readings if self._likelihood(row) == best]
+        fixed = [{name: row[name] for name in row.keys() - _FREE_TEXT} for row in readings]
+        if not fixed or any(other != fixed[0] for other in fixed):
+            texts = " and ".join(self._titles[column].strip() for column in self._loose)
+            raise ValueError(f'a "|" in its text hides its columns. Export it without {texts}.')
+        return fixed[0]
+
+    def _reading(self, fields: list[str], totals: tuple[int, ...]) -> Row | None:
+        """`totals` counts the extra "|" up to the end of each free text. None if it doesn't fit."""
+        extras = dict(zip(self._loose, totals, strict=True))
+        row, start = {}, 0
+        for column, name in enumerate(self._names):
+            end = column + extras[column] + 1 if column in extras else start + 1
+            row[name], start = "|".join(fields[start:end]).strip(), end
+            if name in _SHAPES and not _SHAPES[name].fullmatch(row[name]):
+                return None
+        return row
+
+    def _likelihood(self, row: Row) -> tuple[int, int]:
+        """A user could be called anything, but most likely as in some other row."""
+        familiar = sum((name, row[name]) in self._familiar for name in _NAMES & row.keys())
+        return familiar, sum(row[name].count("|") for name in _ALTERNATIVES & row.keys())
+
+    @cached_property
+    def _familiar(self) -> set[tuple[str, str]]:
+        split = (line[0].split("|") for line in re.finditer(r".+", self._export))
+        plain = (fields for fields in split if len(fields) == len(self._names))
+        columns = [(i, name) for i, name in enumerate(self._names) if name in _NAMES]
+        return {(name, fields[i].strip()) for fields in plain for i, name in columns}

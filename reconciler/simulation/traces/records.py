@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from reconciler.model.errors import InputError, Mistake
+from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
 
 MAX_MISTAKES = 20
@@ -45,6 +46,15 @@ class Trace:
     names: dict[tuple[str, str], str] = field(default_factory=dict)
     """What the header calls a numbered partition or queue, as in ("queue", "1")."""
     mistakes: list[Mistake] = field(default_factory=list)
+    gpu_remedy: str = "Its format has no field for them."
+
+    def notes(self, fleet: Fleet) -> Iterator[str]:
+        """What the trace seems to lack for a replay on this fleet."""
+        if any(node.gpus for node in fleet.values()) and not any(job.gpus for job in self.records):
+            yield (
+                "The fleet has GPUs, but no job of the trace has any, so all replay as CPU jobs. "
+                f"{self.gpu_remedy}"
+            )
 
     def take(self, job: Record | str) -> None:
         """A job, or the reason to skip it."""

@@ -16,10 +16,11 @@ from reconciler.simulation.traces.records import LARGEST, Record, Trace, number
 
 _NOTHING = {"", "unknown", "none", "n/a", "unlimited", "partition_limit", "invalid"}
 _UNFINISHED = ("RUNNING", "SUSPENDED")
+_GPU_REMEDY = "sacct shows them in AllocTRES, if AccountingStorageTRES has gres/gpu."
 
 
 def parse_sacct(text: str, source: str, zone: tzinfo) -> Trace:
-    trace = Trace(source)
+    trace = Trace(source, gpu_remedy=_GPU_REMEDY)
     seen: dict[tuple[str, ...], Record | str] = {}
     has_steps = False
     for line, row in rows(trace, text):
