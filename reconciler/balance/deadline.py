@@ -78,10 +78,12 @@ class Urgency:
         return [(job.submitted - now).total_seconds() if job.submitted else 0.0 for job in jobs]
 
     def _dues(self, jobs: Sequence[Job], submissions: Sequence[float]) -> list[float]:
+        """Under an `sla` the run time is left out, or asking for more time would win nodes."""
         now, sla = self._now, self._slas.get
         return [
-            ((job.deadline - now).total_seconds() if job.deadline else at + sla(job.group, 0))
-            - job.runtime_s
+            (job.deadline - now).total_seconds() - job.runtime_s
+            if job.deadline
+            else at + sla(job.group, 0)
             for job, at in zip(jobs, submissions, strict=True)
         ]
 

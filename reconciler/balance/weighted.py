@@ -1,6 +1,6 @@
 """The `weighted` algorithm: nodes go to groups in proportion to their jobs' want × priority."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from heapq import heapify, heappop, heapreplace
@@ -8,6 +8,7 @@ from itertools import filterfalse
 from math import ceil, fsum
 from operator import mul
 
+from reconciler.balance.supply import Tenants
 from reconciler.model.policy import Pool
 from reconciler.model.snapshot import Job
 
@@ -23,6 +24,7 @@ class Weighted:
         pending: Sequence[Job],
         order: Iterable[int],
         per_node: Callable[[Job], int],
+        tenants: Mapping[str, Tenants],
     ) -> None:
         """`order` lists places in `pending`, most urgent first.
 
@@ -38,6 +40,12 @@ class Weighted:
             wants.append(self._want(job) if job.count != 1 or job.pre_job else job.nodes)
             priorities.append(job.priority)
             groups.append(job.group)
+        # Running tasks have their nodes, and jobs that share one want it once.
+        occupied = Counter(_key(max(jobs, key=_priority)[0]) for jobs in tenants.values())
+        queued = {_key(pending[place]): wants[place] for place in joined}
+        for place, job in enumerate(begun, len(pending)):
+            if not (job.pre_job or job.post_job):
+                wants[place] = min(wants[place], occupied[_key(job)] + queued.get(_key(job), 0))
         self._wants = wants
         places = [*range(len(pending), len(jobs)), *filterfalse(joined.__contains__, order)]
         places.sort(key=priorities.__getitem__, reverse=True)
@@ -108,15 +116,23 @@ class Weighted:
                 yield True
 
 
+def _key(job: Job) -> tuple[str, str]:
+    return job.id, job.group
+
+
+def _priority(tenant: tuple[Job, float]) -> float:
+    return tenant[0].priority
+
+
 def _begun(running: Iterable[Job], pending: Sequence[Job]) -> tuple[list[Job], set[int]]:
     """Running jobs together with their queued tasks, and the places of those in `pending`."""
     begun: dict[tuple[str, str], Job] = {}
     for job in running:
-        key = job.id, job.group
+        key = _key(job)
         begun[key] = _joined(begun[key], job) if key in begun else job
     ids, joined = {job_id for job_id, _ in begun}, set()
     for place, job in enumerate(pending):
-        if job.id in ids and (key := (job.id, job.group)) in begun:
+        if job.id in ids and (key := _key(job)) in begun and not job.unschedulable:
             begun[key] = _joined(begun[key], job)
             joined.add(place)
     return list(begun.values()), joined

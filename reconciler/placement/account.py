@@ -8,6 +8,7 @@ from reconciler.model.snapshot import Job
 from reconciler.placement.board import Why
 from reconciler.placement.exchange import Exchange
 from reconciler.placement.gatherings import Gatherings
+from reconciler.placement.hardware import is_special
 from reconciler.placement.market import Market
 from reconciler.placement.masks import best, each, union
 from reconciler.placement.work import Tenants
@@ -118,7 +119,8 @@ class Account:
                 return None
             missing = min(self._missing(ticket), self.lacks[ticket])
             usable = fitting & ~taken & self.seated(job, missing)
-            node = self.coming(job.group, usable, job)
+            needed = self.market.lifelines.hardware.next_for(job, taken)
+            node = self.coming(job.group, usable & needed, job)
             if node is not None:
                 return node
             more_to_reserve = reserve and self._reserve(ticket, job, fitting)
@@ -130,7 +132,7 @@ class Account:
                 assured = missing if is_sure else 0
             if assured:
                 assured -= 1
-                node = self.drain(job.group, usable, job, agrees)
+                node = self.drain(job.group, usable & needed, job, agrees)
             if node is None and not more_to_reserve:
                 self._give_up(cohort, busy=True)
             return node
@@ -173,6 +175,8 @@ class Account:
         if job.licenses and not market.room.has_seats(job):
             return None
         fitting, groups = market.fitting[cohort], market.groups_of(job)
+        if job.nodes > 1:
+            fitting &= market.lifelines.hardware.next_for(job, span)
         # A wide task keeps the nodes gathered for it whatever the share, or small ones starve it.
         missing = -span.bit_count() % job.nodes
         for group in groups:
@@ -198,7 +202,7 @@ class Account:
         if not free or not (self.left > 0 or prepaid or keep):
             return None
         if (own := free & market.board.members[group]) and (own := own & ~self._withheld(job)):
-            node = best(own)
+            node = best(own & market.open_to(group, fitting) or own)
             market.claim(node, group)
         elif (arriving := market.first(group, free & market.headed[group])) is not None:
             node = arriving
@@ -218,7 +222,7 @@ class Account:
             return None
         free = self._free() & market.loose
         candidates = free & fitting & ~(self._withheld(job) | market.board.members[group])
-        node = market.first(group, candidates)
+        node = market.first_of(group, candidates, market.open_to(group, fitting))
         if node is None and candidates:
             node = self._exchange.arrange(group, candidates, free & ~self._withheld(None))
         if node is not None:
@@ -230,7 +234,7 @@ class Account:
         market = self.market
         if self.leftovers:
             return 0
-        return market.promised if _is_special(job) else market.promised | market.scarce
+        return market.promised if is_special(job) else market.promised | market.scarce
 
     def seated(self, job: Job | None, nodes: int = 1) -> int:
         """The busy nodes on which the job would have its licences. -1 is all of them.
@@ -290,9 +294,9 @@ class Account:
         if self.left <= 0:
             self.victims &= ~self.on_loan
         usable = market.unclaimed & fitting & ~board.members[group]
-        if not _is_special(job):
+        if not is_special(job):
             usable &= ~market.scarce
-        while (node := market.first(group, self.victims & usable)) is not None:
+        while (node := market.first_of(group, self.victims & usable, ~market.awaited)) is not None:
             self.victims ^= 1 << node
             tenants = market.at_stake(node)
             if agrees(tenants, node):
@@ -316,7 +320,3 @@ class Account:
             reserved.append(1 << node)
         self.victims &= ~union(reserved)
         return bool(own & self.victims)
-
-
-def _is_special(job: Job | None) -> bool:
-    return job is not None and bool(job.gpus or job.features or job.only_on)

@@ -11,6 +11,7 @@ from reconciler.model.snapshot import Job, NodeState
 from reconciler.model.words import counted
 from reconciler.placement.board import Board, Why
 from reconciler.placement.bounds import ceiling
+from reconciler.placement.earmarks import Earmarks
 from reconciler.placement.lifelines import Lifelines
 from reconciler.placement.listings import Listings
 from reconciler.placement.masks import best, each, gather, mask_of, union
@@ -29,8 +30,12 @@ class Market:
     ) -> None:
         self.board, self.work, self.lifelines = board, work, lifelines
         self.preempt_above = policy.placement.preempt_above
-        self.abrupt = {g.name for g in policy.groups.values() if g.requeue or g.stops_at_once}
-        """The groups whose work is stopped when demand takes a busy node."""
+        requeued = union(board.origin[g.name] for g in policy.groups.values() if g.requeue)
+        at_once = union(board.origin[g.name] for g in policy.groups.values() if g.stops_at_once)
+        self.awaited = requeued and requeued & mask_of(bool(node.awaited) for node in board.nodes)
+        """Nodes that requeueing would not free."""
+        self.stoppable = board.busy & (requeued & ~self.awaited | at_once)
+        """The nodes whose work is stopped when demand takes them."""
         self.unclaimed = board.all & ~board.pinned
         self.empty = self.unclaimed & ~board.busy
         self.declared = declared = union(1 << node for node in board.why if board.place[node])
@@ -69,9 +74,16 @@ class Market:
                 for job, cohort in zip(work.as_given, lifelines.cohorts.as_given, strict=True)
             ]
         )
-        self.room = Room(board, work, policy.placement, seats, guests, list(self.asked))
-        self.scarce = self._scarce() if policy.placement.algorithm == "least_disruption" else 0
+        self.room = Room(
+            board, work, lifelines.hardware, policy.placement, seats, guests, list(self.asked)
+        )
+        gentle = policy.placement.algorithm == "least_disruption"
+        self.scarce = self._scarce() if gentle else 0
         """Special nodes that a waiting job needs. Other jobs get only what is left of them."""
+        usable = {
+            at: self.fitting[at] & self.allowed[job.group] for at, job in self.examples.items()
+        }
+        self._earmarks = Earmarks(usable, self.cohorts, self.asked, self.empty if gentle else 0)
         self._loads: dict[tuple[str, int], float] = {}
         self._within_reach: dict[int, int] = {}
         self.assembled = self._assembled()
@@ -148,7 +160,7 @@ class Market:
         """What a drain takes from its tenants. A wide task that is stopped loses all its nodes."""
         state = self.board.nodes[node]
         tenants = self.work.tenants.get(state.name, [])
-        if state.group in self.abrupt:
+        if self.stoppable >> node & 1:
             return [(job, slots * job.nodes) for job, slots in tenants]
         return tenants
 
@@ -178,6 +190,14 @@ class Market:
             self.load(job.group, self.fitting[cohort]) > self.preempt_above
             for cohort, job in self.examples.items()
         )
+
+    def open_to(self, group: str, fitting: int) -> int:
+        """The nodes that such work can have without taking one from work with less choice."""
+        return self._earmarks.open_to(fitting & self.allowed[group])
+
+    def first_of(self, group: str, candidates: int, preferred: int) -> int | None:
+        node = self.first(group, candidates & preferred)
+        return self.first(group, candidates) if node is None else node
 
     def first(self, group: str, candidates: int) -> int | None:
         """The best candidate that may move to the group as things stand."""

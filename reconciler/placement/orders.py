@@ -71,6 +71,7 @@ class Orders:
                 chosen = members & ~market.empty or members
             else:
                 chosen = candidates & market.empty & market.loose or candidates
+            chosen = chosen & market.open_to(group, fitting) or chosen
             node = best(board.favoured(group, chosen))
             if self._afford(group, node):
                 break
@@ -128,7 +129,7 @@ class Orders:
 
     def _busy(self, order: Order, give_up: Callable[[Tenants], bool]) -> bool:
         account = self._account
-        if not (order.owed and (account.victims or account.has_coming)):
+        if not (order.owed and (account.victims or account.has_coming)) or self._has_nodes(order):
             return False
         group, job = order.group, order.job
         fitting = order.fitting & account.seated(job)
@@ -145,6 +146,8 @@ class Orders:
     def _working(self, order: Order, among: int = -1) -> bool:
         market, group = self._market, order.group
         working = self._board.members[group] & self._account.scope & ~market.empty
+        if order.job and order.job.unschedulable:
+            working &= self._board.draining
         if working := working & among & order.fitting & ~self._counted & ~market.promised:
             # The most urgent work is on the lowest bit, and a draining node is kept last.
             working = working & ~self._board.draining or working
@@ -159,7 +162,15 @@ class Orders:
         return self._working(order) or self._fill(order, self._account.own_idle)
 
     def _idle(self, order: Order) -> bool:
-        return self._fill(order, self._account.take_idle)
+        return not self._has_nodes(order) and self._fill(order, self._account.take_idle)
+
+    def _has_nodes(self, order: Order) -> bool:
+        """All the work of its group is running."""
+        job = order.job
+        is_running = (
+            job is not None and job.state == "running" and not (job.pre_job or job.post_job)
+        )
+        return is_running and not self._market.work.waiting[order.group]
 
     def _fill(self, order: Order, find: Callable[[str, int, Job | None], int | None]) -> bool:
         job = order.job

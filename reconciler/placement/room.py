@@ -9,6 +9,7 @@ from reconciler.model.policy import Placement
 from reconciler.model.snapshot import Job, NodeState
 from reconciler.placement.board import Board
 from reconciler.placement.fits import Fit
+from reconciler.placement.hardware import Hardware
 from reconciler.placement.licenses import holders_of
 from reconciler.placement.masks import each, union
 from reconciler.placement.work import Tenants, Work
@@ -26,7 +27,7 @@ are spared trying every job on every node.
 class Bin:
     """What is left of one node."""
 
-    __slots__ = ("bit", "cpus", "fresh", "gpus", "licenses", "memory", "misses", "size")
+    __slots__ = ("bit", "cpus", "fresh", "gpus", "licenses", "memory", "misses", "others", "size")
 
     def __init__(self, number: int, node: NodeState, load: float) -> None:
         self.bit = 1 << number
@@ -34,6 +35,7 @@ class Bin:
         self.cpus = (node.cpus or 1) * load + _ROUNDING
         self.memory: float = node.memory_mib or inf
         self.gpus: float = node.gpus or 0
+        self.others: dict[str, float] = {each.name: each.count for each in node.resources}
         self.licenses: tuple[str, ...] = ()
         self.fresh = True
         self.misses = 0
@@ -50,6 +52,9 @@ class Bin:
                 slots = self.memory / job.memory_mib
             if job.gpus and self.gpus < slots * job.gpus:
                 slots = self.gpus / job.gpus
+            for asked in job.resources:
+                if asked.count:
+                    slots = min(slots, self.others.get(asked.name, inf) / asked.count)
         return int(slots) if slots >= 1 else int(self.fresh)
 
     def add(self, job: Job, slots: float) -> None:
@@ -62,6 +67,9 @@ class Bin:
             self.cpus -= slots * job.cpus
         self.memory -= slots * job.memory_mib
         self.gpus -= slots * job.gpus
+        for asked in job.resources:
+            if asked.name in self.others:
+                self.others[asked.name] -= slots * asked.count
 
 
 class Room:
@@ -69,6 +77,7 @@ class Room:
         self,
         board: Board,
         work: Work,
+        hardware: Hardware,
         placement: Placement,
         seats: Mapping[str, int],
         taken: int,
@@ -77,6 +86,7 @@ class Room:
         """`taken` are busy nodes whose room is not to be counted on."""
         self._board = board
         self._work = work
+        self._hardware = hardware
         self._placement = placement
         self._roomy = board.busy & ~board.draining & ~taken
         self._patience = max(4, _MISSES // max(1, len(board.nodes)))
@@ -101,6 +111,8 @@ class Room:
             return 0
         job, lacks, patience = self._work.pending[ticket], self.lacks, self._patience
         cpus, memory = (0, 0) if job.concurrent else (job.cpus, job.memory_mib)
+        if job.unschedulable:
+            fitting &= ~(self._roomy & self._board.origin[group])
         used, full = 0, []
         for place in fit.order(len(bins)):
             bin = bins[place]
@@ -167,7 +179,8 @@ class Room:
         if not slots or (job.licenses and not self.has_seats(job, bin.licenses)):
             return False
         if job.nodes > 1:
-            if (span := self.spans.get(ticket, 0)) & bin.bit:
+            span = self.spans.get(ticket, 0)
+            if span & bin.bit or not self._hardware.next_for(job, span) & bin.bit:
                 return False
             self.spans[ticket] = span | bin.bit
             slots = min(slots, max(1, job.count))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain
 
 from reconciler.model.policy import Policy
-from reconciler.model.snapshot import Job, NodeState
+from reconciler.model.snapshot import Job
 from reconciler.placement.board import Why
 from reconciler.placement.market import Market
 from reconciler.placement.masks import each, partition, union
@@ -15,15 +15,15 @@ def cut_detours(market: Market) -> None:
     """Where a group loses a node and gains one just like it, it keeps its own instead."""
     board = market.board
 
-    def is_exchangeable(node: NodeState, job: Job | None) -> bool:
+    def is_exchangeable(node: int, job: Job | None) -> bool:
         """A wide job that stops work to get its nodes at once can't wait for one of the group's."""
-        is_seized = node.state == "busy" and node.group in market.abrupt
-        return node.state != "draining" and not (is_seized and job and job.nodes > 1)
+        is_seized = market.stoppable >> node & 1
+        return not board.draining >> node & 1 and not (is_seized and job and job.nodes > 1)
 
     movers = [
         node
         for node, why in board.why.items()
-        if why.cause == "demand" and is_exchangeable(board.nodes[node], why.job)
+        if why.cause == "demand" and is_exchangeable(node, why.job)
     ]
     if not {board.nodes[node].group for node in movers} & {board.place[node] for node in movers}:
         return
@@ -70,7 +70,7 @@ def _twins(market: Market, nodes: int) -> Iterator[int]:
         for layout in market.lifelines.hardware.layouts(job)
         for nodes, _ in layout
     ]
-    parts = partition(nodes, [board.busy, *board.zones(), *named])
+    parts = partition(nodes, [board.busy, market.awaited, *board.zones(), *named])
     return chain.from_iterable(map(market.lifelines.hardware.alike, parts))
 
 

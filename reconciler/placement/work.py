@@ -116,4 +116,6 @@ def _stand_in(model: Job | None, group: str, nodes: Sequence[NodeState]) -> Job:
     like = model or Job("", group, "running", cpus=cpus)
     each = max(1, int(cpus / like.cpus)) if like.cpus else 1
     tasks = len(nodes) * (like.concurrent or (1 if like.exclusive else each))
-    return replace(like, id="", state="running", count=tasks, nodes=1, licenses=())
+    return replace(
+        like, id="", state="running", count=tasks, nodes=1, licenses=(), unschedulable=False
+    )

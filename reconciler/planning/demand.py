@@ -45,7 +45,7 @@ class Demand:
             time_out(market, nodeset.quotas.nodes, groups, policy)
         cut_detours(market)
         keep_drains(market)
-        spare_work(market, policy, self.scene.urgency)
+        spare_work(market, self.scene.urgency)
 
     def bidder_of(self, pool: Pool) -> Bidder | None:
         return next((bidder for bidder in self.bidders if bidder.pool is pool), None)

@@ -15,6 +15,7 @@ class Obstacles:
 
     def __init__(self, draft: Draft) -> None:
         self._board = draft.board
+        self._groups = draft.rules.groups
         self._lifelines = draft.lifelines
         self._reservations = draft.reservations
         self._retiring = {node.name: node for node in draft.census.retiring}
@@ -74,7 +75,20 @@ class Obstacles:
         if clash := node.reservation and self._reservations.clash(number, move.destination):
             self._take_back(number)
             return clash
+        if move.busy and not move.started and self._is_stopped_in_vain(number):
+            self._take_back(number)
+            return "its work would be stopped for a job that might not start there"
         return self._strands(move, number)
+
+    def _is_stopped_in_vain(self, number: int) -> bool:
+        """A group with no `drain` can't await its work, so the node stays."""
+        why, group = (
+            self._board.why[number],
+            self._groups.get(self._board.nodes[number].group or ""),
+        )
+        return bool(
+            why.cause == "demand" and why.job and why.patient and group and group.stops_at_once
+        )
 
     def _retirement(self, move: Move) -> str | None:
         if move.cause != "retire":

@@ -1,31 +1,66 @@
-"""Running work is awaited where requeueing it would only get other work requeued in its turn."""
+"""Running work is stopped only for a job that will then start on its node.
 
+Otherwise the node would go back to the work that was stopped, to be taken from it again.
+"""
+
+from collections.abc import Iterable
 from dataclasses import replace
+from math import inf
 
 from reconciler.balance.deadline import Urgency
-from reconciler.model.policy import Policy
+from reconciler.model.snapshot import Job
 from reconciler.placement.market import Market
+from reconciler.placement.masks import each
 
 
-def spare_work(market: Market, policy: Policy, urgency: Urgency) -> None:
-    board, tenants = market.board, market.work.tenants
-    requeuing = {name for name, group in policy.groups.items() if group.requeue}
-    if not requeuing:
+def spare_work(market: Market, urgency: Urgency) -> None:
+    """Marks the moves whose work is to be awaited after all."""
+    board, work = market.board, market.work
+    seized = {
+        node: why.job
+        for node, why in board.why.items()
+        if why.job and not why.patient and market.stoppable >> node & 1
+    }
+    if not seized:
         return
+    tickets = {id(job): ticket for ticket, job in enumerate(work.pending)}
     next_in_line = _next_in_line(market)
-    for number, why in board.why.items():
-        node = board.nodes[number]
-        if why.job is None or node.group not in requeuing:
-            continue
-        if why.lease:
+
+    def stopped(node: int) -> list[Job]:
+        return [job for job, _ in work.tenants.get(board.nodes[node].name, ())]
+
+    def spare(nodes: Iterable[int]) -> None:
+        for node in list(nodes):
+            board.why[node] = replace(board.why[node], patient=True)
+            del seized[node]
+
+    def is_out_of_turn(node: int, job: Job) -> bool:
+        if board.why[node].lease:
             # The group's scheduler might give the node to a heavier user who is ahead.
-            patient = id(why.job) not in next_in_line
-        else:
-            # A job may count on a drain that was begun for another.
-            due = urgency.due(why.job)
-            patient = any(urgency.due(job) <= due for job, _ in tenants.get(node.name, ()))
-        if patient:
-            board.why[number] = replace(why, patient=True)
+            return id(job) not in next_in_line
+        # A job may count on a drain that was begun for another.
+        return min(urgency.dues(stopped(node)), default=inf) <= urgency.due(job)
+
+    def can_start(job: Job) -> bool:
+        span = market.room.spans.get(tickets[id(job)], 0)
+        leaving = span & board.busy & ~(board.origin[job.group] & ~board.draining)
+        return span.bit_count() - sum(node not in seized for node in each(leaving)) >= job.nodes
+
+    spare(node for node, job in seized.items() if is_out_of_turn(node, job))
+    for by_fair_share in (True, False):
+        # Work that is stopped goes back into its group's queue, ahead of what came later.
+        requeued: dict[str, float] = {}
+        for other in (job for node in seized for job in stopped(node)):
+            requeued[other.group] = min(urgency.due(other), requeued.get(other.group, inf))
+        spare(
+            node
+            for node, job in seized.items()
+            if bool(board.why[node].lease) == by_fair_share
+            and requeued.get(job.group, inf) <= urgency.due(job)
+        )
+        wide = {id(job): job for job in seized.values() if job.nodes > 1}
+        short = {key for key, job in wide.items() if not can_start(job)}
+        spare(node for node, job in seized.items() if id(job) in short)
 
 
 def _next_in_line(market: Market) -> set[int]:

@@ -20,14 +20,14 @@ POOLS = {
 }
 
 
-def random_world(seed, pools, requeue):
+def random_world(seed, pools, **preempt):
     dice = Random(seed)
     letters, size = "abcd"[: dice.randint(2, 4)], dice.randint(4, 20)
     states = [NodeState(f"n{number}", "idle", dice.choice(letters)) for number in range(size)]
     fleet = {node.name: Node(node.name, cpus=1) for node in states}
     policy = make_policy(states, POOLS[pools], letters)
     for name in letters:
-        policy.groups[name] = service(name, fleet, min=dice.choice((0, 0, 1)), requeue=requeue)
+        policy.groups[name] = service(name, fleet, min=dice.choice((0, 0, 1)), **preempt)
     world = World(policy, fleet, NOW.timestamp())
     for node in states:
         world.settle(node.name, node.group)
@@ -40,8 +40,8 @@ def random_world(seed, pools, requeue):
     return world
 
 
-def comes_to_rest(seed, pools, requeue):
-    world = random_world(seed, pools, requeue)
+def comes_to_rest(seed, pools, **preempt):
+    world = random_world(seed, pools, **preempt)
     mover, quiet = Mover(world, move_s=0), 0
     for cycle in range(60):
         world.run_until(NOW.timestamp() + 60 * cycle)
@@ -68,7 +68,7 @@ def test_no_drain_is_cancelled_again_and_again_for_one_just_like_it(pools, seed)
     [
         ("deadline", (324, 431, 507, 549, 787, 1005)),
         ("fair_share", (27, 93, 102, 131, 182, 185, 214, 224, 291, 317)),
-        ("70/30", range(200)),
+        ("70/30", (*range(200), 358, 436, 714)),
     ],
 )
 def test_work_is_not_requeued_for_ever(pools, seeds):

@@ -54,7 +54,9 @@ class WeightedBidder(_ByCount):
         market, work = scene.market, scene.market.work
         turns = zip(work.order, market.cohorts, strict=True)
         order = [place for place, cohort in turns if cohort not in market.hopeless]
-        self._algorithm = Weighted(pool, work.running, work.as_given, order, self._per_node)
+        self._algorithm = Weighted(
+            pool, work.running, work.as_given, order, self._per_node, work.tenants
+        )
 
     def _draw_up(self) -> Orders:
         scope, destined = self.account.scope, self._scene.market.destined()
