@@ -27,19 +27,21 @@ class Quotas:
     extra: int = 0
 
 
-def settle(board: Board, sets: Sequence[Quotas], ranking: Ranking, lifelines: Lifelines) -> None:
+def settle(board: Board, sets: Sequence[Quotas], ranking: Ranking, lifelines: Lifelines) -> bool:
+    """Returns whether the moves are sure to be the best."""
     misplaced = union(
         board.members[group] & ~eligible & ~board.pinned
         for group, eligible in board.eligible.items()
     )
     if not misplaced and not any(limit.gap() for limit in board.limits):
-        return
+        return True
     movers = Movers(board, ranking, lifelines, misplaced)
-    assignment = _without_search(board, sets, movers)
+    assignment, is_best = _without_search(board, sets, movers), True
     if assignment is None:
         from reconciler.placement.solver import solve
 
-        assignment = solve(board, movers, [q for each in sets for q in each.limits.values()])
+        quotas = [quota for each in sets for quota in each.limits.values()]
+        assignment, is_best = solve(board, movers, quotas)
     why = cache(_why)
     reasons = {
         node: Why("bound", f"it may not be in {board.place[node]}")
@@ -49,6 +51,7 @@ def settle(board: Board, sets: Sequence[Quotas], ranking: Ranking, lifelines: Li
     }
     for node, group in assignment.items():
         board.move(node, group, reasons[node])
+    return is_best
 
 
 class Movers:

@@ -23,7 +23,8 @@ def rations(board: Board, quotas: Sequence[Limit]) -> dict[Limit, int]:
         key=lambda zone: min(board.nodes[node].name for node in each(zone)),
     )
     room = [zone.bit_count() for zone in zones]
-    choices = {quota: _choices(board, quota, zones) for quota in quotas}
+    rivals = [sum(bool(nodes & zone) for nodes in board.eligible.values()) for zone in zones]
+    choices = {quota: _choices(board, quota, zones, rivals) for quota in quotas}
     granted: dict[Limit, list[float]] = {quota: [] for quota in quotas}
     refused = set()
     for level, group, quota in _turns(board, quotas):
@@ -58,13 +59,12 @@ def _turns(board: Board, quotas: Sequence[Limit]) -> list[tuple[float, str, Limi
     return sorted(turns, key=lambda turn: turn[:2])
 
 
-def _choices(board: Board, quota: Limit, zones: Sequence[int]) -> list[int]:
+def _choices(board: Board, quota: Limit, zones: Sequence[int], rivals: Sequence[int]) -> list[int]:
     """The zones that can fill it. The last is best: preferred, and open to the fewest groups."""
     [group] = quota.weights
 
     def appeal(zone: int) -> tuple[int, int]:
-        rivals = sum(bool(nodes & zones[zone]) for nodes in board.eligible.values())
-        return -board.choice(group, zones[zone]), -rivals
+        return -board.choice(group, zones[zone]), -rivals[zone]
 
     usable = board.eligible[group] & quota.nodes
     return sorted((zone for zone, nodes in enumerate(zones) if nodes & usable), key=appeal)

@@ -6,12 +6,12 @@ Its variables count nodes of one class, so its size doesn't grow with the fleet'
 from collections.abc import Mapping, Sequence
 from math import inf
 
-import highspy
-
-from reconciler.model.errors import FailedError
 from reconciler.placement.board import Board, Limit
 from reconciler.placement.declared import Assignment, Movers
+from reconciler.placement.masks import partition
+from reconciler.placement.programme import Programme, Row
 from reconciler.placement.rations import rations
+from reconciler.placement.rounding import rounded
 
 # Each price outweighs a long chain of the ones before it.
 _REGION = 1
@@ -22,60 +22,20 @@ _BLOCKED = 2**15
 _QUOTA = 2**20
 _MIN = 2**24
 
-_Row = dict[int, float]
-
-
-class _Programme:
-    def __init__(self) -> None:
-        self._columns: list[tuple[float, float, float]] = []
-        self._rows: list[tuple[_Row, float, float]] = []
-        self._whole: list[int] = []
-
-    def variable(self, cost: float, low: float, high: float, *, whole: bool = True) -> int:
-        if whole:
-            self._whole.append(len(self._columns))
-        self._columns.append((cost, low, high))
-        return len(self._columns) - 1
-
-    def require(self, row: _Row, low: float, high: float) -> None:
-        self._rows.append((row, low, high))
-
-    def put_first(self, slacks: Sequence[int]) -> None:
-        """Keep their sum as low as it can be, whatever that costs."""
-        if slacks:
-            row = dict.fromkeys(slacks, 1.0)
-            values = self.minimise(row)
-            self.require(row, 0, sum(values[column] for column in slacks))
-
-    def minimise(self, costs: _Row | None = None) -> list[int]:
-        highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        # A limit on branching, not on time, so that the same input gives the same plan.
-        for option, value in {"output_flag": False, "threads": 1, "mip_max_nodes": 2000}.items():
-            highs.setOptionValue(option, value)
-        highs.setOptionValue("mip_rel_gap", 0.0)
-        for column, (cost, low, high) in enumerate(self._columns):
-            highs.addCol(costs.get(column, 0) if costs else cost, low, high, 0, [], [])
-        for row, low, high in self._rows:
-            highs.addRow(low, high, len(row), list(row), list(row.values()))
-        for column in self._whole:
-            highs.changeColIntegrality(column, highspy.HighsVarType.kInteger)
-        highs.run()
-        solution = highs.getSolution()
-        if not solution.value_valid:
-            raise FailedError(f"The solver found no assignment: {highs.getModelStatus().name}.")
-        return [round(value) for value in solution.col_value]
+_SEARCHABLE = 60
+"""With more variables than this, a search for the best use of tight budgets can take minutes."""
 
 
 class _Zone:
     """Interchangeable nodes. Each that leaves its place joins another."""
 
-    def __init__(self, nodes: int, board: Board, movers: Movers, programme: _Programme) -> None:
+    def __init__(self, nodes: int, board: Board, movers: Movers, programme: Programme) -> None:
         self.nodes = nodes
         classes: dict[tuple[str | None, int], list[int]] = {}
         for node in movers.in_order(nodes):
             classes.setdefault((board.place[node], movers.tier(node)), []).append(node)
         self.leaving: dict[int, list[int]] = {}
-        self.flows: dict[str | None, _Row] = {}
+        self.flows: dict[str | None, Row] = {}
         blocked = {place: _BLOCKED * bool(each & nodes) for place, each in movers.hindered.items()}
         # A node that leaves pays for becoming spare, and gets that back if it joins a group.
         leaving = _MOVE + blocked[None] + _RESERVED * bool(board.reserved & nodes)
@@ -105,46 +65,94 @@ class _Zone:
         return movers.deal(leavers, wanted, dict.fromkeys(wanted, self.nodes))
 
 
-def solve(board: Board, movers: Movers, quotas: Sequence[Limit]) -> Assignment:
-    """A `max` or a budget is never broken. Then come each `min`, the quotas, and fewest moves."""
-    programme = _Programme()
+def solve(board: Board, movers: Movers, quotas: Sequence[Limit]) -> tuple[Assignment, bool]:
+    """A `max` or a budget is never broken. Then come each `min`, the quotas, and fewest moves.
+
+    Also says whether the assignment is sure to be the best.
+    """
+    programme = Programme()
     parts = [nodes & ~board.pinned for nodes in board.zones(*movers.hindered.values())]
     zones = [_Zone(nodes, board, movers, programme) for nodes in parts if nodes]
     if not zones:
-        return {}
-
-    def row(limit: Limit) -> _Row:
-        return {
-            column: sign * weight
-            for zone in zones
-            if zone.nodes & limit.nodes
-            for group, weight in limit.weights.items()
-            for column, sign in zone.flows.get(group, {}).items()
-        }
-
-    shortfalls = {limit: _keep(limit, row(limit), board, programme) for limit in board.limits}
-    if any(limit.is_shared for limit in board.limits):
+        return {}, True
+    rows = {limit: _row(zones, limit.weights, limit.nodes) for limit in board.limits}
+    shortfalls = {limit: _keep(limit, rows[limit], board, programme) for limit in board.limits}
+    owed = rations(board, [quota for quota in quotas if quota.low])
+    first: list[list[int]] = []
+    if shared := [limit.nodes for limit in board.limits if limit.is_shared]:
         # No price will do here, since one dear node can cost as much as any number of cheap ones.
-        programme.put_first(
-            [at for limit in board.limits if limit.firm for at in shortfalls[limit]]
-        )
-        slacks = []
-        for quota, nodes in rations(board, [quota for quota in quotas if quota.low]).items():
-            slacks.append(programme.variable(0, 0, inf, whole=False))
-            programme.require({**row(quota), slacks[-1]: 1}, nodes - quota.used, inf)
-        programme.put_first(slacks)
-    values = programme.minimise()
+        first = [[at for limit in board.limits if limit.firm for at in shortfalls[limit]], []]
+        for quota, nodes in owed.items():
+            first[1].append(programme.variable(0, 0, inf, whole=False))
+            programme.require({**rows[quota], first[1][-1]: 1}, nodes - quota.used, inf)
+    values, is_best = programme.minimise(first, whole=False), True
+    if shared and not programme.is_whole(values) and len(programme.whole) > _SEARCHABLE:
+        _cap(board, zones, partition(board.all & ~board.pinned, shared), values, programme)
+        values, is_best = programme.minimise(first, whole=False), False
+    if not programme.is_whole(values):
+        values = programme.minimise(first, whole=True)
+    whole, is_best = [round(value) for value in values], is_best and programme.is_proven
+    changes = {limit: _total(row, whole) for limit, row in rows.items()}
+    # Or each run might swap one answer for another that is no better.
+    if not (
+        is_best or movers.misplaced or _misses(board, owed, changes) < _misses(board, owed, {})
+    ):
+        return {}, False
     return {
         node: group
         for zone in zones
-        for node, group in zone.assignment(values, movers).items()
+        for node, group in zone.assignment(whole, movers).items()
         if group != board.place[node]
+    }, is_best
+
+
+def _row(zones: Sequence[_Zone], weights: Mapping[str, float], nodes: int) -> Row:
+    """How the weighted count of these groups' members among `nodes` changes."""
+    return {
+        column: sign * weight
+        for zone in zones
+        if zone.nodes & nodes
+        for group, weight in weights.items()
+        for column, sign in zone.flows.get(group, {}).items()
     }
 
 
-def _keep(limit: Limit, row: Mapping[int, float], board: Board, programme: _Programme) -> _Row:
+def _total(row: Row, values: Sequence[float]) -> float:
+    return sum(values[column] * weight for column, weight in row.items())
+
+
+def _cap(
+    board: Board,
+    zones: Sequence[_Zone],
+    parts: list[int],
+    values: list[float],
+    programme: Programme,
+) -> None:
+    """Holds each group to a whole number of nodes under each budget. What is left is quick."""
+    rows = {
+        (g, nodes): _row(zones, {g: 1}, nodes) for g in sorted(board.eligible) for nodes in parts
+    }
+    shares = {cell: board.count(*cell) + _total(row, values) for cell, row in rows.items()}
+    for cell, most in rounded(board, shares).items():
+        programme.require(rows[cell], -inf, most - board.count(*cell))
+
+
+def _misses(
+    board: Board, owed: Mapping[Limit, int], changes: Mapping[Limit, float]
+) -> tuple[float, ...]:
+    """How far from the policy these changes would leave the fleet, the gravest first."""
+    gaps = {limit: limit.gap(changes.get(limit, 0)) for limit in board.limits}
+    return (
+        round(sum(max(0, gap) for limit, gap in gaps.items() if limit.firm), 6),
+        sum(max(0, -gap) for limit, gap in gaps.items() if limit.firm),
+        sum(max(0, nodes - quota.used - changes.get(quota, 0)) for quota, nodes in owed.items()),
+        sum(abs(gap) for limit, gap in gaps.items() if not limit.firm),
+    )
+
+
+def _keep(limit: Limit, row: Mapping[int, float], board: Board, programme: Programme) -> Row:
     """Returns the variables that say how far it is missed."""
-    slack: _Row = {}
+    slack: Row = {}
     if limit.low:
         slack[programme.variable(_MIN if limit.firm else _QUOTA, 0, inf, whole=False)] = 1
     if not limit.firm:

@@ -58,7 +58,8 @@ class Draft:
         board.impose(self.licenses.limits(board, rules.pools.values()))
         self.sets = declare(rules, board)
         self.reservations = Reservations(board, work, rules.guards.min_stay or 0)
-        settle(board, [each.quotas for each in self.sets], self.ranking, self.lifelines)
+        quotas = [each.quotas for each in self.sets]
+        self._is_best = settle(board, quotas, self.ranking, self.lifelines)
         # Before the reservations have their way: what they leave short only waits.
         self._shortfalls = list(shortfalls(board, self.sets))
         self.reservations.enforce()
@@ -153,6 +154,8 @@ class Draft:
         }
 
     def _notes(self, stuck: set[str]) -> Iterator[str]:
+        if not self._is_best:
+            yield "This plan keeps every max and budget, but may not be the best that does."
         if self.demand:
             yield from self.demand.notes(stuck)
         for group in sorted({job.group for job in self.work.strays}):

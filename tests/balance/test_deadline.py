@@ -376,3 +376,24 @@ def test_a_job_that_counts_on_a_drain_requeues_only_less_urgent_work(due, requeu
     jobs = [*running(states, deadline=at(600)), job(1, "b", deadline=at(due))]
     [move] = deadline(states, jobs, {"a": {"requeue": True}, "b": {}}).moves
     assert move.evict == requeued
+
+
+def test_asking_for_more_time_wins_no_nodes():
+    owner = nodes(2, "a", "busy")
+    jobs = [*running(owner, submitted=at(-60)), job(1, "b", count=2, runtime_s=2 * 86_400)]
+    assert deadline(owner, jobs, {"a": {"sla_s": 60}, "b": {}}).moves == ()
+    jobs = [job(1, "a", submitted=at(-1)), job(2, "b", runtime_s=3600)]
+    assert moved(deadline(nodes(1), jobs)) == {"spare1": "a"}
+
+
+def test_work_is_requeued_only_where_that_frees_the_node_and_those_nodes_go_first():
+    states = nodes(1, "a", "busy", awaited="job 9 of u7") + nodes(1, "a", "busy", "z")
+    groups = {"a": {"requeue": True}, "b": {}}
+
+    def moves(count):
+        jobs = [*running(states, **LATE), job(1, "b", count=count, deadline=at(0))]
+        return deadline(states, jobs, groups).moves
+
+    assert [(move.node, move.evict) for move in moves(1)] == [("z1", True)]
+    assert [(move.node, move.evict) for move in moves(2)] == [("a1", False), ("z1", True)]
+    assert "job 9 of u7" in moves(2)[0].reason

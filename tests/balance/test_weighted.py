@@ -142,3 +142,22 @@ def test_a_plugin_that_fails_is_an_error_and_nothing_moves():
     result = plugin(crash, states, groups={"a": {}, "b": {"idle_timeout_s": 1}})
     assert result.moves == ()
     assert "ZeroDivisionError" in result.problems[0].message
+
+
+@pytest.mark.parametrize("queued", [0, 1])
+def test_running_pods_want_no_node_beside_the_one_that_they_share(queued):
+    pods = [job(f"pod{n}", "a", state="running", cpus=1, runs_on=("a1",)) for n in range(8)]
+    jobs = [*pods, *[job("new", "a")] * queued, job(1, "b", count=3, priority=1)]
+    assert weighted(jobs, nodes(1, "a", "busy") + nodes(3, "b")) == (1 + queued, 3 - queued)
+
+
+def test_a_plugins_answer_drains_busy_nodes_though_no_job_waits():
+    assert targets(plugin(lambda _: {"a": 5, "b": 5}, nodes(10, "a", "busy"))) == {"a": 5, "b": 5}
+
+
+def test_a_plugins_answer_drains_only_in_the_regions_whose_load_is_high():
+    eu, us = nodes(5, "a", "busy", "eu"), nodes(8, "a", "busy", "us") + nodes(2, "a", since=NOW)
+    regions = {"eu": Region("eu", names(eu)), "us": Region("us", names(us))}
+    answer = {"b": {"eu": 3, "us": 5}}
+    result = plugin(lambda _: answer, eu + us, [task("b", 1)], regions=regions)
+    assert result.groups["b"].regions == {"eu": 3, "us": 0}

@@ -1,5 +1,8 @@
 """Budgets and licences, under each algorithm."""
 
+from dataclasses import replace
+from random import Random
+
 import pytest
 
 from reconciler.model.policy import Region
@@ -139,3 +142,40 @@ def test_two_pools_do_not_each_hand_out_all_the_seats():
     }
     jobs = [job(1, "a", count=9, **NUKE), job(2, "b", count=9, **NUKE), job(3, "b")]
     assert seated(nodes(20), pools, 5, jobs) == (5, 1)
+
+
+def tangled_site(seed, size, count):
+    """Groups that each admit other nodes, and four regions with tight budgets."""
+    dice, groups = Random(seed), [f"g{number}" for number in range(count)]
+    states = [replace(node, group=dice.choice(groups)) for node in nodes(size)]
+    admits = {
+        g: {"nodes": {n.name for n in states if dice.random() < 0.6}, "min": 3} for g in groups
+    }
+    regions = {
+        name: Region(
+            name,
+            names(states[at::4]),
+            size * 0.33,
+            {g: dice.choice((1.5, 2.3, 3.7)) for g in groups},
+        )
+        for at, name in enumerate("wxyz")
+    }
+    split = static(**dict.fromkeys(groups, f"{100 / count}%"))
+    return states, make_policy(states, split, admits, regions=regions)
+
+
+@pytest.mark.parametrize(("seed", "size", "count"), [(0, 200, 8), (1, 200, 8), (2, 400, 20)])
+def test_tangled_budgets_get_a_valid_plan_that_repeats_and_comes_to_rest(seed, size, count):
+    states, policy = tangled_site(seed, size, count)
+    result = planned(policy, states)
+    assert result == planned(policy, states[::-1])
+    assert "may not be the best" in result.notes[0]
+    assert min(targets(result).values()) >= 3
+    for name, region in policy.regions.items():
+        spent = sum(cost * result.groups[g].regions[name] for g, cost in region.cost.items())
+        assert region.budget - 3.7 < spent <= region.budget + 1e-6
+    for _ in range(3):
+        states = applied(states, result)
+        result = planned(policy, states)
+    assert all(node.name in policy.groups[node.group].nodes for node in states if node.group)
+    assert result.moves == ()
