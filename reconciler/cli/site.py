@@ -29,6 +29,7 @@ class Site:
 def load_site(options: Options) -> Site:
     inventory = read_inventory(options)
     policy, fleet = load_policy(policy_path(options.policy), inventory)
+    inventory.check(fleet, _logins(policy))
     warn(missed_holds(inventory.scopes, fleet))
     rules = (policy.pools, *(schedule.pools for schedule in policy.schedules))
     if any(pool.plugin for pools in rules for pool in pools.values()):
@@ -47,7 +48,18 @@ def inventory_digest(site: Site) -> str:
 
 def hosts_in_use(site: Site) -> dict[str, Host]:
     """Those that a run may connect to. Raises InputError for a wrong connection variable."""
-    policy = site.policy
+    groups = site.policy.groups.values()
+    workers = (group.nodes for group in groups if _runs_on_nodes(group.driver))
+    names = [*_logins(site.policy), *(name for nodes in workers for name in sorted(nodes))]
+    return {name: site.inventory.hosts[name] for name in names}
+
+
+def _runs_on_nodes(spec: object) -> bool:
+    return isinstance(spec, ServiceSpec) and not (isinstance(spec, CommandSpec) and spec.host)
+
+
+def _logins(policy: Policy) -> list[str]:
+    """The hosts that run commands for other nodes."""
     names = [policy.state.host]
     for group in policy.groups.values():
         spec = group.driver
@@ -57,11 +69,9 @@ def hosts_in_use(site: Site) -> dict[str, Host]:
             names += spec.hosts
         elif isinstance(spec, CommandSpec) and spec.host:
             names.append(spec.host)
-        elif isinstance(spec, ServiceSpec):
-            names += sorted(group.nodes)
         if isinstance(group.demand, DemandCommand):
             names.append(group.demand.host)
-    return {name: site.inventory.hosts[name] for name in names if name}
+    return [name for name in names if name]
 
 
 def select(site: Site, pattern: str, option: str) -> list[str]:

@@ -10,6 +10,7 @@ from reconciler.config.inventory.patterns import LOCALHOST
 from reconciler.config.inventory.schema import Parser, flag, read, text, whole
 from reconciler.config.inventory.scopes import Scopes
 from reconciler.config.inventory.slips import misspellings
+from reconciler.config.inventory.values import Variables, quoted
 from reconciler.model.errors import InputError, Mistake, did_you_mean
 from reconciler.model.fleet import Connection, Host
 
@@ -27,6 +28,8 @@ _CONNECTIONS: dict[str, Connection] = {
 # ssh takes a leading dash for an option, and hands %h and %r to a ProxyCommand's shell.
 _ADDRESS = re.compile(r"[\w:][\w.:%+-]*")
 _UNSAFE_USER = re.compile(r"""^-|['"`;&|<>(){}]|\$.""")
+# Under [group:vars] the rest of the line is part of the value, which ssh's errors would show.
+_NEXT_VARIABLE = re.compile(r"\s\w+=")
 
 
 def _connection(value: Any) -> Connection:
@@ -38,33 +41,39 @@ def _connection(value: Any) -> Connection:
         )
     if name not in _CONNECTIONS:
         hint = did_you_mean(name, _CONNECTIONS) or " Use ssh, paramiko or local."
-        raise ValueError(f'"{name}" is not supported.{hint}')
+        raise ValueError(f"this kind of connection is not supported.{hint}")
     return _CONNECTIONS[name]
 
 
 def _address(value: Any) -> str:
     if not _ADDRESS.fullmatch(address := text(value)):
-        raise ValueError(f'"{address}" is not a host name or an IP address.')
+        raise ValueError("this is not a host name or an IP address.")
     return address
 
 
 def _port(value: Any) -> int:
     if not 0 < (port := whole(value)) < 65536:
-        raise ValueError(f"a port is from 1 to 65535, not {port}.")
+        raise ValueError("a port is from 1 to 65535.")
     return port
 
 
+def _alone(value: Any) -> str:
+    if _NEXT_VARIABLE.search(line := text(value)):
+        raise ValueError("write one variable a line.")
+    return line
+
+
 def _user(value: Any) -> str:
-    if _UNSAFE_USER.search(user := text(value)):
-        raise ValueError(f'"{user}" is not a user name.')
+    if _UNSAFE_USER.search(user := _alone(value)):
+        raise ValueError("this is not a user name.")
     return user
 
 
 def _path(value: Any) -> str:
     try:
-        return str(Path(text(value)).expanduser())
+        return str(Path(_alone(value)).expanduser())
     except RuntimeError:
-        raise ValueError(f'there is no such home folder as in "{value}".') from None
+        raise ValueError("the user after ~ has no home folder.") from None
 
 
 def _aliases(setting: str) -> tuple[str, ...]:
@@ -80,7 +89,7 @@ HOST_FIELDS: dict[str, tuple[tuple[str, ...], Parser]] = {
     "key_file": (_aliases("private_key_file"), _path),
     "become": (("ansible_become",), flag),
     "become_user": (("ansible_sudo_user", "ansible_become_user"), _user),
-    "cluster": (("reconcile_cluster",), text),
+    "cluster": (("reconcile_cluster",), _alone),
 }
 
 
@@ -112,36 +121,45 @@ class Hosts(Mapping[str, Host]):
         if name not in self._scopes.tree.hosts:
             fields["connection"] = "local"
         if fields.get("connection") not in ("local", "simulated"):
-            if ssh_args := self._ssh_args(name):
-                fields |= {"connection": "openssh", "ssh_args": ssh_args}
+            if arguments := ssh_args(self._scopes, name):
+                fields |= {"connection": "openssh", "ssh_args": arguments}
             if "address" not in fields and not _ADDRESS.fullmatch(name):
-                message = f'"{name}" is not a host name or an IP address. Give it an ansible_host.'
-                raise InputError(Mistake(self._scopes.tree.files[name], None, message))
+                message = (
+                    f"{quoted(name)} is not a host name or an IP address. Give it an ansible_host."
+                )
+                tree = self._scopes.tree
+                raise InputError(Mistake(tree.files[name], tree.lines[name], message))
         return Host(name, **fields)
 
     def _fields(self, host: str) -> dict[str, Any]:
         variables, fields = self._scopes.of(host), {}
         mistakes = list(misspellings(variables, variables))
-        for field, (names, parse) in HOST_FIELDS.items():
+        for field in HOST_FIELDS:
             try:
-                for name in filter(variables.__contains__, names):
-                    value = read(self._scopes, host, name, variables[name], parse)
-                    if value is not None:
-                        fields[field] = value
-                        break
+                if (value := first_set(self._scopes, host, variables, field)) is not None:
+                    fields[field] = value
             except InputError as error:
                 mistakes += error.mistakes
         if mistakes:
             raise InputError(*mistakes)
         return fields
 
-    def _ssh_args(self, host: str) -> tuple[str, ...]:
-        return tuple(
-            word
-            for name in SSH_ARGS
-            if (variable := self._scopes.find(host, name))
-            for word in read(self._scopes, host, name, variable, _split) or ()
-        )
+
+def first_set(scopes: Scopes, host: str, variables: Variables, field: str) -> Any:
+    names, parse = HOST_FIELDS[field]
+    for name in filter(variables.__contains__, names):
+        if (value := read(scopes, host, name, variables[name], parse)) is not None:
+            return value
+    return None
+
+
+def ssh_args(scopes: Scopes, host: str) -> tuple[str, ...]:
+    return tuple(
+        word
+        for name in SSH_ARGS
+        if (variable := scopes.find(host, name))
+        for word in read(scopes, host, name, variable, _split) or ()
+    )
 
 
 def _split(value: Any) -> list[str]:

@@ -10,7 +10,7 @@ from reconciler.model.errors import InputError, Mistake, did_you_mean
 MAX_LINE = 65_536
 
 SECTION = re.compile(r"\[([^:\]\s]+)(?::(\w+))?\]\s*(?:#.*)?$")
-_CHILD = re.compile(r"([^:\]\s]+)\s*(?:#.*)?$")
+_CHILD = re.compile(r"([^:=\]\s]+)\s*(?:#.*)?$")
 _NEEDS_SHELL_RULES = re.compile(r"[\"'#\\]")
 _WORD = re.compile(r"""(?:[^\s"'#]|"[^"]*"|'[^']*')+|#.*|["']""")
 _QUOTED = re.compile(r"""(["']).*?\1""")
@@ -83,18 +83,16 @@ class _Reader:
     def _host(self, line: str, number: int) -> None:
         entry, *settings = _words(line) if _NEEDS_SHELL_RULES.search(line) else line.split()
         if "=" in entry:
-            name = entry.partition("=")[0]
             raise ValueError(
-                f'"{name}=" must follow a host, or be under [{self._group.name}:vars].'
+                f"name=value must follow a host, or be under [{self._group.name}:vars]."
             )
         variables: Variables = {}
-        for setting in settings:
+        for place, setting in enumerate(settings, start=2):
             name, equals, text = setting.partition("=")
             if not equals:
-                # The stray word is not shown, since it may be the rest of a password.
-                after = next(reversed(variables), entry)
+                # No word is shown, since any may be part of a password.
                 raise ValueError(
-                    f'expected name=value after "{after}". Write one host a line, with no spaces '
+                    f"word {place} is not name=value. Write one host a line, with no spaces "
                     'around "=", and quote a value that has spaces.'
                 )
             variables[name] = Variable(FROM_INI, text, self._source, number)

@@ -1,9 +1,10 @@
 """An inventory: loading one, and what the rest of the program asks of it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from reconciler.config.inventory.duplicates import check_duplicates
 from reconciler.config.inventory.files import Files
 from reconciler.config.inventory.hosts import CONNECTION, Hosts
 from reconciler.config.inventory.nodes import build_fleet
@@ -34,6 +35,17 @@ class Inventory:
 
     def fleet(self, names: Iterable[str]) -> Fleet:
         return build_fleet(self.scopes, names)
+
+    def check(self, fleet: Fleet, logins: Collection[str] = ()) -> None:
+        """Raises InputError for what would make these nodes unsafe to move.
+
+        `logins` are the hosts that a policy runs commands on for other nodes, such as controllers.
+        """
+        if self.scopes.files.decrypted:
+            from reconciler.config.inventory.vaults import check_vaults
+
+            check_vaults(self.scopes, fleet)
+        check_duplicates(self.scopes, fleet, logins)
 
     def warnings(self) -> Iterator[str]:
         if self.scopes.files.unread or self.scopes.files.decrypted:

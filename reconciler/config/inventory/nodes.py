@@ -1,7 +1,6 @@
 """Hosts as nodes of the fleet."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from reconciler.config.inventory.schema import NODE_FIELDS, read
@@ -20,10 +19,9 @@ def build_fleet(scopes: Scopes, names: Iterable[str]) -> Fleet:
             *sorted(builder.mistakes, key=lambda m: (m.source, m.line or 0, m.message))
         )
     if scopes.files.unread:
-        from reconciler.config.inventory.vaults import pins
+        from reconciler.config.inventory.vaults import with_shut_vaults
 
-        for name, why in pins(scopes, list(fleet)).items():
-            fleet[name] = replace(fleet[name], pinned=why)
+        fleet |= with_shut_vaults(scopes, fleet)
     return fleet
 
 

@@ -22,6 +22,11 @@ _MAX_OUTPUT = LIMIT_MIB * MIB
 
 # Ansible would otherwise skip a broken source and exit 0.
 _STRICT = {"ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "1", "ANSIBLE_NOCOLOR": "1"}
+_CAUSES = {
+    b"decryption failed": "The vault's password is wrong.",
+    b"no vault secrets": "It has no vault password. Set ANSIBLE_VAULT_PASSWORD_FILE.",
+    b"vault password file": "The vault's password file can't be used.",
+}
 
 
 def ask_script(script: Path, *arguments: str) -> Any:
@@ -80,7 +85,7 @@ def _run(command: list[str], source: str, stdin: bytes = b"") -> str:
         raise InputError(Mistake(source, None, f"{name} printed more than {LIMIT_MIB} MiB."))
     if code:
         ending = f"took over {TIMEOUT_S} s" if code == -SIGKILL else f"failed with exit {code}"
-        raise InputError(Mistake(source, None, f"{name} {ending}: {_gist(complaint)}"))
+        raise InputError(Mistake(source, None, f"{name} {ending}. {_cause(complaint)}"))
     return decode(output, source)
 
 
@@ -117,9 +122,7 @@ def _kill(session: int) -> None:
         os.killpg(session, SIGKILL)
 
 
-def _gist(complaint: bytes) -> str:
-    lines = [line for line in complaint.decode(errors="replace").splitlines() if line.strip()]
-    # Ansible's other lines quote the file, secrets and all.
-    marked = [line for line in lines if line.startswith(("[ERROR]", "[WARNING]", "ERROR!"))]
-    gist = " ".join(marked[:3] or lines[-1:]) or "it printed no reason."
-    return "".join(filter(str.isprintable, gist))[:600]
+def _cause(complaint: bytes) -> str:
+    """Never the program's own words, which may quote a token or a line of a vault."""
+    known = (cause for words, cause in _CAUSES.items() if words in complaint.lower())
+    return next(known, "Run it yourself to see why: what it printed may hold secrets.")

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from reconciler.config.inventory.values import quoted
 from reconciler.model.errors import InputError, Mistake
 
 
 def repeat_warning(key: object, first: Any, last: Any, source: str, line: int | None) -> str:
     """Raises InputError where that would lose one of our variables."""
-    message = f'the key "{key}" is repeated, so'
+    message = f"the key {quoted(key)} is repeated, so"
     if lost := _lost(key, first, last):
         raise InputError(Mistake(source, line, f"{message} the first {lost} is lost. Keep one."))
     return str(Mistake(source, line, f"{message} only its last value counts."))

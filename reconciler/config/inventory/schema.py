@@ -6,7 +6,7 @@ from typing import Any
 
 from reconciler.config.inventory.scopes import Scopes
 from reconciler.config.inventory.values import FROM_INI, Variable
-from reconciler.documents.units import parse_flag, parse_memory_mib
+from reconciler.documents.units import FLAGS, parse_memory_mib
 
 Parser = Callable[[Any], Any]
 
@@ -21,12 +21,22 @@ def text(value: Any) -> str:
 
 
 def flag(value: Any) -> bool:
-    return parse_flag(text(value))
+    if (word := text(value).lower()) not in FLAGS:
+        raise ValueError("expected true or false.")
+    return FLAGS[word]
+
+
+def _memory(value: Any) -> int:
+    try:
+        return parse_memory_mib(text(value))
+    except ValueError:
+        advice = "Write it like 512M or 256G, with no mark between thousands."
+        raise ValueError(f"expected an amount of memory. {advice}") from None
 
 
 def whole(value: Any) -> int:
     if not (match := _WHOLE.fullmatch(text(value))):
-        raise ValueError(f'expected a whole number, not "{value}".')
+        raise ValueError("expected a whole number, with no mark between thousands.")
     return int(match[1])
 
 
@@ -40,7 +50,7 @@ def _words(value: Any) -> tuple[str, ...]:
 NODE_FIELDS: dict[str, tuple[str, Parser]] = {
     "reconcile_name": ("scheduler_name", text),
     "reconcile_cpus": ("cpus", whole),
-    "reconcile_memory": ("memory_mib", lambda value: parse_memory_mib(text(value))),
+    "reconcile_memory": ("memory_mib", _memory),
     "reconcile_gpus": ("gpus", whole),
     "reconcile_features": ("features", _words),
     "reconcile_hold": ("hold", flag),
@@ -51,7 +61,7 @@ OWN_VARIABLES = (*NODE_FIELDS, "reconcile_cluster", SKIP_VAULT)
 
 
 def read(scopes: Scopes, host: str, name: str, variable: Variable, parse: Parser) -> Any:
-    """None for a variable that is set to nothing."""
+    """None for a variable that is set to nothing. No error has the value, which may be secret."""
     value = scopes.setting(host, name, variable)
     if variable.parsed is FROM_INI and name in OWN_VARIABLES and isinstance(value, str):
         # Under [group:vars], Ansible takes a comment for more of the value.

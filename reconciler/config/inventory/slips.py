@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from reconciler.config.inventory.schema import OWN_VARIABLES
 from reconciler.config.inventory.scopes import Scopes
 from reconciler.config.inventory.tree import Group
-from reconciler.config.inventory.values import Variable, Variables
+from reconciler.config.inventory.values import Variable, Variables, quoted
 from reconciler.documents.units import FLAGS
 from reconciler.model.errors import Mistake
 
@@ -22,7 +22,7 @@ def misspellings(variables: Variables, names: Iterable[str]) -> Iterator[Mistake
             continue
         match = _OURS.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
         for meant in _nearest(match[1])[:1] if match else ():
-            message = f'unknown variable "{name}". Did you mean "reconcile_{meant}"?'
+            message = f'unknown variable {quoted(name)}. Did you mean "reconcile_{meant}"?'
             yield from variables[name].error(message).mistakes
 
 

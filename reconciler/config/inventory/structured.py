@@ -5,7 +5,7 @@ from typing import Any
 
 from reconciler.config.inventory.ranges import checked_name
 from reconciler.config.inventory.tree import MAX_DEPTH, TOO_DEEP, Group, Tree
-from reconciler.config.inventory.values import line_of, variables_in
+from reconciler.config.inventory.values import line_of, quoted, variables_in
 from reconciler.model.errors import InputError, Mistake, did_you_mean
 
 _SECTIONS = ("hosts", "children", "vars")
@@ -31,12 +31,12 @@ class _Nested:
         if depth > MAX_DEPTH:
             raise InputError(Mistake(self._source, line, TOO_DEEP))
         group = self._tree.group(str(name))
-        body = self._mapping(body, line, f'group "{name}" must hold hosts, children or vars')
+        body = self._mapping(body, line, f"group {quoted(name)} must hold hosts, children or vars")
         for key, section in body.items():
             line = line_of(body, key)
             if key not in _SECTIONS:
                 hint = did_you_mean(str(key).lower(), _SECTIONS) or " Use hosts, children or vars."
-                self._note(line, f'unknown key "{key}" in group "{name}".{hint}')
+                self._note(line, f"unknown key {quoted(key)} in group {quoted(name)}.{hint}")
                 continue
             if isinstance(section, str) and key != "vars":
                 section = {section: None}
@@ -54,7 +54,9 @@ class _Nested:
     def _hosts(self, group: Group, entries: dict[Any, Any]) -> None:
         for entry, body in entries.items():
             line = line_of(entries, entry)
-            own = self._mapping(body, line, f'host "{entry}" must hold lines of "name: value"')
+            own = self._mapping(
+                body, line, f'host {quoted(entry)} must hold lines of "name: value"'
+            )
             try:
                 variables = variables_in(own, self._source)
                 self._tree.add_entry(group, str(entry), variables, self._source, line)

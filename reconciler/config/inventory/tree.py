@@ -51,6 +51,7 @@ class Tree:
         self.memberships: dict[str, tuple[Group, ...]] = {}
         self.files: dict[str, str] = {}
         """The source that first named each host."""
+        self.lines: dict[str, int | None] = {}
         self.warnings: list[str] = []
         self._mentions = 0
         self.all = self.group("all")
@@ -79,7 +80,7 @@ class Tree:
         for name in names:
             if name not in self.hosts:
                 self.hosts[name], self.memberships[name] = variables, (group,)
-                self.files[name] = source
+                self.files[name], self.lines[name] = source, line
             else:
                 if variables:
                     self.hosts[name] = self.hosts[name] | variables

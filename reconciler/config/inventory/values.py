@@ -1,5 +1,6 @@
 """A variable as it was written, and where."""
 
+import re
 import warnings
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ ENOUGH_MISTAKES = 50
 VAULT_HEADER = "$ANSIBLE_VAULT;"
 FROM_INI = object()
 """In place of a value that is worked out from its text on use, since most never are."""
+
+_NAME = re.compile(r"(?:\[[^\]\s=]*\]?|[^\s=:\[]|:$)*")
 
 
 @frozen
@@ -65,6 +68,14 @@ def variables_in(mapping: dict[Any, Any], source: str) -> Variables:
         str(name): Variable(value, texts.get(name), source, lines.get(name))
         for name, value in mapping.items()
     }
+
+
+def quoted(name: object) -> str:
+    """For an error. A slip may have run a value, such as a password, into the name."""
+    text = str(name)
+    kept = _NAME.match(text)
+    shown = kept[0] if kept else ""
+    return f'"{shown}"' if shown == text else f'"{shown}…"'
 
 
 def line_of(mapping: dict[Any, Any], key: object) -> int | None:

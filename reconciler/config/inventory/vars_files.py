@@ -23,9 +23,9 @@ class VarsFiles:
     hosts: dict[str, Variables] = field(default_factory=dict)
     unread: str | None = None
     """Why encrypted files were left out. That is an error only if a variable is missed."""
-    sealed_groups: dict[str, str] = field(default_factory=dict)
-    sealed_hosts: dict[str, str] = field(default_factory=dict)
-    """For each group or host with a file that was left out, that file."""
+    group_vaults: dict[str, list[str]] = field(default_factory=dict)
+    host_vaults: dict[str, list[str]] = field(default_factory=dict)
+    """The encrypted files of each group or host that has any."""
     decrypted: list[Variables] = field(default_factory=list)
 
 
@@ -45,9 +45,9 @@ def read_vars_files(paths: Sequence[Path], files: Files, tree: Tree) -> VarsFile
         result.unread = str(error)
     for found in for_groups:
         result.groups.append({})
-        _gather(found, contents, result.groups[-1], result.sealed_groups)
+        _gather(found, contents, encrypted, result.groups[-1], result.group_vaults)
     for found in for_hosts:
-        _gather(found, contents, result.hosts, result.sealed_hosts)
+        _gather(found, contents, encrypted, result.hosts, result.host_vaults)
     return result
 
 
@@ -130,12 +130,13 @@ def _decrypt(paths: list[Path], files: Files) -> dict[Path, Variables]:
 def _gather(
     found: dict[str, list[Path]],
     contents: dict[Path, Variables],
+    encrypted: Collection[Path],
     into: dict[str, Variables],
-    sealed: dict[str, str],
+    vaults: dict[str, list[str]],
 ) -> None:
     for name, paths in found.items():
         for path in paths:
             if path in contents:
                 into.setdefault(name, {}).update(contents[path])
-            else:
-                sealed[name] = str(path)
+            if path in encrypted:
+                vaults.setdefault(name, []).append(str(path))

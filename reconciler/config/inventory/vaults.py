@@ -1,39 +1,44 @@
-"""What follows from encrypted `group_vars` and `host_vars` that can't be opened.
+"""What follows from encrypted `group_vars` and `host_vars`, which some runs can't open.
 
-Such a file may hold `reconcile_hold`. One for the whole fleet is taken for passwords, as nearly all
-are, since a hold there would single out no node. One for some nodes keeps them where they are.
+Such a file may hold `reconcile_hold`. While one for some nodes is shut, they stay where they are.
+One for the whole fleet is taken for passwords, as nearly all are, so a hold in it is an error.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import cache
 
 from reconciler.config.inventory.schema import OWN_VARIABLES, SKIP_VAULT, flag, read
 from reconciler.config.inventory.scopes import Scopes
 from reconciler.config.inventory.tree import Group
+from reconciler.model.errors import InputError, Mistake
+from reconciler.model.fleet import Fleet, Node
+
+_HOLD = "reconcile_hold"
+_ADVICE = "is encrypted, so a run without the password would miss it. Move it to a plain file."
 
 
-def pins(scopes: Scopes, fleet: Sequence[str]) -> dict[str, str]:
-    """For each node that must stay where it is, why."""
-    tree, files = scopes.tree, scopes.files
-
-    @cache
-    def sealed(groups: tuple[Group, ...]) -> frozenset[str]:
-        return frozenset(group.name for group in tree.lineage(groups)).intersection(
-            files.sealed_groups
+def with_shut_vaults(scopes: Scopes, fleet: Fleet) -> dict[str, Node]:
+    """The nodes that have a vault, for a run that can open none."""
+    nodes = {}
+    for host, vaults in _vaults(scopes, fleet).items():
+        why = next((file for file, stops in vaults.items() if stops), "")
+        why = why and (
+            f"{why} can't be decrypted, and may put it on hold. "
+            f"Give the vault's password, or set {SKIP_VAULT}=true"
         )
+        nodes[host] = replace(fleet[host], sealed=True, pinned=why)
+    return nodes
 
-    of_host = {host: sealed(tree.memberships.get(host, ())) for host in fleet}
-    of_all = frozenset(files.sealed_groups).intersection(*of_host.values())
-    found = {
-        host: files.sealed_hosts.get(host) or files.sealed_groups[min(groups - of_all)]
-        for host, groups in of_host.items()
-        if (host in files.sealed_hosts or groups - of_all) and not _skips(scopes, host)
-    }
-    return {
-        host: f"{file} can't be decrypted, and may put it on hold. "
-        f"Give the vault's password, or set {SKIP_VAULT}=true"
-        for host, file in found.items()
-    }
+
+def check_vaults(scopes: Scopes, fleet: Collection[str]) -> None:
+    """Raises InputError for a hold that a run without the password would move a node past."""
+    holding = {found[_HOLD].source for found in scopes.files.decrypted if _HOLD in found}
+    if not holding:
+        return
+    unguarded = (vaults for vaults in _vaults(scopes, fleet).values() if not any(vaults.values()))
+    if files := sorted(holding.intersection(file for vaults in unguarded for file in vaults)):
+        raise InputError(*(Mistake(file, None, f"{_HOLD} {_ADVICE}") for file in files))
 
 
 def vault_warnings(scopes: Scopes) -> Iterator[str]:
@@ -44,8 +49,27 @@ def vault_warnings(scopes: Scopes) -> Iterator[str]:
         )
     for variables in scopes.files.decrypted:
         if names := [name for name in variables if name in OWN_VARIABLES]:
-            advice = "a run without the password would miss it. Move it to a plain file."
-            yield f"{variables[names[0]].source}: {names[0]} is encrypted, so {advice}"
+            yield f"{variables[names[0]].source}: {names[0]} {_ADVICE}"
+
+
+def _vaults(scopes: Scopes, fleet: Collection[str]) -> dict[str, dict[str, bool]]:
+    """Each node's encrypted files, and whether one that is shut stops its moves."""
+    tree, files = scopes.tree, scopes.files
+
+    @cache
+    def with_vault(groups: tuple[Group, ...]) -> frozenset[str]:
+        return frozenset(files.group_vaults.keys() & (each.name for each in tree.lineage(groups)))
+
+    of_host = {host: with_vault(tree.memberships.get(host, ())) for host in fleet}
+    of_all = frozenset(files.group_vaults).intersection(*of_host.values())
+    found = {}
+    for host, groups in of_host.items():
+        vaults = dict.fromkeys(files.host_vaults.get(host, ()), True)
+        vaults |= {file: g not in of_all for g in sorted(groups) for file in files.group_vaults[g]}
+        if vaults:
+            skips = any(vaults.values()) and _skips(scopes, host)
+            found[host] = dict.fromkeys(vaults, False) if skips else vaults
+    return found
 
 
 def _skips(scopes: Scopes, host: str) -> bool:

@@ -6,7 +6,7 @@ import yaml
 
 from reconciler.config.inventory.repeats import repeat_warning
 from reconciler.config.inventory.values import Located, Unsafe, Vaulted
-from reconciler.documents.yaml_errors import yaml_errors
+from reconciler.documents.yaml_errors import NO_ANCHOR, yaml_errors
 from reconciler.model.errors import InputError, Mistake
 
 MAX_NESTING = 200
@@ -49,6 +49,7 @@ class _Builder:
     def _value(self, event: Any, depth: int, unsafe: bool) -> Any:
         kind = type(event)
         if kind is yaml.AliasEvent:
+            self.line = event.start_mark.line + 1
             return self._alias(event.anchor, depth)
         before = self._values
         self._values += 1
@@ -72,7 +73,7 @@ class _Builder:
 
     def _alias(self, anchor: str, depth: int) -> Any:
         if anchor not in self._anchors:
-            raise ValueError(f"*{anchor} has no complete &{anchor} before it.")
+            raise ValueError(NO_ANCHOR)
         value, size, height = self._anchors[anchor]
         self._descend(depth + height)
         self._values += size

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from reconciler.documents.yaml_errors import QUOTE, yaml_errors
+from reconciler.documents.yaml_errors import NO_ANCHOR, QUOTE, yaml_errors
 from reconciler.model.errors import InputError, Mistake
 from reconciler.model.frozen import frozen
 
@@ -59,12 +59,12 @@ class _Reader:
         line, before = event.start_mark.line + 1, self._size
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._error(line, f"*{event.anchor} names no earlier anchor. {QUOTE}")
+                raise self._error(line, NO_ANCHOR)
             value = self._anchors[event.anchor]
             self._count(value.size, depth + value.depth, line)
             return value
         if event.tag and not (event.tag.startswith("tag:yaml.org") and event.tag.endswith(":str")):
-            raise self._error(line, f"the YAML tag {event.tag} is not supported. {QUOTE}")
+            raise self._error(line, f"the YAML tag that starts with ! is not supported. {QUOTE}")
         if isinstance(event, yaml.ScalarEvent):
             self._count(1 + len(event.value) // 100, depth, line)
             quoted = bool(event.style or event.tag)

@@ -64,7 +64,7 @@ def test_a_script_without_meta_is_asked_about_each_host(site):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("echo '{}'; echo no token >&2; exit 3", "failed with exit 3: no token"),
+        ("echo '{}'; echo no token >&2; exit 3", "failed with exit 3"),
         ("echo hello", "not valid JSON"),
         ("""echo '{"a": {"hosts": "n1"}}'""", "a.hosts must be a JSON list"),
         ("yes", "printed more than 64 MiB"),

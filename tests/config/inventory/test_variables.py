@@ -31,8 +31,8 @@ def test_bad_and_misspelt_values_are_all_named_once(site):
     inventory = load(site, "n[1:9] reconcile_cpus=many\nn1 reconcile_retire=maybe")
     assert complaint(site, inventory.fleet, inventory.hosts).splitlines() == [
         'group_vars/all.yml:2: unknown variable "reconcile_hodl". Did you mean "reconcile_hold"?',
-        'hosts.ini:1: reconcile_cpus: expected a whole number, not "many".',
-        'hosts.ini:2: reconcile_retire: expected true or false, not "maybe".',
+        'hosts.ini:1: reconcile_cpus: expected a whole number, with no mark between thousands.',
+        'hosts.ini:2: reconcile_retire: expected true or false.',
     ]
 
 
@@ -58,12 +58,12 @@ def test_templates_are_resolved_for_each_host(site, monkeypatch):
 @pytest.mark.parametrize(
     ("template", "message"),
     [
-        ("{{ ansible_facts.x }}", "'ansible_facts' is undefined"),
-        ("{{ [missing] }}", "'missing' is undefined"),
+        ("{{ ansible_facts.x }}", "is undefined"),
+        ("{{ [missing] }}", "is undefined"),
         ("{{ odd }}", "circle"),
-        ("{{ 1 | ipaddr }}", "ipaddr"),
+        ("{{ 1 | ipaddr }}", "a filter or a test that is not supported"),
         ("{{ lookup('pipe', 'true') }}", 'only "env"'),
-        ("{{ ''.__class__ }}", "unsafe"),
+        ("{{ ''.__class__ }}", "SecurityError"),
         ("{{ 9 ** 999999999 }}", "too large"),
         ("{{ 'x' * 999999999999 }}", "longer than"),
     ],
@@ -137,7 +137,7 @@ def test_a_comment_after_one_of_our_group_variables_is_no_part_of_it(site):
 
 @pytest.mark.parametrize("setting", ["reconcile_memory=256.000", "reconcile_cpus=1.000"])
 def test_a_point_that_may_mark_thousands_is_refused(site, setting):
-    assert setting[-5:] in complaint(site, node, site, f"n1 {setting}")
+    assert "no mark between thousands" in complaint(site, node, site, f"n1 {setting}")
 
 
 def test_the_hosts_of_one_range_each_get_their_own_values(site):
