@@ -10,8 +10,6 @@ import yaml
 from reconciler.model.errors import InputError, Mistake
 
 QUOTE = "If this is text, put it in quotes."
-NO_ANCHOR = f"the * that starts this value names no earlier anchor. {QUOTE}"
-"""Without the name, which may be a password."""
 _HINTS = {
     "cannot start any token": f"Indent with spaces, not tabs. {QUOTE}",
     "tab character": "Indent with spaces, not tabs.",

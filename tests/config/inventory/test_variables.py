@@ -31,8 +31,8 @@ def test_bad_and_misspelt_values_are_all_named_once(site):
     inventory = load(site, "n[1:9] reconcile_cpus=many\nn1 reconcile_retire=maybe")
     assert complaint(site, inventory.fleet, inventory.hosts).splitlines() == [
         'group_vars/all.yml:2: unknown variable "reconcile_hodl". Did you mean "reconcile_hold"?',
-        'hosts.ini:1: reconcile_cpus: expected a whole number, with no mark between thousands.',
-        'hosts.ini:2: reconcile_retire: expected true or false.',
+        "hosts.ini:1: reconcile_cpus: expected a whole number, with no mark between thousands.",
+        "hosts.ini:2: reconcile_retire: expected true or false.",
     ]
 
 
