@@ -8,11 +8,7 @@ import msgspec
 
 from reconciler.documents.faults import Fault, shown
 from reconciler.documents.json_places import located
-from reconciler.documents.repeated_keys import (
-    count_objects_and_keys,
-    counting_decoder,
-    repeated_keys,
-)
+from reconciler.documents.repeated_keys import repeated_keys
 from reconciler.documents.text import decode
 from reconciler.documents.tidy import tidy
 from reconciler.model.errors import InputError, Mistake
@@ -36,15 +32,13 @@ def parse_json(
     lookalike: Lookalike | None = None,
 ) -> Any:
     """`review` finds the faults that no single value shows."""
-    objects, keys = count_objects_and_keys(data)
-    check_count(objects, source)
+    check_count(data.count(b"{"), source)
     data = data.removeprefix(BOM_UTF8)
     try:
-        document, keys_read = counting_decoder(layout).decode(data)
+        document = msgspec.json.decode(data, type=layout)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        document, keys_read = _tidied(data, source, layout, lookalike), None
-    repeats = () if keys_read == keys else repeated_keys(data)
-    if faults := [*repeats, *review(document)]:
+        document = _tidied(data, source, layout, lookalike)
+    if faults := [*repeated_keys(data), *review(document)]:
         raise located(faults, decode(data, source), source)
     return document
 

@@ -6,11 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 
-from reconciler.documents.layout import layout
-from reconciler.documents.repeated_keys import count_objects_and_keys, counting_decoder
 from reconciler.documents.snapshot import dump_snapshot, load_snapshot, parse_snapshot
 from reconciler.model.errors import InputError
-from reconciler.model.snapshot import Job, NodeState, Snapshot
+from reconciler.model.snapshot import Job, NodeState
 from tests.support.fuzz import changed_bytes, changed_values
 from tests.support.policies import mistake, mistakes
 
@@ -134,9 +132,3 @@ def test_a_repeated_key_is_found_in_a_snapshot_of_any_size(keys, key):
 def test_a_key_repeated_in_a_nested_record_is_found():
     node = '{"name": "n1", "state": "idle", "barred": [{"group": "a", "reason": "", "group": "b"}]}'
     assert mistake(snapshot, node) == "2: nodes[0].barred[0].group: this key is repeated."
-
-
-def test_a_sound_snapshot_needs_no_search_for_repeated_keys():
-    nodes = (NodeState("n1", "held", reason='claim "a": {b, c} \\'),)
-    for data in STORED.read_bytes(), dump_snapshot(replace(load_snapshot(STORED), nodes=nodes)):
-        assert counting_decoder(layout(Snapshot)).decode(data)[1] == count_objects_and_keys(data)[1]
