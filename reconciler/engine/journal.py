@@ -65,12 +65,14 @@ class Journal:
         return Began(1, self._run, snapshot.time, origin, self._cluster.policy.source, intents)
 
     def step(self, step: Step, moves: Sequence[Move]) -> None:
-        """A write here also proves, just before the step, that the lock is still ours."""
+        """Its success also proves, just before a write, that the lock is still ours."""
         groups, nodes = list(step.driver.groups), [move.node for move in moves]
         self._take_commands()
         self._unwritten.append(Stepped(self._cluster.clock.time, step.action, groups, nodes))
         repeated = step.action in ("drain", "evict") and all(move.started for move in moves)
-        if not (self._opening and repeated):
+        if self._opening and repeated:
+            self._lock.renew()
+        else:
             self._write()
 
     def end(self, run: Run, *, news: bool) -> None:

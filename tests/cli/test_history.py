@@ -1,4 +1,5 @@
 import gzip
+import os
 import shutil
 import subprocess
 
@@ -71,3 +72,52 @@ def test_a_nodes_history_tells_a_failed_move_from_none(switches):
     site.run("--yes", code=1)
     assert "(1 failed)" in site.run("history", "n1").stdout
     assert site.run("history", "n2").stdout == "No recorded run has moved n2.\n"
+
+
+def two_runs(switches):
+    """The site, and the two runs' records, the older first."""
+    site = switches.site(on="n1")
+    site.apply()
+    switches.edit(site, on="n2")
+    site.apply()
+    return site, sorted(switches.state.glob("journal/*.jsonl"))
+
+
+def test_a_damaged_file_is_named_and_the_rest_is_shown(switches):
+    site, (older, newer) = two_runs(switches)
+    began, _, *rest = older.read_bytes().splitlines(keepends=True)
+    older.write_bytes(b"".join([began, b"\0\xff\n", *rest]))
+    (switches.state / "journal/20200101-000000.jsonl").write_text("<html>")
+    (switches.state / "journal/20200102-000000.jsonl").mkdir()
+    shown = site.run("history")
+    assert older.stem in shown.stdout and newer.stem in shown.stdout
+    assert all(name in shown.stderr for name in (f"{older.name}:2", "20200101", "20200102"))
+    assert len(site.json("history")["damaged"]) == 3
+
+    snapshot = newer.with_suffix(".snapshot.json.gz")
+    snapshot.write_bytes(snapshot.read_bytes()[:30])
+    assert f"{snapshot.name} is cut short" in site.run("history", "--snapshot", code=1).stderr
+
+
+def test_a_run_that_was_stored_with_a_fast_clock_is_not_taken_for_the_last(switches):
+    site, (older, newer) = two_runs(switches)
+    older.rename(older.with_name("29990101-000000-0000000.jsonl"))
+    assert site.json("history", "--run", "last")["runs"][0]["run"] == newer.stem
+
+
+def test_every_time_is_the_state_host_s(switches):
+    site = switches.site(on="n1")
+    site.write("bin/date", "#!/bin/sh\necho 1000000000.5").chmod(0o755)
+    site.env["PATH"] = f"{site.folder}/bin:{os.environ['PATH']}"
+    assert site.apply()["time"].startswith("2001-09-09")
+    assert site.json("history")["runs"][0]["run"].startswith("20010909-")
+    assert b'"since":"2001-09-09' in (switches.state / "state.json").read_bytes()
+    assert "at 2001-09-09" in site.json("freeze")["frozen"]
+
+
+def test_a_timer_that_is_refused_again_and_again_leaves_one_record(switches):
+    site = switches.site(on="n1")
+    site.run("freeze")
+    for _ in range(2):
+        site.run("--yes", code=3)
+    assert len(site.json("history")["runs"]) == 1

@@ -67,3 +67,12 @@ def test_a_valid_site_loads_no_heavy_library(site):
     loaded = {line.rpartition("|")[2].strip() for line in site.run("validate").stderr.split("\n")}
     assert "yaml" in loaded
     assert not loaded & {"jsonschema", "jinja2", "msgspec", "gevent", "paramiko", "rich", "highspy"}
+
+
+def test_a_policy_with_no_state_host_is_told_that_it_cannot_be_applied(site):
+    site.inventory(INVENTORY)
+    policy = POLICY.replace("slurm, controller: head", "systemd, unit: w, stop_is_safe: true")
+    site.policy(policy)
+    assert "no state host, so it can be planned but not applied" in site.run("validate").stdout
+    site.policy(policy + "state: {host: head}")
+    assert site.json("validate")["notes"] == []

@@ -2,6 +2,7 @@
 
 import pytest
 
+from reconciler.config.inventory import load_inventory
 from tests.support.inventories import ansible
 
 SEALED = "$ANSIBLE_VAULT;1.1;AES256\n3030"
@@ -45,8 +46,25 @@ def test_their_moves_wait_until_the_site_says_that_the_vault_holds_no_node(locke
     assert locked.apply()["status"] == "converged"
 
 
-def test_a_hold_that_only_the_password_shows_gets_a_warning(simulated, monkeypatch):
+def test_a_hold_that_a_run_without_the_password_would_pass_is_an_error(simulated, monkeypatch):
     monkeypatch.setenv("ANSIBLE_VAULT_PASSWORD_FILE", str(simulated.write("password", "secret")))
-    sealed = simulated.write("group_vars/all/vault.yml", "reconcile_hold: true")
-    ansible(simulated, "ansible-vault", "encrypt", sealed)
-    assert "vault.yml: reconcile_hold is encrypted" in simulated.run("validate").stderr
+    own = simulated.write("host_vars/n2/vault.yml", "reconcile_hold: true")
+    ansible(simulated, "ansible-vault", "encrypt", own)
+    simulated.run("validate")
+    shared = simulated.write("group_vars/all/vault.yml", own.read_text())
+    said = simulated.run("--yes", code=2).stderr.splitlines()[-1]
+    assert said.startswith("group_vars/all/vault.yml: reconcile_hold is encrypted")
+    shared.unlink()
+    simulated.write("host_vars/n2/vars.yml", "reconcile_skip_vault: true")
+    simulated.run("validate", code=2)
+
+
+@pytest.mark.parametrize(
+    ("file", "sealed"), [("group_vars/all", "n1 n2 n3 n4"), ("host_vars/n2", "n2")]
+)
+def test_a_node_is_sealed_while_any_of_its_vaults_is_shut(locked, monkeypatch, file, sealed):
+    monkeypatch.setenv("PATH", locked.env["PATH"])
+    locked.write(file, SEALED)
+    inventory = load_inventory([locked.folder / "hosts.ini"])
+    fleet = inventory.fleet(inventory.select("fleet"))
+    assert [name for name, node in fleet.items() if node.sealed] == sealed.split()

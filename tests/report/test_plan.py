@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from reconciler.model.plan import GroupPlan, Move, Plan, Refusal
 from reconciler.model.run import Outcome, Run
-from reconciler.model.snapshot import NodeState, Problem
+from reconciler.model.snapshot import NodeState, Problem, Stuck
 from reconciler.report.plan import render, render_outcomes, render_proposal
 from reconciler.report.screen import Screen
 from reconciler.report.words import folded, markdown, printable
@@ -42,6 +42,7 @@ def everything(count, text):
         problems=tuple(Problem(text(n)) for n in range(count)),
         notes=tuple(text(n) for n in range(count)),
         schedule=text(0),
+        stuck=tuple(Stuck(text(n), text(n)) for n in range(count)),
     )
     return Run(
         plan, True, {move.node: Outcome("failed", move.reason) for move in moves}, (text(0),)
@@ -133,6 +134,32 @@ def test_the_cause_of_an_unknown_node_is_told_once():
     assert render(Run(plan), "text").count(unknown.reason) == 1
 
 
+@pytest.mark.parametrize("applied", [False, True])
+def test_what_is_stuck_is_folded_by_its_reason_and_counted_in_the_last_line(applied):
+    stuck = tuple(Stuck(name, "paused by nobody") for name in ("n1", "n2"))
+    shown = render(Run(replace(PLAN, moves=(), stuck=stuck), applied), "text")
+    assert shown.endswith("""stuck: n[1-2]: paused by nobody
+
+No moves, 2 stuck. Nothing was changed. 1,940 tasks are waiting.""")
+
+
+def test_what_gets_stuck_during_the_apply_is_told_after_it():
+    ended = replace(PLAN, stuck=(Stuck("n101", "paused by nobody"),))
+    shown = render_outcomes(Run(ended, True, {"n102": Outcome("done")}), PLAN)
+    assert shown.endswith("stuck: n101: paused by nobody\n\n1 done, 1 stuck.")
+
+
+def test_the_last_line_counts_the_work_that_waits_for_a_full_fleet_and_a_note_changes_nothing():
+    shown = render(Run(replace(PLAN, moves=(), notes=("for your information",))), "text")
+    assert shown.endswith("No moves. The fleet matches the policy. 1,940 tasks are waiting.")
+
+
+@pytest.mark.parametrize("evict", [False, True])
+def test_work_is_said_to_be_requeued_only_where_it_is(evict):
+    move = Move("n1", "batch", "render", "demand", "", busy=True, drains=True, evict=evict)
+    assert ("requeued" in render(Run(replace(PLAN, moves=(move,))), "text")) == evict
+
+
 def test_a_plan_with_a_problem_never_says_that_the_fleet_matches():
     quiet = replace(PLAN, moves=())
     assert "matches the policy" in render(Run(quiet), "text")
@@ -160,7 +187,7 @@ def test_colour_is_there_only_when_asked_for():
 
 def test_the_text_is_as_long_for_ten_thousand_nodes_as_for_one_thousand():
     small, large = (render(everything(n, "job {}".format), "text") for n in (1_000, 10_000))
-    assert len(small.split("\n")) == len(large.split("\n")) < 90
+    assert len(small.split("\n")) == len(large.split("\n")) < 100
     assert max(map(len, large.split("\n"))) < 160
     assert "more nodes" in large
 

@@ -33,6 +33,9 @@ class Lock(ABC):
         if self.frozen:
             raise RefusedError("freeze", "The fleet was frozen while this plan was being applied.")
 
+    def renew(self) -> None:  # noqa: B027
+        """Learn what a write would: whether the lock is still ours, and of a freeze."""
+
     @abstractmethod
     def held(self) -> bool:
         """Answers at once, and errs towards no."""

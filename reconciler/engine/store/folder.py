@@ -63,6 +63,9 @@ class FolderStore(Store, Lock):
     def append(self, name: str, data: bytes) -> None:
         with (self._folder / name).open("ab") as file:
             file.write(data)
+        self.renew()
+
+    def renew(self) -> None:
         self.frozen = (self._folder / FREEZE).exists()
 
     def delete(self, name: str) -> None:

@@ -89,6 +89,9 @@ class KeeperLock(Lock):
             self._lost = f"no heartbeat was answered for {_TRUSTED_S} s"
         return not self._lost
 
+    def renew(self) -> None:
+        self._ask("ping")
+
     def put(self, name: str, data: bytes) -> None:
         self._ask("put", name, data)
 
@@ -136,7 +139,7 @@ class KeeperLock(Lock):
         # After a failure `held` says no, and the next write says why.
         with suppress(FailedError):
             while not self._released.wait(HEARTBEAT_S):
-                self._ask("ping")
+                self.renew()
 
     def _release(self) -> None:
         """Wait until the lock is free, so that a run started right after this one gets it."""
