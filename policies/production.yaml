@@ -40,7 +40,7 @@ groups:
     nodes: workstations
     # This worker hands its frame back to the queue when it is stopped.
     stop_is_safe: true
-    # An artist who creates this file keeps the machine as it is.
+    # An artist who creates this file gets the machine back: the worker stops, and stays off.
     opt_out_file: 'C:\ProgramData\Render\opt-out'
 
 pools:

@@ -49,4 +49,11 @@ def _jobs(group: Group, answers: Sequence[Result]) -> Sequence[Job]:
     (answer,) = answers
     if not answer.ok:
         raise FailedError(f"{answer.command.host}: {answer.complaint}")
-    return parse_jobs(answer.stdout, f"output on {answer.command.host}", group.name)
+    jobs = parse_jobs(answer.stdout, f"output on {answer.command.host}", group.name)
+    if answer.stderr.strip() and not jobs:
+        # A pipeline whose first program fails still exits 0, and often prints an empty list.
+        raise FailedError(
+            f"{answer.command.host}: it listed no jobs, and wrote to stderr ({answer.complaint}). "
+            "If that is no error, add 2>/dev/null."
+        )
+    return jobs

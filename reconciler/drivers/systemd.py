@@ -1,6 +1,8 @@
 """The systemd driver: a node is a member while a unit runs on it and is enabled."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from reconciler.drivers.interface import Context, Driver
@@ -23,9 +25,14 @@ class SystemdDriver(PosixDriver):
     platform = "systemd.sh"
 
     def __init__(self, group: Group, spec: SystemdSpec, context: Context) -> None:
+        names = {spec.unit, re.sub(r"@.*\.", "@.", spec.unit)}
+        supplied = any(PurePosixPath(path).name in names for path in spec.hooks.files)
+        # The unit says whose a secret file is, so systemd's own files are written first.
+        files = dict(sorted(spec.hooks.files.items(), key=lambda file: "/systemd/" not in file[0]))
+        spec = replace(spec, hooks=replace(spec.hooks, files=files))
         super().__init__(group, spec, f"the unit {spec.unit}", context)
-        supplied = any(PurePosixPath(path).name == spec.unit for path in spec.hooks.files)
-        self._settings = {"unit": spec.unit, "supplied": supplied}
+        folder = f"/etc/systemd/system/{spec.unit}.d"
+        self._settings = {"unit": spec.unit, "supplied": supplied, "folder": folder}
 
     def settings(self) -> Mapping[str, object]:
         return self._settings

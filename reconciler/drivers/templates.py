@@ -18,6 +18,7 @@ Rendered = tuple[str, tuple[str, ...]]
 """The text, and what in it must not be shown."""
 
 _SYNTAX = re.compile(r"\{[{%#]")
+_QUOTATION = re.compile(r"""(?<!\w)b?(['"])((?:\\.|[^\\])*?)\1""")
 _SHORTEST_SECRET = 4
 """Hiding every `1` or `on` would garble a message, and show what was hidden."""
 
@@ -112,8 +113,16 @@ def _render(
         frames = walk_tb(error.__traceback__)
         lines = [line for frame, line in frames if frame.f_code.co_filename == "<template>"]
         cause = re.sub(r"'[\w. ]+ object' has no attribute (.*)", r"\1 is undefined", str(error))
-        cause = redact(cause, output.secrets())
+        # An InputError is the inventory's, which takes a password with {{ in it for a template.
+        if (secrets := output.secrets()) or isinstance(error, InputError):
+            cause = redact(_without_quotations(cause, template), secrets)
         raise _mistake(template, cause or type(error).__name__, *lines[-1:]) from None
+
+
+def _without_quotations(cause: str, template: Template) -> str:
+    """What an error quotes may be a piece of a secret, unless it is a word of the template."""
+    words = set(re.findall(r"\w+", template.text))
+    return _QUOTATION.sub(lambda found: found[0] if found[2] in words else "***", cause)
 
 
 @cache

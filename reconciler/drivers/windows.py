@@ -120,6 +120,7 @@ class WindowsDriver(ServiceDriver):
             "action": order.action,
             "writes": order.action in STEPS,
             "force": order.force,
+            "own_drain": order.own_drain,
             "measure": order.measure,
             "hooks": order.hooks,
             "marker": self.hooks.opt_out_file,
@@ -150,6 +151,7 @@ def _command(orders: Mapping[WindowsDriver, Order]) -> Command:
         raw=True,
         label=f"{first.action} {', '.join(driver.group.name for driver in orders)}",
         secrets=tuple(secret for order in orders.values() for secret in order.secrets),
+        private=any(order.private for order in orders.values()),
     )
 
 

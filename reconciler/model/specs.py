@@ -69,10 +69,10 @@ class Hooks:
     undrain: Template | None = None
     busy: Template | None = None
     drained: Template | None = None
-    """Exit 0 makes a member held, unless the drain is ours."""
+    """A yes makes a member held, unless the drain is ours. None where nobody pauses by hand."""
     health: Template | None = None
     opt_out: Template | None = None
-    """Exit 0 makes the node held."""
+    """A yes makes the node drain, leave and stay out."""
     opt_out_file: str | None = None
     files: Mapping[str, Template] = field(default_factory=dict)
     timeout_s: float = 60

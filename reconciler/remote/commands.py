@@ -6,6 +6,8 @@ from typing import Literal, Protocol
 
 Fault = Literal["unreachable", "untrusted", "timeout", "lost", "overflow", "cancelled"]
 
+WITHHELD = "(its output may hold a secret: -v shows it on a terminal)"
+
 _LONGEST_GIST = 360
 
 
@@ -39,7 +41,14 @@ class Command:
     label: str = ""
     """What a long fixed script does. The journal and `-v` show it beside the script."""
     secrets: tuple[str, ...] = field(default=(), repr=False)
-    """Text that must not be shown, in the script or in its output."""
+    """Text in the script that must not be shown."""
+    private: bool = False
+    """It can read a secret that is not in the script, as from a worker's files."""
+
+    @property
+    def confidential(self) -> bool:
+        """Its output is never stored or posted, since no mask finds a secret in every encoding."""
+        return self.private or bool(self.secrets)
 
     def redact(self, text: str) -> str:
         return redact(text, self.secrets)
@@ -75,7 +84,9 @@ class Result:
         """One line, free of secrets, on why the command did not succeed."""
         if self.fault:
             return self.cause
-        said = self.command.redact((self.stderr or self.stdout).decode(errors="replace"))
+        said = (self.stderr or self.stdout).decode(errors="replace")
+        if self.command.confidential and said.strip():
+            return f"exit {self.code} {WITHHELD}"
         return gist(f"exit {self.code}: {said}")
 
 

@@ -5,58 +5,12 @@ import subprocess
 
 import pytest
 
-from tests.support.services import static_policy
 from tests.support.waiting import until
+from tests.support.workers import Workers
 
 pytestmark = pytest.mark.skipif(not shutil.which("flock"), reason="a state host needs flock")
 
-HOOKS = {
-    "check": "test -e F.member",
-    "add": "touch F.member",
-    "remove": "rm F.member",
-    "drain": "touch F.paused",
-    "undrain": "rm -f F.paused",
-    "busy": "test -e F.job",
-    "drained": "none",
-}
 DRAINED = "test -e F.paused"
-
-
-class Workers:
-    """The node n1 and the groups x and y. Each fact is a file, such as `x.member`."""
-
-    def __init__(self, site):
-        self.site, self.folder = site, site.folder / "facts"
-        self.folder.mkdir()
-        self.retire(False)
-
-    def retire(self, retired):
-        node = f"n1 reconcile_retire={retired}"
-        self.site.inventory(f"head\n[compute]\n{node}\n[all:vars]\nansible_connection=local")
-
-    def apply(self, home, code=0, **hooks):
-        settings = {"driver": "command", **HOOKS, **hooks}
-        groups = {
-            name: {k: text.replace("F.", f"{self.folder}/{name}.") for k, text in settings.items()}
-            for name in "xy"
-        }
-        state = {"host": "head", "path": str(self.site.folder / "state")}
-        self.site.policy(static_policy(groups, {home: "rest"}, state=state))
-        return self.site.apply(code=code)
-
-    def start_waiting(self, *arguments, **settings):
-        """A run that drains n1, and waits to move it from x to y."""
-        self.set("x.member", "x.job")
-        self.apply("y")
-        (self.folder / "x.paused").unlink()
-        return self.site.start("--yes", "--wait", "5m", *arguments, **settings)
-
-    def set(self, *facts):
-        for fact in facts:
-            (self.folder / fact).touch()
-
-    def facts(self):
-        return {path.name for path in self.folder.iterdir()}
 
 
 @pytest.fixture
@@ -88,6 +42,23 @@ def test_our_own_drain_holds_no_worker(workers):
         assert workers.apply("y", drained=DRAINED)["status"] == "waiting"
     workers.apply("x", drained=DRAINED)
     assert workers.facts() == {"x.member", "x.job"}
+
+
+@pytest.mark.parametrize("home", "xy")
+def test_a_pause_on_top_of_our_drain_holds_a_worker_that_can_tell_them_apart(workers, home):
+    drained = f"if test -e F.by-hand; then echo paused-by-hand; else {DRAINED}; fi"
+    workers.set("x.member", "x.job")
+    workers.apply("y", drained=drained)
+    (workers.folder / "x.job").rename(workers.folder / "x.by-hand")
+    assert workers.apply(home, drained=drained)["held"]
+    assert workers.facts() == {"x.member", "x.paused", "x.by-hand"}
+
+
+def test_a_policy_that_could_not_see_a_pause_is_refused_with_the_line_to_add(workers):
+    workers.set("x.member", "x.paused")
+    workers.declare("y", drained=None)
+    assert 'add "drained: none"' in workers.site.run("--yes", code=2).stderr
+    assert workers.facts() == {"x.member", "x.paused"}
 
 
 def test_a_pause_made_just_before_our_drain_never_becomes_ours(workers):

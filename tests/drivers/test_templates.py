@@ -82,6 +82,12 @@ def test_whatever_is_made_of_a_variable_is_secret_and_the_nodes_name_is_not():
     assert set(secrets) == {"hunter2", "HUNTER2", "it's", "'it'\"'\"'s'"}
 
 
+@pytest.mark.parametrize("text", ["{{ {}[node.vars.key | upper] }}", "{{ {}[node.vars.key[1:]] }}"])
+def test_an_error_quotes_nothing_that_was_made_of_a_secret(text):
+    with pytest.raises(InputError, match=r"^policy.yaml:10: \*\*\* is undefined$"):
+        render_command(template(text), node(key='it\'s "sesame"'))
+
+
 def test_each_line_of_a_secret_is_secret():
     _, secrets = render_command(template("use {{ node.vars.key }}"), node(key="first\nsecond\n"))
     assert {"first", "second"} <= set(secrets)

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reconciler.model.fleet import Host
-from reconciler.remote.commands import Command, StreamError
+from reconciler.remote.commands import WITHHELD, Command, StreamError
 from reconciler.remote.connections import connect
 
 
@@ -96,18 +96,23 @@ def test_nothing_starts_once_it_may_not(remote, tmp_path):
 
 
 def test_a_stream_answers_line_by_line_and_says_how_it_ended(remote):
-    script = 'read -r line; echo "got $line"; echo "bad hunter2" >&2; exit 7'
-    with closing(remote.open(Command("a", script, secrets=("hunter2",)))) as stream:
+    script = 'read -r line; echo "got $line"; echo "bad key" >&2; exit 7'
+    with closing(remote.open(Command("a", script))) as stream:
         with pytest.raises(StreamError, match="timed out"):
             stream.readline(0.05)
         stream.send(b"this\n", 30)
         assert stream.readline(30) == b"got this\n"
-        with pytest.raises(StreamError, match=r"exit 7: bad \*\*\*"):
+        with pytest.raises(StreamError, match=r"exit 7: bad key"):
             stream.readline(30)
 
 
-def test_a_long_complaint_keeps_its_beginning_and_its_end_and_no_secret(remote):
+def test_a_long_complaint_keeps_its_beginning_and_its_end(remote):
     script = "echo 'no such key: sesame'; seq 1000; echo giving up; exit 2"
-    (result,) = remote.run([Command("a", script, secrets=("sesame",))])
-    assert result.complaint.startswith("exit 2: no such key: *** 1 2 3")
+    (result,) = remote.run([Command("a", script)])
+    assert result.complaint.startswith("exit 2: no such key: sesame 1 2 3")
     assert result.complaint.endswith("999 1000 giving up") and len(result.complaint) < 400
+
+
+def test_a_complaint_quotes_nothing_of_a_command_that_was_given_a_secret(remote):
+    (result,) = remote.run([Command("a", "echo sesame | base64; exit 2", secrets=("sesame",))])
+    assert result.complaint == f"exit 2 {WITHHELD}"

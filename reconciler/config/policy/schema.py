@@ -45,13 +45,13 @@ _HOOKS = {
     "stop_is_safe": a.typed("boolean", "The worker finishes or requeues its work when stopped."),
     "drain": a.text("A command that makes the worker stop taking new work."),
     "undrain": a.text("A command that makes the worker take work again."),
-    "busy": a.text("A command that exits 0 if the worker is busy, and 1 if it is idle."),
+    "busy": a.text("A command that prints busy or idle."),
     "drained": a.text(
-        "A command that says whether the worker is paused, or none if nobody does that."
+        "A command that prints paused or unpaused, or none if nobody pauses by hand."
     ),
     "health": a.text("A command that must pass before a node joins."),
-    "opt_out": a.text("A command that exits 0 if the node is to be left alone."),
-    "opt_out_file": a.line("While this file exists on a node, the node is left alone."),
+    "opt_out": a.text("A command that prints opted-out or opted-in."),
+    "opt_out_file": a.line("While this file exists on a node, the node leaves and stays out."),
     "files": a.typed(
         "object", "For each path on a member, a template.", additionalProperties=a.line()
     ),
@@ -77,7 +77,7 @@ DRIVERS: dict[str, tuple[Schema, list[str]]] = {
     "windows": ({"service": a.line("The worker's service."), **_HOOKS}, ["service"]),
     "command": (
         {
-            "check": a.text("A command that exits 0 on a member, and 1 on any other node."),
+            "check": a.text("A command that prints member or nonmember."),
             "add": a.text("A command that makes the node a member."),
             "remove": a.text("A command that takes the node out."),
             **_HOST,

@@ -2,9 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import ClassVar
 
 from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
@@ -27,7 +25,7 @@ _HOOKS_OF = {
     "diagnose": (*_LOOKING, "drained", "health"),
     "drain": (*_LOOKING, "drained", "drain"),
     "remove": (*_LOOKING, "drained", "drain", "remove"),
-    "add": (*_LOOKING, "health", "add", "undrain", "drain", "remove"),
+    "add": (*_LOOKING, "drained", "health", "add", "undrain", "drain", "remove"),
 }
 
 
@@ -46,6 +44,9 @@ class ServiceDriver(Driver):
         self.hooks = spec.hooks
         self.subject = subject
         self._templates = orders.hook_templates(spec)
+        self._private = any(
+            map(orders.mentions_variables, (*self._templates.values(), *spec.hooks.files.values()))
+        )
         self._measured: dict[str, Hardware] = {}
         self._unasked: dict[str, Report] = {}
         self._drained: set[str] = set()
@@ -108,9 +109,8 @@ class ServiceDriver(Driver):
         if move and move.source == move.destination:
             # Health is a condition of joining. It must not strand a member that we restart.
             hooks.pop("health", None)
-        if name in self._drained or name in self.context.drained.get(self.group.name, ()):
-            hooks.pop("drained", None)
-        elif move and move.stays:
+        ours = name in self._drained or name in self.context.drained.get(self.group.name, ())
+        if move and move.stays and not ours:
             hooks.pop("undrain", None)
         return Order(
             name,
@@ -119,7 +119,9 @@ class ServiceDriver(Driver):
             self._files(name) if action == "add" else (),
             force=move is not None and move.cause == "retire",
             measure=action not in STEPS and self._lacks_hardware(name),
-            secrets=(*secrets, *self._secrets_in_files(name)) if action in STEPS else secrets,
+            own_drain=ours,
+            secrets=secrets,
+            private=self._private,
         )
 
     def time_allowed(self, action: Action) -> float:
@@ -171,8 +173,7 @@ class ServiceDriver(Driver):
             report = {"unknown": result.cause} if result.fault else self.parse(result)
             if hardware := {k: int(report[k]) for k in HARDWARE if report.get(k, "").isdecimal()}:
                 self._measured[name] = hardware
-            secrets = chain(result.command.secrets, self._secrets_in_files(name))
-            read[name] = reports.presentable(report, secrets)
+            read[name] = reports.presentable(report, confidential=result.command.confidential)
         return read
 
     def _sight(self, name: str, report: Report, action: Action) -> tuple[Sighting, list[str]]:
@@ -186,7 +187,8 @@ class ServiceDriver(Driver):
         stale, faults = self._compare_files(name, report)
         if fault := reports.fault(report, self.subject):
             faults.append(fault)
-        bars = [] if sighting.groups else [*faults, report.get("unhealthy")]
+        opt_out = "opted out" if sighting.opted_out else ""
+        bars = [] if sighting.groups else [*faults, report.get("unhealthy"), opt_out]
         hardware = self._measured.get(name, {})
         return replace(
             sighting,
@@ -212,11 +214,6 @@ class ServiceDriver(Driver):
         if not self.hooks.files:
             return ()
         return orders.render_files(self.hooks.files, self._variables(name), self.language)
-
-    def _secrets_in_files(self, name: str) -> Iterator[str]:
-        """Any hook may quote the worker's settings. They are rendered only if this is iterated."""
-        with suppress(InputError):
-            yield from (secret for file in self._files(name) for secret in file.secrets)
 
     def _variables(self, name: str) -> dict[str, object]:
         node = self.context.fleet[name]

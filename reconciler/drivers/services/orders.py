@@ -47,7 +47,11 @@ class Order:
     """Act even on a held node."""
     measure: bool = False
     """Report the hardware too."""
+    own_drain: bool = False
+    """We may have drained it, so only `paused-by-hand` is someone else's pause."""
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    private: bool = False
+    """Its hooks or its files may hold a secret, which any hook could print."""
 
 
 def hook_templates(spec: ServiceSpec) -> dict[str, Template]:
@@ -62,6 +66,11 @@ def mentions_hardware(template: Template) -> bool:
     return bool(re.search(rf"""node(\.|\[['"])({"|".join(HARDWARE)})""", template.text))
 
 
+def mentions_variables(template: Template) -> bool:
+    """Whether it may read `node.vars`, also by way of the whole `node`."""
+    return bool(re.search(r"\bnode\.vars\b|\{[{%][^}]*\bnode\b(?!\.)", template.text))
+
+
 def variables(group: str, node: Node, measured: Hardware) -> dict[str, object]:
     """Hardware that neither the inventory nor the host gives is undefined."""
     stated = {key: value for key in HARDWARE if (value := getattr(node, key)) is not None}
@@ -73,7 +82,8 @@ def render_hooks(
     templates: Mapping[str, Template], values: Mapping[str, object], language: Language
 ) -> tuple[dict[str, str], tuple[str, ...]]:
     rendered = {name: render_command(each, values, language) for name, each in templates.items()}
-    secrets = {secret for _, hidden in rendered.values() for secret in hidden}
+    # The whole script too, in which a filter block may have encoded a secret.
+    secrets = {text for script, hidden in rendered.values() if hidden for text in (script, *hidden)}
     return {name: script for name, (script, _) in rendered.items()}, tuple(sorted(secrets))
 
 

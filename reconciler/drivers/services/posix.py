@@ -42,6 +42,7 @@ class PosixDriver(ServiceDriver):
             **{f"{name}_hook": hook for name, hook in order.hooks.items()},
             "marker": self.hooks.opt_out_file,
             "force": order.force,
+            "own_drain": order.own_drain and "drained" in order.hooks,
             "timeout": ceil(self.hooks.timeout_s),
             "watch": WATCH_S,
             "linger": LINGER_S,
@@ -59,6 +60,7 @@ class PosixDriver(ServiceDriver):
             label=f"{order.action} {self.group.name}",
             # A hook is quoted once more, as a whole.
             secrets=(*order.secrets, *(s.replace("'", "'\"'\"'") for s in order.secrets)),
+            private=order.private,
         )
 
     def parse(self, result: Result) -> Report:

@@ -9,6 +9,7 @@ import pytest
 from reconciler.model.fleet import Node
 from reconciler.model.specs import CommandSpec
 from reconciler.plugins.contract import DriverContract
+from reconciler.remote.commands import WITHHELD
 from tests.support.services import Recorder, Service, hooks, template
 from tests.support.waiting import until
 
@@ -20,6 +21,13 @@ COMMANDS = {
     "undrain": "rm -f FOLDER/NODE.paused",
     "busy": "test -e FOLDER/NODE.job",
     "opt_out": "test -e FOLDER/NODE.mine",
+    "drained": "test -e FOLDER/NODE.by-hand && echo paused-by-hand",
+}
+WORDS = {
+    "check": ("member", "nonmember"),
+    "busy": ("busy", "idle"),
+    "drained": ("paused", "unpaused"),
+    "opt_out": ("opted-out", "opted-in"),
 }
 SECRET = "it's a\nsecret"
 
@@ -57,7 +65,7 @@ class Folder(Service):
         (self.folder / f"{node}.job").unlink()
 
     def hold(self, node):
-        self.give("mine", node=node)
+        self.give("by-hand", node=node)
 
     def cut_off(self):
         self.folder.rename(self.folder.with_name("gone"))
@@ -106,13 +114,44 @@ def test_hardware_is_not_read_when_the_inventory_gives_it(service):
     assert service(nodes=[Node("n1", cpus=1, memory_mib=1, gpus=0)]).look().memory_mib is None
 
 
-@pytest.mark.parametrize("hook", ["check", "busy", "opt_out"])
-@pytest.mark.parametrize("script", ["exit 2", "no-such-program", "if", "exec sh -c 'kill $$'"])
-def test_an_answer_other_than_0_or_1_is_unknown_and_stops_nothing(service, hook, script):
-    group = service(**{hook: script}).give("member")
+@pytest.mark.parametrize("hook", ["check", "busy", "drained", "opt_out"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "exit 2",
+        "no-such-program",
+        "if",
+        "exec sh -c 'kill $$'",
+        "echo Traceback >&2; exit 1",
+        "echo connection refused; exit 1",
+        "cat /nonesuch | grep -q x",
+        "! cat /nonesuch",
+        "cat /nonesuch || echo NO",
+        "echo connection refused; echo NO",
+        "echo YES; exit 1",
+        "echo NO; exit 2",
+        "echo false",
+    ],
+)
+def test_an_error_or_a_contradiction_is_unknown_and_stops_nothing(service, hook, script):
+    yes, no = WORDS[hook]
+    group = service(**{hook: script.replace("YES", yes).replace("NO", no)}).give("member")
     assert f"the {hook} hook" in group.look().unknown
     assert group.step("remove").error
     assert group.has("member")
+
+
+@pytest.mark.parametrize(
+    ("hook", "field"),
+    [("check", "groups"), ("busy", "busy"), ("drained", "held"), ("opt_out", "opted_out")],
+)
+def test_a_hook_answers_in_words_or_by_its_exit_code(service, hook, field):
+    yes, no = WORDS[hook]
+    ayes = [f"echo {yes}", "true", "echo 812; echo 813", "echo active"]
+    noes = [f"echo {no}", f"echo {no}; exit 1", "false", "grep -c x", "echo inactive; exit 1"]
+    for script in ayes + noes:
+        seen = service(**{hook: script}).give("member").look()
+        assert not seen.unknown and bool(getattr(seen, field)) == (script in ayes), script
 
 
 def test_a_hooks_output_cannot_pass_for_our_report(service):
@@ -143,11 +182,26 @@ def test_a_member_whose_drain_fails_is_not_stopped(service):
     assert group.has("member")
 
 
-def test_retirement_removes_a_node_that_has_opted_out(service):
-    group = service(opt_out=None, opt_out_file="FOLDER/n1.mine").give("member", "mine")
-    assert group.step("remove").groups
-    seen = group.step("remove", "retire")
-    assert seen.held == "opted out" and not seen.groups
+@pytest.mark.parametrize("how", [{}, {"opt_out": None, "opt_out_file": "FOLDER/n1.mine"}])
+def test_a_member_that_has_opted_out_can_be_drained_and_removed_but_not_added(service, how):
+    group = service(**how).give("member", "mine", "job")
+    seen = group.step("remove")
+    assert seen.opted_out and seen.busy and seen.drained and not seen.held
+    assert group.step("add").opted_out and not group.takes_work("n1")
+    group.end_work("n1")
+    assert not group.step("remove").groups
+    seen = group.step("add")
+    assert seen.opted_out and seen.barred and not group.has("member")
+
+
+def test_an_opt_out_does_not_override_a_pause_by_hand(service):
+    group = service().give("member", "mine", "by-hand")
+    assert group.step("remove").held and group.has("member")
+
+
+def test_a_worker_that_comes_up_paused_by_hand_is_not_resumed(service):
+    group = service().give("paused", "by-hand")
+    assert group.step("add").held and group.has("paused")
 
 
 @pytest.mark.parametrize("health", ["echo no mount; false", "sleep 60"])
@@ -163,12 +217,12 @@ def test_a_secret_in_a_health_check_is_in_no_argument_list(service, tmp_path):
     assert "hunter2" not in (tmp_path / "ps").read_text()
 
 
-def test_a_secret_that_ends_in_a_newline_is_hidden_in_a_hooks_output(service):
+def test_the_output_of_a_hook_that_was_given_a_secret_is_withheld(service):
     nodes = [Node("n1", vars={"key": "hunter2\n"})]
     seen = (
         service(nodes=nodes, busy="echo bad key {{ node.vars.key }}; exit 3").give("member").look()
     )
-    assert seen.unknown.endswith("exit 3: bad key ***")
+    assert seen.unknown.endswith(f"exit 3 {WITHHELD}")
 
 
 def test_health_does_not_strand_a_member_that_is_being_restarted(service):
@@ -257,7 +311,7 @@ def test_secrets_are_in_no_sighting_or_shown_script_and_in_no_public_file(servic
     files = {tmp_path / "new/token": "KEY={{ node.vars.token }}", tmp_path / "plain": "PLAIN"}
     node = Node("n1", vars={"token": SECRET})
     group = service(nodes=[node], files=files, add="echo bad {{ node.vars.token }}; false")
-    assert group.step("add").error == "the add hook: exit 1: bad ***"
+    assert group.step("add").error == f"the add hook: exit 1 {WITHHELD}"
     ((command,),) = group.runner.batches
     assert "a\nsecret" not in command.redact(command.script)
     assert "KEY=" not in command.script and "PLAIN" not in command.script
@@ -266,15 +320,15 @@ def test_secrets_are_in_no_sighting_or_shown_script_and_in_no_public_file(servic
     assert any("everyone can read" in message for _, message in group.findings())
 
 
-def test_a_files_secret_is_hidden_in_what_any_hook_says(service, tmp_path):
+def test_the_output_of_any_hook_is_withheld_where_a_file_holds_a_secret(service, tmp_path):
     files = {tmp_path / "env": "CPUS={{ node.cpus }} KEY={{ node.vars.token }}"}
     node, complain = Node("n1", vars={"token": "hunter2"}), f"cat {tmp_path}/env; exit 3"
     service(nodes=[node], files=files).step("add")
-    assert service(nodes=[node], files=files, busy=complain).look().unknown.endswith("KEY=***")
+    assert service(nodes=[node], files=files, busy=complain).look().unknown.endswith(WITHHELD)
     group = service(nodes=[node], files=files, drain=complain)
     group.look()
-    assert group.step("drain").error.endswith("KEY=***")
-    assert group.runner.run(group.runner.batches[-1])[0].complaint.endswith("KEY=***")
+    assert group.step("drain").error.endswith(WITHHELD)
+    assert group.runner.run(group.runner.batches[-1])[0].complaint.endswith(WITHHELD)
 
 
 def test_a_wrong_file_template_bars_newcomers_restarts_nobody_and_is_told_once(service, tmp_path):

@@ -7,6 +7,7 @@ for one. A worker notes what happens to it, and to its work, in `events`.
 
 import contextlib
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -70,6 +71,7 @@ class Machine:
     def __init__(self, ssh, name, address):
         self.name, self._ssh = name, ssh
         self.folder = scratch(name)
+        self._installed = []
         self._cgroups = [hierarchy / f"{LAB.name}-{name}" for hierarchy in HIERARCHIES]
         for part in ("upper", "work", "root", "workers"):
             (self.folder / part).mkdir()
@@ -102,6 +104,12 @@ class Machine:
             f"cd /etc/systemd/system; mkdir -p {worker}.service.d; cd {worker}.service.d;"
             f"printf '[Service]\\n{text}\\n' >test.conf; systemctl daemon-reload"
         )
+
+    def install(self, unit, text):
+        """Add another unit, which is gone by the next test."""
+        text += "\n[Install]\nWantedBy=multi-user.target\n"
+        self.run(f"printf %s {shlex.quote(text)} >/etc/systemd/system/{unit}")
+        self._installed.append(unit)
 
     def flag(self, worker, name):
         """The file `job`, `paused`, `slow-stop`, or `broken-` and serve, pause, resume, is-busy."""
@@ -144,9 +152,13 @@ class Machine:
             self.reboot()
         units = " ".join(WORKERS)
         self._clear_flags()
+        while self._installed:
+            unit = self._installed.pop()
+            self.run(f"systemctl disable --now {unit}; rm -f /etc/systemd/system/{unit}")
         self.run(
             "rm -f /usr/local/bin/systemctl;"
-            f"systemctl stop {units}; systemctl reset-failed; cd /etc/systemd/system;"
+            f"systemctl stop {units} 'w@*'; systemctl reset-failed; cd /etc/systemd/system;"
+            "rm -f w@.service *.wants/w@*;"
             f"for u in {units}; do rm -rf $u.service* *.wants/$u.service; done;"
             "rm -rf /etc/workers; systemctl daemon-reload"
         )

@@ -69,6 +69,9 @@ class Windows:
     def control(self, *arguments):
         return sh(WINE, "worker.exe", *arguments, env=self._env, cwd=self.drive)
 
+    def registry(self, *arguments):
+        sh(WINE, "reg", *arguments, "/f", env=self._env)
+
     def state(self, service):
         """Such as `Running Automatic` or `Stopped Manual`."""
         return self.control("show", service)

@@ -156,6 +156,24 @@ def test_a_new_secret_file_is_for_the_units_account_and_an_old_file_keeps_its_ow
     assert shown.splitlines() == ["daemon:adm 604 7", "root:deploy 640 7"]
 
 
+def test_a_new_secret_file_is_not_for_a_group_that_the_units_account_shares(unit, n1):
+    n1.drop_in("render", "User=nobody")
+    node = Node("n1", vars={"token": "hunter2"})
+    unit(files={"/etc/workers/key": "{{ node.vars.token }}"}, nodes=[node]).step("add")
+    assert n1.run("stat -c '%U %a' /etc/workers/key") == "nobody 600\n"
+
+
+def test_a_worker_that_someone_enables_after_it_has_left_gets_its_triggers_back(unit, n1):
+    n1.install("render.timer", "[Timer]\nOnCalendar=yearly")
+    n1.run("systemctl enable --now render.timer")
+    n1.join("render")
+    assert not unit().step("remove").open
+    n1.run("systemctl enable --now render")
+    assert "still turned off" in unit().look().unsettled
+    assert not unit().step("add").unsettled
+    assert n1.state("render.timer") == "active enabled"
+
+
 def test_an_account_without_privilege_changes_nothing_and_is_told_so(systemd, ssh, n1):
     runner = Recorder(systemd, ssh.config)
     group = Unit(systemd, runner)

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from reconciler.remote.commands import WITHHELD
 from tests.lab.base import until
+from tests.lab.servers.systemd import UNIT, WORKERS
 
 ENV = "/etc/workers/render.env"
 
@@ -180,7 +182,8 @@ def test_a_secret_reaches_its_file_but_no_output_or_journal(site, systemd, decla
     kept = [
         str(gzip.decompress(p.read_bytes())) if p.suffix == ".gz" else p.read_text() for p in stored
     ]
-    assert "refused ***" in done.stdout and any("refused ***" in text for text in kept)
+    told = f"the undrain hook: exit 1 {WITHHELD}"
+    assert told in " ".join(done.stdout.split()) and any(told in text for text in kept)
     assert "s3cr3t" not in "".join([done.stdout, done.stderr, *kept])
     assert "n2" not in done.stderr
 
@@ -197,3 +200,86 @@ def test_the_command_driver_runs_a_sites_own_commands_over_ssh(site, systemd, de
         declare({"render": count}, render=group)
         site.apply()
         assert len(systemd.members()) == count
+
+
+def test_a_socket_leaves_with_its_worker_and_comes_back_with_it(site, systemd, declare):
+    n1 = systemd["n1"]
+    n1.install("render.socket", "[Socket]\nListenStream=/run/render.sock")
+    n1.install("render.timer", "[Timer]\nOnCalendar=yearly")
+    n1.install("jobs.path", "[Path]\nPathExists=/run/job\nUnit=render.service")
+    n1.install("agent.service", "[Unit]\nWants=render.service\n[Service]\nExecStart=sleep inf")
+    n1.run("systemctl enable --now render.socket render.timer agent; systemctl start jobs.path")
+    n1.join("render")
+    units = ("render", "render.socket", "render.timer", "jobs.path", "agent")
+    before = list(map(n1.state, units))
+
+    declare({"render": 0}, render=systemd.group(nodes="n1"))
+    site.apply()
+    gone = ["inactive disabled"] * 4 + ["active enabled"]
+    assert list(map(n1.state, units)) == gone
+    n1.reboot()
+    assert list(map(n1.state, units)) == gone
+    site.run("--check")
+
+    declare({"render": 1}, render=systemd.group(nodes="n1"))
+    site.apply()
+    assert list(map(n1.state, units)) == before
+    assert not n1.run("ls /etc/systemd/system/render.service.d")
+    site.run("--check")
+
+
+def test_a_socket_that_was_left_listening_is_closed_on_a_node_of_another_group(
+    site, systemd, declare
+):
+    n1 = systemd["n1"]
+    n1.install("render.socket", "[Socket]\nListenStream=/run/render.sock")
+    n1.run("systemctl enable --now render.socket")
+    n1.join("encode")
+    declare({"encode": 1}, **{name: systemd.group(name, nodes="n1") for name in WORKERS})
+    site.apply()
+    assert n1.state("render.socket") == "inactive disabled"
+    assert n1.events() == ["encode started"]
+    site.run("--check")
+
+
+def test_files_supply_a_template_unit_and_a_secret_that_its_account_can_read(
+    site, systemd, declare, hosts
+):
+    hosts(n1="token=s3cr3t-t0ken")
+    site.write("key.j2", "{{ node.vars.token }}")
+    site.write("unit.j2", UNIT.format(name="render"))
+    files = {"/etc/workers/key": "key.j2", "/etc/systemd/system/w@.service": "unit.j2"}
+    declare({"render": 1}, render=systemd.group(nodes="n1", unit="w@gpu0", files=files))
+    site.apply()
+    assert systemd["n1"].state("w@gpu0") == "active enabled"
+    assert systemd["n1"].run("runuser -u deploy cat /etc/workers/key") == "s3cr3t-t0ken"
+    site.run("--check")
+
+
+def test_a_worker_that_was_disabled_by_hand_is_held_until_node_add(site, systemd, declare):
+    n1 = systemd["n1"]
+    declare({"render": 1}, render=systemd.group(nodes="n1"))
+    site.apply()
+    n1.run("systemctl disable --now render")
+    for _ in range(2):
+        assert [node["name"] for node in site.apply()["held"]] == ["n1"]
+    assert n1.state("render") == "inactive disabled"
+    site.run("node", "add", "n1", "--yes")
+    assert n1.state("render") == "active enabled"
+
+
+def test_a_member_that_opts_out_ends_its_work_leaves_and_stays_out(site, systemd, declare):
+    n1 = systemd["n1"]
+    n1.join("render")
+    n1.flag("render", "job").touch()
+    n1.flag("render", "mine").touch()
+    marker = "/var/lib/workers/render/mine"
+    declare({"render": "100%"}, render=systemd.group(nodes="n1", opt_out_file=marker))
+    assert site.apply()["status"] == "waiting"
+    n1.flag("render", "job").unlink()
+    site.apply()
+    assert "opted out" in site.apply()["held"][0]["reason"]
+    assert n1.events() == ["render started", "render paused", "render stopped"]
+    n1.flag("render", "mine").unlink()
+    site.apply()
+    assert n1.state("render") == "active enabled" and n1.events()[-1] == "render resumed"

@@ -8,6 +8,7 @@ import pytest
 from reconciler.model.fleet import Node
 from reconciler.model.specs import WindowsSpec
 from reconciler.plugins.contract import DriverContract
+from reconciler.remote.commands import WITHHELD
 from tests.lab.base import until
 from tests.lab.servers.windows import SERVICES
 from tests.support.services import Recorder, Service, hooks
@@ -43,7 +44,7 @@ class Desk(Service):
         self.windows.flag("render", "job").unlink()
 
     def hold(self, node):
-        self.windows.flag("render", "mine").touch()
+        self.windows.set_start_type("render", "Disabled")
 
     def cut_off(self):
         self.windows.use_shell("cmd", before="exit 0")
@@ -154,6 +155,8 @@ def test_an_add_under_way_shows_and_its_failure_spares_a_worker_that_may_be_busy
     [
         ("Get-Nonesuch", "exit 70: The term 'Get-Nonesuch'"),
         ("[Console]::OpenStandardOutput().WriteByte(255); cmd /c exit 3", "exit 3"),
+        ("cmd /c 'echo refused& exit 1'", "exit 1: refused"),
+        ("cmd /c 'echo refused>&2'; 'idle'", "exit 0: idle refused"),
     ],
 )
 def test_a_busy_hook_that_fails_is_unknown_and_never_idle(windows, desk, busy, cause):
@@ -161,18 +164,47 @@ def test_a_busy_hook_that_fails_is_unknown_and_never_idle(windows, desk, busy, c
     assert cause in desk(busy=busy).look().unknown
 
 
+def test_hooks_answer_in_words_and_a_pause_by_hand_shows_on_top_of_ours(windows, desk):
+    windows.join("render")
+    drained = rf"if (Test-Path {FOLDER}\by-hand) {{ 'paused-by-hand' }} else {{ 'unpaused' }}"
+    group = desk(**HOOKS | {"busy": "'idle'", "drained": drained})
+    seen = group.step("drain")
+    assert seen.drained and seen.busy is False
+    windows.flag("render", "by-hand").touch()
+    assert group.step("add").held and windows.flag("render", "paused").exists()
+
+
+def test_a_desk_that_opts_out_leaves_and_stays_out(site, windows, declare):
+    windows.join("render")
+    windows.flag("render", "mine").touch()
+    declare({"desks": "100%"}, desks=windows.group(opt_out_file=HOOKS["opt_out_file"]))
+    site.apply()
+    assert "opted out" in site.apply()["held"][0]["reason"]
+    assert windows.state("render") == "Stopped Manual"
+
+
+def test_a_service_that_a_trigger_would_start_again_cannot_join(windows, desk):
+    key = r"HKLM\SYSTEM\CurrentControlSet\Services\render\TriggerInfo"
+    windows.registry("add", rf"{key}\0", "/v", "Action", "/t", "REG_DWORD", "/d", "1")
+    try:
+        assert "has a trigger" in desk().look().barred[0].reason
+    finally:
+        windows.registry("delete", key)
+
+
 def test_a_syntax_error_in_a_hook_shows_no_piece_of_a_secret(desk):
     node = Node("w1", vars={"key": "sesame" * 30})
     seen = desk(node=node, opt_out="ctl {{ node.vars.key }} )").look()
-    assert "exit 70: Unexpected token ')'" in seen.unknown and "sesame" not in seen.unknown
+    assert seen.unknown.startswith("the opt_out hook") and seen.unknown.endswith(f"70 {WITHHELD}")
 
 
-def test_an_opt_out_hook_holds_the_node_and_its_values_stay_text(windows, desk):
+def test_an_opt_out_hook_is_heard_and_its_values_stay_text(windows, desk):
     value = "$(throw) 'a' \u2019; é `n"
     path = rf"{FOLDER}\said"
     hook = f"[IO.File]::WriteAllText('{path}', {{{{ node.vars.x }}}}); exit 0"
-    assert desk(node=Node("w1", vars={"x": value}), opt_out=hook).look().held == "opted out"
+    assert desk(node=Node("w1", vars={"x": value}), opt_out=hook).step("add").opted_out
     assert windows.flag("render", "said").read_text() == value
+    assert windows.state("render") == "Stopped Manual"
 
 
 def test_a_health_check_that_hangs_bars_the_node(desk):

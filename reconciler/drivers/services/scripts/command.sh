@@ -1,7 +1,7 @@
 # A site's own check, add and remove commands, for service.sh.
 
 rc_state() {
-  if rc_ask check "$rc_check_hook"; then rc_run=running; else rc_run=stopped; fi
+  if rc_ask check "$rc_check_hook" member nonmember; then rc_run=running; else rc_run=stopped; fi
 }
 
 rc_start() {
@@ -28,6 +28,22 @@ rc_enable() {
 }
 
 rc_disable() {
+  :
+}
+
+rc_read_triggers() {
+  :
+}
+
+rc_disarm() {
+  :
+}
+
+rc_rearm() {
+  :
+}
+
+rc_owner() {
   :
 }
 

@@ -1,8 +1,9 @@
 # The steps of a service group, in POSIX shell. reports.py lists what they say.
 #
 # A platform's script adds rc_state, which sets rc_run and rc_boot, and rc_start, rc_confirm,
-# rc_enable, rc_disable, rc_stop and rc_facts. Of these, rc_confirm, rc_enable and rc_stop read the
-# state back. Each step takes the paths of the group's files.
+# rc_enable, rc_disable, rc_stop, rc_owner and rc_facts. Of these, rc_confirm, rc_enable and rc_stop
+# read the state back. For what else may start the service it adds rc_read_triggers, rc_disarm and
+# rc_rearm. Each step takes the paths of the group's files.
 # Hooks run in subshells, so every name here has a prefix that keeps it out of their way.
 #
 # A service that is enabled but stopped is someone else's hold. We may be killed at any point, so
@@ -11,9 +12,7 @@
 rc_look() {
   rc_yield
   rc_read
-  if [ "$rc_run" = stopped ] && ! rc_healthy; then
-    rc_say unhealthy "the health hook: $rc_why"
-  fi
+  [ "$rc_run" != stopped ] || [ -n "$rc_opted_out" ] || rc_healthy
   rc_report "$@"
 }
 
@@ -30,7 +29,11 @@ rc_diagnose() {
 rc_drain() {
   rc_claim
   rc_read
-  if rc_ours; then rc_pause; fi
+  if rc_ours; then
+    # Without its triggers a stopped worker gets no work. One may start it first, and it is paused.
+    [ "$rc_run" != stopped ] || rc_disarm
+    rc_pause
+  fi
   rc_report "$@"
 }
 
@@ -51,20 +54,19 @@ rc_add() {
   rc_state
   rc_await '[ "$rc_run" != changing ]' "$rc_timeout"
   rc_hold
-  if [ -n "$rc_held" ]; then
+  if [ -n "$rc_held$rc_opted_out" ]; then
     :
   elif [ "$rc_run" = changing ]; then
     rc_fail "it is still starting or stopping"
   elif [ "$rc_run" = running ]; then
     # Work may be running, so whatever fails, it is not stopped.
-    { [ "$rc_boot" != off ] || { rc_confirm && rc_enable; }; } && rc_resume
+    { [ "$rc_boot" != off ] || { rc_confirm && rc_enable; }; } && rc_rearm && rc_resume
     [ "$rc_run" = running ] || [ "$rc_boot" != off ] || rc_stop
     rc_hold
   elif ! rc_healthy; then
-    rc_say unhealthy "the health hook: $rc_why"
-    rc_fail "the health hook: $rc_why"
+    rc_fail "$rc_unhealthy"
   elif rc_write "$@"; then
-    { rc_start "$@" && rc_confirm && rc_enable && rc_resume; } || rc_back_out
+    { rc_start "$@" && rc_confirm && rc_enable && rc_rearm && rc_resume; } || rc_back_out
     rc_hold
   fi
   rc_report "$@"
@@ -117,18 +119,22 @@ rc_read() {
   rc_state
   rc_hold
   [ "$rc_run$rc_held" = running ] && [ -n "$rc_drained_hook" ] || return 0
-  if rc_ask drained "$rc_drained_hook"; then rc_held=drained; fi
+  rc_ask drained "$rc_drained_hook" paused unpaused || return 0
+  [ -n "$rc_own_drain" ] && [ "$rc_said" != paused-by-hand ] || rc_held=drained
 }
 
 rc_hold() {
   case $rc_boot,$rc_run in
     masked,*) rc_held=masked ;;
     on,stopped | on,crashing) rc_held=$rc_run ;;
-    *) rc_held= ;;
+    *) rc_held=$rc_by_hand ;;
   esac
   if rc_hidden "$rc_marker"; then rc_give_up "the account may not look for $rc_marker"; fi
-  if [ -e "$rc_marker" ] || { [ -n "$rc_opt_out_hook" ] && rc_ask opt_out "$rc_opt_out_hook"; }; then
-    rc_held=opted_out
+  rc_opted_out=
+  if [ -e "$rc_marker" ]; then
+    rc_opted_out=yes
+  elif [ -n "$rc_opt_out_hook" ] && rc_ask opt_out "$rc_opt_out_hook" opted-out opted-in; then
+    rc_opted_out=yes
   fi
 }
 
@@ -144,10 +150,19 @@ rc_pause() {
 rc_resume() {
   [ -n "$rc_undrain_hook" ] || return 0
   # A worker that has only just started may not be listening yet.
-  rc_await 'rc_try eval "$rc_undrain_hook"' "$rc_linger" ||
-    rc_fail "the undrain hook: $rc_why" || return
+  rc_await rc_undrain "$rc_linger" || rc_fail "$rc_refusal" || return
   rc_state
   [ "$rc_run" = running ] || rc_fail "it stopped as soon as it was undrained"
+}
+
+rc_undrain() {
+  if [ -n "$rc_drained_hook" ]; then
+    rc_hear drained "$rc_drained_hook" paused unpaused || return
+    [ "$rc_said" != paused-by-hand ] || { rc_by_hand=drained; return 0; }
+  fi
+  rc_try eval "$rc_undrain_hook" && return
+  rc_refusal="the undrain hook: $rc_why"
+  return 1
 }
 
 rc_must_wait() {
@@ -156,7 +171,7 @@ rc_must_wait() {
 
 rc_read_busy() {
   [ "$rc_run" = running ] && [ -n "$rc_busy_hook" ] && [ -z "$rc_busy" ] || return 0
-  if rc_ask busy "$rc_busy_hook"; then rc_busy=yes; else rc_busy=no; fi
+  if rc_ask busy "$rc_busy_hook" busy idle; then rc_busy=yes; else rc_busy=no; fi
 }
 
 rc_healthy() {
@@ -166,7 +181,11 @@ rc_healthy() {
     rc_try rc_limit "$rc_health_hook"
   else
     rc_try eval "$rc_health_hook"
-  fi
+  fi && return
+  rc_unhealthy="the health hook: $rc_why"
+  rc_say unhealthy "$rc_unhealthy"
+  printf '%s\n' "$rc_unhealthy" >&2
+  return 1
 }
 
 # The script may hold a secret, and every account can read a process's arguments.
@@ -178,6 +197,7 @@ rc_write() {
   for rc_path; do
     read -r rc_mode rc_wanted rc_data || rc_fail "the content of $rc_path did not arrive" || return
     rc_digest
+    [ "$rc_mode,$rc_sum" != 600,missing ] || rc_owner || return
     [ "$rc_sum" = "$rc_wanted" ] || rc_must "writing $rc_path" rc_replace || return
   done
 }
@@ -188,10 +208,13 @@ rc_replace() {
   rc_new=$(mktemp "${rc_path%/*}/.reconcile.XXXXXX") || return
   if [ -e "$rc_path" ]; then
     cp -a "$rc_path" "$rc_new"
-  elif [ "$rc_mode" = 600 ] && [ -n "$rc_user" ] && [ "$(id -gn "$rc_user")" = "$rc_user" ]; then
+  elif [ "$rc_mode" != 600 ] || [ -z "$rc_user" ] || ! rc_group=$(id -gn "$rc_user"); then
+    chmod "$rc_mode" "$rc_new"
+  elif [ "$rc_group" = "$rc_user" ]; then
     chgrp "$rc_user" "$rc_new" && chmod 640 "$rc_new"
   else
-    chmod "$rc_mode" "$rc_new"
+    # Its group has other members.
+    chown "$rc_user" "$rc_new" && chmod 600 "$rc_new"
   fi && printf %s "$rc_data" | base64 -d >"$rc_new" && mv -f "$rc_new" "$rc_path" && return
   rm -f "$rc_new"
   return 1
@@ -238,7 +261,9 @@ rc_measure() {
 
 rc_report() {
   rc_read_busy
-  rc_say run "$rc_run" boot "$rc_boot" held "$rc_held" busy "$rc_busy"
+  rc_read_triggers
+  rc_say run "$rc_run" boot "$rc_boot" held "$rc_held" busy "$rc_busy" \
+    opted_out "$rc_opted_out" triggers "$rc_triggers"
   [ "$rc_run" = running ] || set --
   rc_index=0
   for rc_path; do
@@ -260,8 +285,26 @@ rc_await() {
 
 # Yes or no. Any other answer ends the script.
 rc_ask() {
-  rc_try eval "$2" && return
-  [ "$rc_code" = 1 ] || rc_give_up "the $1 hook gave neither 0 nor 1: $rc_why"
+  rc_hear "$@" || rc_give_up "$rc_refusal"
+  [ "$rc_answer" = yes ]
+}
+
+# Takes a hook's name, its script and its words for yes and no. Get-Answer in windows.ps1 is alike.
+# Most programs exit 1 on any error, so that is a no only if nothing else was said.
+rc_hear() {
+  rc_out=$({ rc_said=$(eval "$2"); printf 'rc_exit=%s,%s' "$?" "$rc_said"; } 2>&1 </dev/null)
+  rc_stderr=${rc_out%%rc_exit=*}
+  rc_said=${rc_out#"$rc_stderr"rc_exit=}
+  rc_code=${rc_said%%,*}
+  rc_said=${rc_said#*,}
+  case $rc_code,$rc_said in
+    [01],"$4" | 1, | 1,0 | 1,no | 1,[Ff]alse | 1,inactive | 1,disabled) rc_answer=no ;;
+    0,no | 0,[Ff]alse | 0,*[[:cntrl:]]"$4") rc_answer= ;;
+    0,*) rc_answer=yes ;;
+    *) rc_answer= ;;
+  esac
+  [ -n "$rc_answer" ] && [ -z "$rc_stderr" ] && return
+  rc_refusal="the $1 hook must print only $3 or $4, with nothing on stderr: exit $rc_code: $rc_stderr$rc_said"
   return 1
 }
 

@@ -10,7 +10,8 @@ $SERVICES = 'HKEY_LOCAL_MACHINE\SYSTEM\CurrentControlSet\Services'
 
 function Invoke-Look {
     Read-Service
-    if ($report.run -eq 'stopped') { $null = Test-Health }
+    if ($report.run -eq 'stopped' -and -not $report.opted_out) { $null = Test-Health }
+    if ($report.boot -in 'on', 'off' -and (Test-Triggered)) { $report.triggers = 'fixed' }
 }
 
 function Invoke-Diagnose {
@@ -36,12 +37,12 @@ function Invoke-Remove {
 }
 
 function Invoke-Add {
-    Read-Service
+    Read-Service -Adding
     if (-not $report.held -and $report.run -eq 'changing') {
         Wait-Settled $order.timeout
-        Read-Service
+        Read-Service -Adding
     }
-    if ($report.held) { return }
+    if ($report.held -or $report.opted_out) { return }
     if ($report.run -eq 'changing') { throw 'it is still starting or stopping' }
     # Work may be running, so whatever fails, it is not stopped.
     if ($report.run -eq 'running') { Complete-Start; return }
@@ -65,14 +66,20 @@ function Complete-Start {
     }
     if (-not $hooks.undrain) { return }
     # A worker that has only just started may not be listening yet.
-    if (-not (Wait-Until { (Invoke-Hook undrain).code -eq 0 } $Request.linger)) { Assert-Hook undrain }
+    if (-not (Wait-Until { try { Resume-Worker; $true } catch { $false } } $Request.linger)) { Resume-Worker }
     if ($report.run -ne 'running') { throw 'it stopped as soon as it was undrained' }
+}
+
+function Resume-Worker {
+    if ($hooks.drained -and (Get-Answer drained paused unpaused) -eq 'paused-by-hand') { $report.held = 'drained' }
+    else { Assert-Hook undrain }
 }
 
 # The worker may already have taken work, so it leaves as carefully as any member.
 function Undo-Start {
     Read-State
     if ($report.boot -eq 'on') { Set-StartType Manual }
+    $order.own_drain = $true
     Invoke-Remove
 }
 
@@ -112,13 +119,21 @@ function Set-StartType($type) {
     if ("$($service.StartType)" -ne $type) { throw "setting the start type to ${type}: $refusal" }
 }
 
-function Read-Service {
+function Read-Service([switch]$Adding) {
     Read-State
     Read-Hold
     $marked = $order.marker -and (Test-Path -LiteralPath $order.marker)
-    if ($marked -or ($hooks.opt_out -and (Test-Hook opt_out))) { $report.held = 'opted_out' }
-    if ($report.run -ne 'running' -or $report.held -or -not $hooks.drained) { return }
-    if (Test-Hook drained) { $report.held = 'drained' }
+    if ($marked -or ($hooks.opt_out -and (Read-Answer opt_out opted-out opted-in) -ne 'no')) { $report.opted_out = 'yes' }
+    if ($Adding -or $report.run -ne 'running' -or $report.held -or -not $hooks.drained) { return }
+    $answer = Read-Answer drained paused unpaused
+    if ($answer -eq 'paused-by-hand' -or ($answer -eq 'yes' -and -not $order.own_drain)) { $report.held = 'drained' }
+}
+
+# A trigger starts even a Manual service. Its Action is 1 to start it, and 2 to stop it.
+function Test-Triggered {
+    $path = "SYSTEM\CurrentControlSet\Services\$($service.ServiceName)\TriggerInfo"
+    $triggers = [Microsoft.Win32.Registry]::LocalMachine.OpenSubKey($path)
+    $triggers -and @($triggers.GetSubKeyNames() | Where-Object { $triggers.OpenSubKey($_).GetValue('Action') -eq 1 })
 }
 
 function Read-State {
@@ -140,7 +155,6 @@ function Read-State {
 }
 
 function Read-Hold {
-    if ($report.held -eq 'opted_out') { return }
     $report.held = if ($report.boot -eq 'masked') { 'masked' }
     elseif ($report.run -eq 'running' -and "$($service.Status)" -eq 'Paused') { 'paused' }
     elseif ($report.run -ne 'stopped' -or $report.boot -ne 'on') { '' }
@@ -150,7 +164,7 @@ function Read-Hold {
 
 function Read-Busy {
     if ($report.run -ne 'running' -or -not $hooks.busy -or $report.busy) { return }
-    $report.busy = if (Test-Hook busy) { 'yes' } else { 'no' }
+    $report.busy = if ((Read-Answer busy busy idle) -eq 'no') { 'no' } else { 'yes' }
 }
 
 function Test-Ours {
@@ -179,10 +193,21 @@ function Wait-Until($condition, $seconds) {
     $met
 }
 
-function Test-Hook($name) {
+function Read-Answer($name, $yes, $no) {
+    try { Get-Answer $name $yes $no } catch { throw ($report.unknown = Get-Cause $_) }
+}
+
+# Gives yes, no or paused-by-hand, by the rules of rc_hear in service.sh.
+function Get-Answer($name, $yes, $no) {
     $outcome = Invoke-Hook $name
-    if ($outcome.code -in 0, 1) { return $outcome.code -eq 0 }
-    throw ($report.unknown = "the $name hook gave neither 0 nor 1: $($outcome.why)")
+    $answer = switch -Regex ("$($outcome.code),$($outcome.said)") {
+        "^([01],$no|1,(0|no|false|inactive|disabled)?)$" { 'no'; break }
+        "(?s)^0,(no|false|.*\n$no)$" { break }
+        '^0,paused-by-hand$' { 'paused-by-hand'; break }
+        '^0,' { 'yes' }
+    }
+    if ($answer -and -not $outcome.stderr) { return $answer }
+    throw "the $name hook must print only $yes or $no, with nothing on stderr: $($outcome.why)"
 }
 
 function Assert-Hook($name) {
@@ -209,9 +234,12 @@ function Invoke-Hook($name) {
         $process.Kill()
         return @{ code = -1; why = "no answer after $($order.timeout) s" }
     }
-    if ($errors.Wait(200)) { $lines += $errors.Result -replace '(?m)^#< CLIXML.*|<Objs .*</Objs>' }
+    $said = ($lines -join "`n").Trim()
+    # An unread stderr may hold an error, so it can't pass for an empty one.
+    $stderr = if ($errors.Wait(2000)) { ($errors.Result -replace '(?m)^#< CLIXML.*|<Objs .*</Objs>').Trim() }
+    else { 'a program that it started is still running' }
     $code = if ($line.Wait(1000) -and $line.Result) { $process.ExitCode } else { -1 }
-    @{ code = $code; why = "exit $($process.ExitCode): $($lines -join "`n")" }
+    @{ code = $code; said = $said; stderr = $stderr; why = "exit $($process.ExitCode): $said`n$stderr" }
 }
 
 function Get-TimeLeft($clock) {
@@ -298,8 +326,7 @@ foreach ($order in $Request.orders) {
 $json = ConvertTo-Json @{ success = $true; reports = $reports } -Compress -Depth 4
 $ascii = [regex]::Replace($json, '[^ -~]', { param($match) '\u{0:x4}' -f [int][char]$match.Value })
 [Console]::Out.WriteLine("`n<reconcile>$ascii</reconcile>")
-if ($report.error) {
-    # Not the cause itself, in which the console's encoding could disguise a secret from redaction.
-    [Console]::Error.WriteLine('the step failed')
-    exit 1
+foreach ($each in $reports.Values) {
+    foreach ($cause in $each.unhealthy, $each.unknown, $each.error) { if ($cause) { [Console]::Error.WriteLine($cause) } }
 }
+if ($report.error) { exit 1 }
