@@ -197,7 +197,7 @@ def test_a_loop_keeps_the_last_inventory_that_says_how_to_reach_its_hosts(worker
             workers.site.write("next.ini", wrong).replace(hosts)
             until(lambda: "hosts.ini:" in log.read_text())
             assert "The edit is broken" in log.read_text()
-            (workers.folder / "x.member").unlink()
-            until((workers.folder / "x.member").exists)
+            workers.set("y.member")
+            until(lambda: "y.member" not in workers.facts())
         finally:
             loop.terminate()
