@@ -4,9 +4,9 @@ Who holds the nodes now doesn't enter into it, so two pools can't take turns dra
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from heapq import heapify, heappop, heapreplace, merge
-from itertools import chain, islice
+from itertools import islice
 
 from reconciler.balance.deadline import Urgency
 from reconciler.balance.supply import Supply
@@ -72,7 +72,7 @@ def entitlements(
         return cost(supply.jobs[ticket]) * supply.asked[ticket]
 
     heads = (supply.jobs[ticket] for user in tickets for ticket in islice(unread(user), 1))
-    steps = _steps(chain(running, heads), cost, node)
+    steps = _steps([*running, *heads], urgency, cost, node)
     turns: list[_Turn] = [
         (scores[user], steps[user], -holding[user], user, map(price_of, unread(user)))
         for user in {*holding, *tickets}
@@ -80,12 +80,16 @@ def entitlements(
     return _level(turns, known, node, stakes.nodes * node)
 
 
-def _steps(jobs: Iterable[Job], cost: Cost, node: float) -> Scores:
-    """What one turn gives each user: a node, or all of their widest task, which needs no less."""
+def _steps(jobs: Sequence[Job], urgency: Urgency, cost: Cost, node: float) -> Scores:
+    """What one turn gives each user: a node, or all of their most urgent task if that is wide.
+
+    Whether that task runs must not matter, or starting it would change what its user is owed.
+    """
     steps: Scores = defaultdict(lambda: node)
-    for job in jobs:
+    firsts = {jobs[place].user: jobs[place] for place in reversed(urgency.order(jobs))}
+    for user, job in firsts.items():
         if job.nodes > 1:
-            steps[job.user] = max(steps[job.user], cost(job) * job.nodes)
+            steps[user] = max(node, cost(job) * job.nodes)
     return steps
 
 

@@ -32,6 +32,9 @@ class Demand:
         sets = sorted(scene.sets, key=self._gpus)
         self._bidders = [(each, list(self._gather(each))) for each in sets]
         self.bidders = [bidder for _, bidders in self._bidders for bidder in bidders]
+        self._vetoes = [
+            each.algorithm for each in self.bidders if isinstance(each, FairShareBidder)
+        ]
 
     def serve(self) -> None:
         market, policy = self._market, self.scene.policy
@@ -45,7 +48,7 @@ class Demand:
             time_out(market, nodeset.quotas.nodes, groups, policy)
         cut_detours(market)
         keep_drains(market)
-        spare_work(market, self.scene.urgency)
+        spare_work(market, self.scene.urgency, self._vetoes)
 
     def bidder_of(self, pool: Pool) -> Bidder | None:
         return next((bidder for bidder in self.bidders if bidder.pool is pool), None)
@@ -137,7 +140,6 @@ class Demand:
         # A plugin may ask for nodes while no job waits.
         if not (market.is_crowded() or any(each.pool.plugin for each in bidders)):
             busy = 0
-        fair = [each.algorithm for each in self.bidders if isinstance(each, FairShareBidder)]
         covered = [(each.account.left, set(each.pool.groups)) for each in bidders]
         for bidder in bidders:
             # Another pool's groups give up only what that pool has borrowed.
@@ -147,7 +149,7 @@ class Demand:
             account.victims = busy & ~union(members[group] for group in safe)
             account.on_loan = union(members[group] for group in foreign)
             account.begin_round(busy=True)
-            bidder.preempt(fair)
+            bidder.preempt(self._vetoes)
 
 
 def _loan(bidder: Bidder, bidders: Sequence[Bidder]) -> int:

@@ -3,17 +3,18 @@
 Otherwise the node would go back to the work that was stopped, to be taken from it again.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from math import inf
 
 from reconciler.balance.deadline import Urgency
+from reconciler.balance.veto import Veto, all_give_up
 from reconciler.model.snapshot import Job
 from reconciler.placement.market import Market
 from reconciler.placement.masks import each
 
 
-def spare_work(market: Market, urgency: Urgency) -> None:
+def spare_work(market: Market, urgency: Urgency, vetoes: Sequence[Veto]) -> None:
     """Marks the moves whose work is to be awaited after all."""
     board, work = market.board, market.work
     seized = {
@@ -38,8 +39,14 @@ def spare_work(market: Market, urgency: Urgency) -> None:
         if board.why[node].lease:
             # The group's scheduler might give the node to a heavier user who is ahead.
             return id(job) not in next_in_line
-        # A job may count on a drain that was begun for another.
-        return min(urgency.dues(stopped(node)), default=inf) <= urgency.due(job)
+        # A job may count on a drain that was begun for another, whose work it has not weighed.
+        if min(urgency.dues(stopped(node)), default=inf) <= urgency.due(job):
+            return True
+        if board.draining >> node & 1:
+            if not all_give_up(vetoes, tenants := market.at_stake(node)):
+                return True
+            market.room.found += [(tenant, -slots) for tenant, slots in tenants]
+        return False
 
     def can_start(job: Job) -> bool:
         span = market.room.spans.get(tickets[id(job)], 0)

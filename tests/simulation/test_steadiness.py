@@ -68,8 +68,14 @@ def test_no_drain_is_cancelled_again_and_again_for_one_just_like_it(pools, seed)
     [
         ("deadline", (324, 431, 507, 549, 787, 1005)),
         ("fair_share", (27, 93, 102, 131, 182, 185, 214, 224, 291, 317)),
-        ("70/30", (*range(200), 358, 436, 714)),
+        ("70/30", (*range(200), 358, 436, 714, 2877, 2972, 3120)),
     ],
 )
 def test_work_is_not_requeued_for_ever(pools, seeds):
     assert [seed for seed in seeds if not comes_to_rest(seed, pools, requeue=True)] == []
+
+
+@pytest.mark.parametrize("pools", ["fair_share", "70/30"])
+def test_work_that_cannot_be_awaited_is_not_stopped_for_ever(pools):
+    seeds = (*range(30), 358, 436, 714, 2972, 3120, 3679)
+    assert [seed for seed in seeds if not comes_to_rest(seed, pools, stop_is_safe=True)] == []
