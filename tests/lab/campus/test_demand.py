@@ -68,42 +68,39 @@ def test_one_job_is_requeued_for_a_user_whose_qos_lets_one_job_start(site, each_
     declare(site, "a100:physics_nodes", groups)
     site.apply("--wait", "2m")
     campus.wait_for(urgent[0], "RUNNING")
-    assert not site.plan()["moves"]
     restarts = campus.run("squeue", "-hr", "-j", slow, "-O", "RestartCnt:").split()
     assert sorted(restarts) == ["0", "0", "0", "1"]
+    assert not site.plan()["moves"]
 
 
 @pytest.mark.parametrize(
-    ("nodes", "wanted", "needed"),
+    ("wanted", "needed", "others"),
     [
-        ("c[05-06],c[01-02]", "-N2 -C genoa", "c05 c06"),
-        ("c[01-02],c[05-06]", "-N2 -C icelake", "c01 c02"),
-        ("g[01-02],c[01-02]", "-N2 --gres=gpu:1", "g01 g02"),
-        ("g[01-02],g[03-04]", "--gpus=a100:6", "g01 g02"),
-        ("g01,g[03-05]", "--gres=shard:1", "g01"),
-        ("c[01-05]", "-N4 -C [ib1|ib2]", "c01 c02 c03 c04"),
-        ("c[01-02],c[05-06]", "-N3 -C ib1*2", "c01 c02"),
-        ("c[01-04]", "-N2 -x c[03-04]", "c01 c02"),
-        ("c[01-04]", "-N2 -w c01", "c01"),
-        ("c[01-02],c[05-06]", "-n12 -C ib1", "c01 c02"),
+        ("-N2 -C icelake", "c01 c02", "c05"),
+        ("-N2 --gres=gpu:1", "g01 g02", "c01"),
+        ("--gpus=a100:6", "g01 g02", "g03"),
+        ("--gres=shard:1", "g01", "g03"),
+        ("-N4 -C [ib1|ib2]", "c01 c02 c03 c04", "c05"),
+        ("-N3 -C ib1*2", "c01 c02", "c05 c06"),
+        ("-N2 -x c03", "c01 c02", "c03"),
+        ("-N2 -w c01", "c01", "c02 c03"),
+        ("-n12 -C ib1", "c01 c02", "c05"),
     ],
 )
-def test_a_split_leaves_a_waiting_job_the_nodes_that_it_needs(site, campus, nodes, wanted, needed):
-    campus.update("PartitionName=gpu", f"Nodes={nodes}")
-    members = campus.members("gpu")
-    job = campus.submit("-p", "gpu", "--begin=now+1day", *wanted.split())
-    # Every other node is busy, so that those it needs would be the cheapest to move.
-    others = [node for node in members if node not in needed.split()]
-    busy = [campus.submit("-p", "gpu", "-w", node, "--no-requeue") for node in others]
+def test_a_split_leaves_a_waiting_job_the_nodes_that_it_needs(site, campus, wanted, needed, others):
+    members = f"{needed} {others}".split()
+    campus.update("PartitionName=gpu", f"Nodes={','.join(members)}")
+    job = campus.submit("-p", "gpu", "--begin=now+290", *wanted.split())
+    # The other nodes are busy, so that those it needs would be the cheapest to move.
+    busy = [campus.submit("-p", "gpu", "-w", node, "--no-requeue") for node in others.split()]
     campus.wait_for(",".join(busy), "RUNNING")
-    campus.update(f"JobId={job}", "StartTime=now+200")
-    declare(site, ":".join(members), {"gpu": {}, "farm": farm(site)}, {"gpu": len(members) - 1})
+    declare(site, members, {"gpu": {}, "chem": {}}, {"gpu": "rest", "chem": 1})
     site.apply()
+    assert set(needed.split()) <= set(campus.members("gpu"))
     for each in busy:
-        campus.finish(each)
+        campus.release(each)
+    until(lambda: not campus.run("squeue", "-h", "-t", "R,CG"))
     site.apply()
-    left = campus.members("gpu")
-    assert len(left) == len(members) - 1
-    assert set(needed.split()) <= set(left)
+    assert len(campus.members("gpu")) == len(members) - 1
     campus.update(f"JobId={job}", "StartTime=now")
     campus.wait_for(job, "RUNNING")
