@@ -9,7 +9,7 @@ from reconciler.drivers.slurm import reads
 from reconciler.drivers.slurm.controllers import Controllers, Reading
 from reconciler.drivers.slurm.jobs import Queue
 from reconciler.drivers.slurm.orders import Orders, refusal
-from reconciler.drivers.slurm.sightings import UNKNOWN_TO_SLURM, sight
+from reconciler.drivers.slurm.sightings import IN_RESERVATION, UNKNOWN_TO_SLURM, sight
 from reconciler.drivers.slurm.writes import Order
 from reconciler.model.errors import FailedError, did_you_mean
 from reconciler.model.finding import Finding
@@ -103,7 +103,13 @@ class SlurmDriver(Driver):
         fenced = self._step("drain", heirs, Orders.take_over)
         failed = {name: seen for name, seen in fenced.items() if seen.error}
         rest = [move for move in moves if move.node not in failed]
-        return {**failed, **self._step("add", rest, Orders.add, done)}
+        coming_home = {name for name, seen in self._seen.items() if seen.drained}
+        added = dict(self._step("add", rest, Orders.add, done))
+        # The reservation that a node has come home for holds it from now on, but stopped no move.
+        for name in coming_home.intersection(added):
+            if added[name].held.startswith(IN_RESERVATION):
+                added[name] = replace(added[name], held="")
+        return failed | added
 
     def evict(self, moves: Sequence[Move]) -> Sightings:
         # A schedule may have given the group `preempt: requeue`, and then only the move shows it.

@@ -18,6 +18,7 @@ from reconciler.drivers.slurm.states import RESERVED, SILENT, USABLE, WORKING
 from reconciler.model.snapshot import Bar, Reservation
 
 UNKNOWN_TO_SLURM = "the controller knows no node of this name: set reconcile_name"
+IN_RESERVATION = "in reservation"
 _HIDDEN = "Slurm doesn't show it: a future node, or a cloud node without PrivateData=cloud"
 
 
@@ -107,7 +108,7 @@ def _sighting(
             f"reservation {reserved.foreign.name} is another fleet's fence: take the node out of "
             "this policy, or if that fleet is no more, stop its work and delete the reservation"
         )
-    elif marked_for is not None and (not marked or (held and not absent)):
+    elif marked_for is not None and (not marked or (fence and held and not absent)):
         stuck = _old_mark(anchored if marked_for else "")
     elif lent and anchored and (away or not listed):
         stuck = f"it is lent to {destination}, and {anchored}"
@@ -180,7 +181,7 @@ def _hold(node: SlurmNode, reserved: Reserved, *, marked: bool) -> tuple[str, bo
         return f"fenced by another fleet: reservation {reserved.foreign.name}", False
     ours = bool(reserved.fence or marked)
     if reserved.active and not ours:
-        return f"in reservation {reserved.active[0].name}", False
+        return f"{IN_RESERVATION} {reserved.active[0].name}", False
     odd = [word for word in node.state if word not in USABLE and not (ours and word in RESERVED)]
     timed_out = "NOT_RESPONDING" in odd and node.reason.endswith("Not responding")
     if odd and set(odd) <= (SILENT | {"DOWN"} if timed_out else SILENT):

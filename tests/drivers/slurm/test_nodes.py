@@ -41,6 +41,35 @@ def test_membership_and_hardware_come_from_each_node(version, tmp_path):
     assert seen["n8"].open and seen["n8"].busy
 
 
+@pytest.mark.parametrize(
+    ("gres", "counts"),
+    [
+        ("(null)", {}),
+        (
+            "gpu:a100:2(S:0,1),shard:a100:8(S:0-1),shard:t4:4",
+            {"shard": 12, "shard:a100": 8, "shard:t4": 4},
+        ),
+        ("mps:200,fpga", {"mps": 200, "fpga": 1}),
+        ("bandwidth:lustre:no_consume:4K", {"bandwidth": 4096, "bandwidth:lustre": 4096}),
+    ],
+)
+def test_generic_resources_count_under_their_name_and_their_type(tmp_path, gres, counts):
+    env = replaying("24.11", tmp_path, node=lambda text: re.sub(r"Gres=\S+", f"Gres={gres}", text))
+    resources = observe(slurm_driver(env), queue=False).nodes["n1"].resources
+    assert {each.name: each.count for each in resources} == counts
+
+
+def test_a_daily_reservation_that_has_just_ended_is_due_tomorrow(tmp_path):
+    def ended(text):
+        text = re.sub(r"StartTime=\d+ EndTime=\d+", "StartTime=1000 EndTime=1300", text)
+        return text.replace("Flags=", "Flags=DAILY,", 1)
+
+    env = replaying("24.11", tmp_path, reservation=ended, clock=lambda _: "1301")
+    seen = observe(slurm_driver(env), queue=False).nodes
+    assert (seen["n7"].held, seen["n7"].reservation.start.timestamp()) == ("", 1000 + 24 * 3600)
+    assert seen["n8"].reservation is None
+
+
 def test_free_text_is_never_taken_for_a_field(version, tmp_path):
     seen = observe(slurm_driver(replaying(version, tmp_path))).nodes
     assert seen["n3"].held == "drained by root: ticket 42 State=IDLE dimm \ufffd"

@@ -21,7 +21,7 @@ def splitting(mixed, site, render, **settings):
     return site
 
 
-def test_resuming_every_node_opens_none_that_is_lent(mixed):
+def test_resuming_every_node_opens_none_that_is_lent_and_a_deleted_fence_is_put_back(mixed):
     slurm = mixed.slurm
     mixed.site(LENT).apply()
     slurm.drain("n[1-8]", "upgrade")
@@ -29,7 +29,12 @@ def test_resuming_every_node_opens_none_that_is_lent(mixed):
     slurm.update("NodeName=n[1-8]", "State=RESUME")
     slurm.await_nodes()
     assert waits(slurm, "-p", "all", "-w", "n1")
-    mixed.site(LENT).run("--check")
+
+    slurm.run("scancel", "--user=root")
+    name = slurm.run("scontrol", "show", "reservation").split()[0]
+    slurm.run("scontrol", "delete", name)
+    mixed.site(LENT).apply()
+    mixed.check_at_rest(LENT)
 
 
 def test_a_drain_on_a_lent_node_is_kept_whatever_its_reason(mixed):
@@ -101,12 +106,16 @@ def test_an_epilog_that_fails_during_our_drain_keeps_the_node_out(mixed, site):
 
 def test_a_lent_node_whose_slurmd_comes_back_late_returns_to_service(mixed):
     slurm = mixed.slurm
-    slurm.configure("ReturnToService=1\nSlurmdTimeout=3")
+    slurm.configure("ReturnToService=1")
     mixed.site(LENT).apply()
     slurm.stop_node("n1")
+    # A timeout this short could down any node of a busy machine, so it lasts only until n1 is.
+    patient = slurm.conf.read_text()
+    slurm.conf.write_text(f"{patient}SlurmdTimeout=3\n")
+    slurm.run("scontrol", "reconfigure")
     until(lambda: slurm.state("n1").startswith("DOWN"))
+    slurm.conf.write_text(patient)
     slurm.start_node("n1")
-    until(lambda: "NOT_RESPONDING" not in slurm.state("n1"))
-    slurm.await_nodes()
+    slurm.reconfigure()
     mixed.site(HOME).apply(code=None)
     assert mixed.machines.members() == []

@@ -129,7 +129,8 @@ def test_an_active_reservation_holds_a_node_unless_it_is_behind_our_fence(each_s
     job = slurm.occupy("n1", "--reservation=works", "-t", "1")
     assert f"job {job} of root" in observe(driver).nodes["n1"].stuck
 
-    assert not errors(driver.add(moves("n1 n2", "render", "a")))
+    home = driver.add(moves("n1 n2", "render", "a"))
+    assert all(seen.open and not (seen.held or seen.error) for seen in home.values())
     driver.drain(moves("n3", "a", "render") + moves("n4", "a", None, "manual"))
     assert slurm.fences() == {"n4": "to-spare"}
 
