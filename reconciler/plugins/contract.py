@@ -76,6 +76,7 @@ class DriverContract:
             assert seen.groups == (system.group,), f"a drained node is still a member: {seen}"
             if system.driver.shows_drains:
                 assert seen.drained and not seen.open, f"the drain must show: {seen}"
+            assert not (seen.fenced_for or seen.refence), f"it is on its way to spare: {seen}"
         for _ in range(2):
             seen = self._step(system, "remove", node)
             assert not (seen.groups or seen.open or seen.held), f"it must have left: {seen}"

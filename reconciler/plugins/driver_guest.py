@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from reconciler.documents.layout import layout
-from reconciler.drivers.interface import Context, Driver, Observation, Sighting
+from reconciler.drivers.interface import Context, Driver, Fences, Observation, Sighting
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
@@ -17,10 +17,11 @@ from reconciler.model.snapshot import Job
 from reconciler.model.specs import PluginRef
 from reconciler.plugins.description import Description
 from reconciler.plugins.interface import PluginDriver
-from reconciler.plugins.loading import DRIVERS, load, provide, schema_of, summary_of
+from reconciler.plugins.loading import DRIVERS, load, schema_of, summary_of
 from reconciler.plugins.resource_control.adapter import Adapter
-from reconciler.plugins.resource_control.api import MODULES
-from reconciler.plugins.resource_control.choice import choose, modules_in
+from reconciler.plugins.resource_control.api import PACKAGE, provide_control
+from reconciler.plugins.resource_control.choice import choose, metadata_in, modules_in
+from reconciler.plugins.resource_control.node_lists import one_at_a_time
 from reconciler.plugins.wire import Guest, Line, MisconductError
 from reconciler.remote.commands import Command, Result
 
@@ -30,11 +31,13 @@ class DriverGuest(Guest):
         super().__init__(reference, line)
         self._recorded: dict[str, Collection[str]] = {}
         self._drained: dict[str, Collection[str]] = {}
-        for name, contents in MODULES.items():
-            provide(name, contents)
+        self._fences = Fences()
+        provide_control()
         path = reference.path
-        modules = modules_in(path) if path and path.is_dir() else [load(reference, DRIVERS)]
-        if (path and path.is_dir()) or hasattr(modules[0], "PluginMetadata"):
+        modules = (
+            modules_in(path) if path and path.is_dir() else [load(reference, DRIVERS, PACKAGE)]
+        )
+        if (path and path.is_dir()) or metadata_in(modules[0]):
             self._metadata = choose(modules, reference.choose)
             summary = f"{self._metadata.name()}, at priority {self._metadata.priority()}"
             kind: type[Driver] = Adapter
@@ -59,7 +62,7 @@ class DriverGuest(Guest):
             driver.observe(nodes, answers, queue=queue), Observation, "observe"
         )
         _conform(seen.jobs, GenericAlias(list, layout(Job)), "observe, in its jobs")
-        self._check_groups(seen.nodes, [job.group for job in seen.jobs])
+        self._check_groups(seen.nodes, [*(job.group for job in seen.jobs), *seen.refuses_wide])
         if not any(problem.unread_groups for problem in seen.problems):
             _check_complete(seen.nodes, nodes, "observe")
         return seen
@@ -76,7 +79,8 @@ class DriverGuest(Guest):
         return list(_conform(self._ready().diagnose(nodes), list[Finding], "diagnose"))
 
     def _ready(self) -> Driver:
-        recorded, drained = self.line.ask("remembered")
+        recorded, drained, fences = self.line.ask("remembered")
+        self._fences.fleet, self._fences.inherited = fences
         self._recorded.update(recorded)
         self._drained.update(drained)
         return self._driver
@@ -93,14 +97,17 @@ class DriverGuest(Guest):
             self._recorded,
             self._drained,
             lambda: self.line.ask("may_write"),
+            self._fences,
         )
         if self.description.interface == "native":
             return self._native(group, context, options)
-        control = self._metadata.create_instance(options or None)
+        control = one_at_a_time(self._metadata.create_instance(options or None))
         return Adapter(group, context, control, self.line.progress)
 
     def _check_groups(self, seen: Mapping[str, Sighting], more: Sequence[str] = ()) -> None:
-        named = {group for sighting in seen.values() for group in sighting.groups}
+        named = {
+            group for sighting in seen.values() for group in (*sighting.groups, *sighting.listed_in)
+        }
         if strange := named.union(more) - self._driver.groups.keys():
             raise MisconductError(f'named the group "{min(strange)}", which is not its own.')
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
@@ -80,9 +81,18 @@ class _StandIn(PluginDriver):
         except FailedError as error:
             names = tuple(self.groups)
             return Observation(problems=[Problem(f"{names[0]}: {error}", names, names)])
-        redact = self._worker.redact
-        problems = [replace(one, message=redact(one.message)) for one in seen.problems]
-        return replace(seen, nodes=self._redacted(seen.nodes), problems=problems)
+        if not self._worker.secrets:
+            return seen
+        hide, name = cache(self._worker.presentable), self.group.name
+        return replace(
+            seen,
+            nodes=self._redacted(seen.nodes),
+            jobs=[replace(job, reason=hide(job.reason)) for job in seen.jobs],
+            problems=[
+                replace(one, message=f"{name}: {hide(one.message)}") for one in seen.problems
+            ],
+            stuck=[replace(one, reason=hide(one.reason)) for one in seen.stuck],
+        )
 
     def drain(self, moves: Sequence[Move]) -> Sightings:
         return self._step("drain", moves)
@@ -101,7 +111,7 @@ class _StandIn(PluginDriver):
             findings: list[Finding] = self._call("diagnose", nodes)
         except FailedError as error:
             return [Finding("error", self.group.name, str(error))]
-        hide = self._worker.redact
+        hide = self._worker.presentable
         return [replace(f, message=hide(f.message), remedy=hide(f.remedy)) for f in findings]
 
     def _step(self, action: str, moves: Sequence[Move]) -> Sightings:
@@ -123,14 +133,19 @@ class _StandIn(PluginDriver):
             case "may_write":
                 return context.may_write()
             case "remembered":
-                name = self.group.name
-                return [{name: set(of.get(name, ()))} for of in (context.recorded, context.drained)]
+                name, fences = self.group.name, context.fences
+                own = [{name: set(of.get(name, ()))} for of in (context.recorded, context.drained)]
+                return *own, (fences.fleet, set(fences.inherited))
             case "setting":
                 nodes = [replace(node, vars={}) for node in context.fleet.values()]
                 return self.group, self.options, nodes
             case "keys":
                 return list(self._mapping(*details))
-        return _look_up(self._mapping(details[0]), details[1])
+        path, key = details
+        failure, value = _look_up(self._mapping(path), key)
+        if path[0] == "vars" and not failure:
+            self._worker.note_passwords({key: value}, {})
+        return failure, value
 
     def _mapping(self, path: Sequence[str]) -> Mapping[str, object]:
         return self.context.hosts if path[0] == "hosts" else self.context.fleet[path[1]].vars
@@ -138,7 +153,7 @@ class _StandIn(PluginDriver):
     def _redacted(self, seen: Sightings) -> Sightings:
         if not self._worker.secrets:
             return seen
-        hide = self._worker.redact
+        hide = cache(self._worker.presentable)
         return {
             name: replace(
                 one,
@@ -148,6 +163,9 @@ class _StandIn(PluginDriver):
                 anchored=hide(one.anchored),
                 unsettled=hide(one.unsettled),
                 error=hide(one.error),
+                refence=hide(one.refence),
+                awaited=hide(one.awaited),
+                stuck=hide(one.stuck),
             )
             for name, one in seen.items()
         }
@@ -156,9 +174,17 @@ class _StandIn(PluginDriver):
         for command in commands:
             if command.host not in self.context.hosts:
                 plugin = f'The plugin "{self._worker.reference.name}"'
-                raise FailedError(f'{plugin} named the unknown host "{command.host}".')
+                host = self._worker.presentable(f'"{command.host}"')
+                raise FailedError(f"{plugin} named the unknown host {host}.")
+        if not self._worker.secrets:
+            return list(commands)
+        # The script is journalled, and may hold the password in any form.
+        label = f"a command of {self.group.name}'s plugin"
         secrets = self._worker.secrets
-        return [replace(command, secrets=(*command.secrets, *secrets)) for command in commands]
+        return [
+            replace(one, label=label, secrets=(one.script, *one.secrets, *secrets))
+            for one in commands
+        ]
 
 
 def _look_up(mapping: Mapping[str, object], key: str) -> tuple[type[Exception] | None, object]:

@@ -8,7 +8,7 @@ from reconciler.model.algorithm import Counts, PoolView
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.snapshot import Bar, Job, Problem
+from reconciler.model.snapshot import Bar, Job, Problem, Reservation, Resource, Stuck
 from reconciler.remote.commands import Command, Result
 
 __all__ = [
@@ -23,9 +23,12 @@ __all__ = [
     "PluginDriver",
     "PoolView",
     "Problem",
+    "Reservation",
+    "Resource",
     "Result",
     "Sighting",
     "Sightings",
+    "Stuck",
 ]
 
 Options = Mapping[str, Any]

@@ -20,9 +20,9 @@ DRIVERS = "reconcile.drivers"
 """The groups of entry points."""
 
 
-def load(reference: PluginRef, group: str) -> Any:
+def load(reference: PluginRef, group: str, package: str = "") -> Any:
     if reference.path:
-        return load_file(reference.path)
+        return load_file(reference.path, package)
     from importlib.metadata import entry_points
 
     installed = entry_points(group=group)
@@ -32,9 +32,18 @@ def load(reference: PluginRef, group: str) -> Any:
     return installed[reference.name].load()
 
 
-def load_file(path: Path) -> ModuleType:
-    """It may import the modules beside it, but its own name hides no other module."""
-    name = f"reconcile_plugin_{path.stem}"
+def load_file(path: Path, package: str = "") -> ModuleType:
+    """It may import the modules beside it, but its own name hides no other module.
+
+    Its relative imports start from `package`, which must have been provided. That and its parent
+    also look in the file's folder and in the one above.
+    """
+    name = f"{package}.reconcile_plugin_{path.stem}".removeprefix(".")
+    for provided, folder in zip(
+        (package, package.rpartition(".")[0]), path.absolute().parents, strict=False
+    ):
+        if provided:
+            sys.modules[provided].__path__.append(str(folder))
     spec = spec_from_file_location(name, path)
     if not path.is_file() or spec is None or spec.loader is None:
         raise MisconductError(f"can't be loaded: {path} is not a Python file.")
@@ -50,6 +59,7 @@ def provide(name: str, contents: Iterable[Any]) -> None:
     for depth in range(1, len(parts) + 1):
         dotted = ".".join(parts[:depth])
         module = sys.modules.setdefault(dotted, ModuleType(dotted))
+        vars(module).setdefault("__path__", [])
         if depth > 1:
             setattr(sys.modules[dotted.rpartition(".")[0]], parts[depth - 1], module)
     vars(module).update({item.__name__: item for item in contents})

@@ -22,7 +22,7 @@ def secrets_in(value: object, rule: Schema, *, secret: bool = False) -> Iterator
         rules = properties(rule)
         for name, inner in value.items():
             # A resource-control plugin has no schema to say so.
-            by_name = name not in rules and bool(_SECRET_NAME.search(name))
+            by_name = name not in rules and bool(_SECRET_NAME.search(str(name)))
             yield from secrets_in(inner, rules.get(name, {}), secret=secret or by_name)
     elif isinstance(value, list | tuple):
         items = rule.get("items")

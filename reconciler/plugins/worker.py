@@ -8,18 +8,18 @@ import subprocess
 import sys
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any
 
 from reconciler.model.errors import FailedError, InputError, Mistake
 from reconciler.model.specs import PluginRef
-from reconciler.plugins.description import Description
+from reconciler.plugins.description import Description, Schema
 from reconciler.plugins.options import check_schema, checked
 from reconciler.plugins.passwords import secrets_in
 from reconciler.plugins.wire import Guest, Message
-from reconciler.remote.commands import redact
+from reconciler.remote.commands import WITHHELD, redact
 
 _LOG = logging.getLogger("reconciler.plugins")
 _LOAD_S = 30
@@ -39,7 +39,7 @@ class Worker:
     def __init__(self, reference: PluginRef, guest: type[Guest]) -> None:
         self.reference = reference
         self._guest = guest
-        self.secrets: tuple[str, ...] = ()
+        self.secrets: set[str] = set()
         self._process: _Process | None = None
         try:
             self.description = self._start()
@@ -50,8 +50,11 @@ class Worker:
     def settle(self, reference: PluginRef) -> dict[str, object]:
         """The reference's options with their defaults, or InputError. Passwords are noted."""
         options = checked(reference, self.description.schema)
-        self.secrets += tuple(secrets_in(options, self.description.schema))
+        self.note_passwords(options, self.description.schema)
         return options
+
+    def note_passwords(self, given: object, schema: Schema) -> None:
+        self.secrets.update(filter(None, secrets_in(given, schema)))
 
     def call(
         self,
@@ -69,10 +72,14 @@ class Worker:
                 self._start()
             return self._exchange((method, arguments), self.reference.timeout_s, answer, locked)
         except InputError as error:
-            raise FailedError(self.redact(str(error))) from error
+            raise FailedError(self.presentable(str(error))) from error
 
-    def redact(self, text: str) -> str:
-        return redact(text, self.secrets)
+    def presentable(self, text: str) -> str:
+        """The plugin's own words, unless it has a password: no mask finds one in every encoding."""
+        if not (text and self.secrets):
+            return text
+        self._log(text)
+        return WITHHELD
 
     def _start(self) -> Description:
         self._process = _Process()
@@ -95,6 +102,8 @@ class Worker:
         assert process is not None
         try:
             kind, body = _converse(process, request, timeout_s, answer, locked)
+            if kind == "failure" and self.secrets:
+                body = f"failed {self.presentable(body)}"
         except _StopError as error:
             process.kill_all()
             self._stop()
@@ -108,15 +117,17 @@ class Worker:
             self._stop()
             raise
         finally:
-            self._log(self.redact(process.take_output()).splitlines())
+            self._log(process.take_output())
         if kind == "failure":
-            raise FailedError(self.redact(f'The plugin "{self.reference.name}" {body}'))
+            raise FailedError(f'The plugin "{self.reference.name}" {body}')
         if kind == "mistakes":
             raise InputError(*body)
         return body
 
-    def _log(self, lines: Iterable[str]) -> None:
-        for line in lines:
+    def _log(self, text: str) -> None:
+        if self.secrets and not sys.stderr.isatty():
+            return
+        for line in redact(text, self.secrets).splitlines():
             _LOG.info("[%s] %s", self.reference.name, line)
 
     def _stop(self) -> int:

@@ -1,6 +1,7 @@
 import gc
 import logging
 import os
+from contextlib import redirect_stderr
 
 import pytest
 
@@ -83,13 +84,25 @@ def test_every_mistake_in_the_options_names_its_line_and_no_value(site):
     ]
 
 
-def test_a_password_is_hidden_in_what_a_plugin_raises_and_prints(site, caplog):
+@pytest.mark.parametrize(
+    "body", ["print(token); raise ValueError(token)", "return {token: 1}", "exit(token)"]
+)
+def test_a_password_reaches_no_error_and_no_log_in_any_encoding(site, caplog, body):
+    caplog.set_level(logging.INFO)
+    path = native(site, f"token = options['key'].encode().hex()\n{body}", SECRET_OPTIONS)
+    with pytest.raises(FailedError, match="may hold a secret") as error:
+        algorithm(path, key="S3cr/et+pa", mode="fast")(view())
+    assert b"S3cr".hex() not in f"{error.value} {caplog.text}"
+
+
+def test_on_a_terminal_what_it_said_is_shown_with_the_password_masked(site, caplog):
     caplog.set_level(logging.INFO)
     path = native(site, "print(options['key']); raise ValueError(options)", SECRET_OPTIONS)
-    with pytest.raises(FailedError) as error:
+    ours, theirs = os.openpty()
+    terminal = os.fdopen(theirs, "w")
+    with os.fdopen(ours), terminal, redirect_stderr(terminal), pytest.raises(FailedError):
         algorithm(path, key="hunter2\\  \n's", mode="fast")(view())
-    assert "'level': 2" in str(error.value) and "***" in str(error.value)
-    assert "hunter2" not in f"{error.value} {caplog.text}"
+    assert "'level': 2" in caplog.text and "***" in caplog.text and "hunter2" not in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -47,15 +47,15 @@ def test_a_plugin_reads_the_policys_options_and_the_params_defaults(site, caplog
         ClientUtils.LogText([
             self.GetBooleanConfigEntry("verbose"), self.GetIntegerConfigEntryWithDefault("Most", 9),
             self.GetFloatConfigEntry("Ratio"), self.GetConfigEntryWithDefault("Mode", ""),
-            self.GetConfigEntry("Farms"), self.GetConfigEntry("Key"),
+            self.GetConfigEntry("Farms"),
             self.GetFloatConfigEntryWithDefault("Unlisted", 1.5),
         ])
         return targets(a=2)
     """
-    options = {"Verbose": False, "Ratio": 0.25, "Farms": ["x", "y"], "Key": "hunter2"}
+    options = {"Verbose": False, "Ratio": 0.25, "Farms": ["x", "y"]}
     assert algorithm(balancer(site, body, PARAM), **options)(view()) == {"a": {"default": 2}}
     assert caplog.messages == [
-        "[Mine] [False, 4, 0.25, 'Conservative', 'x,y', '***', 1.5]",
+        "[Mine] [False, 4, 0.25, 'Conservative', 'x,y', 1.5]",
         "[Mine] cleaned up",
     ]
 
@@ -83,6 +83,39 @@ def test_the_param_file_checks_the_policys_options(site):
 def test_a_failed_cycle_is_an_error_and_never_a_target_of_zero(site, body, complaint):
     with pytest.raises(FailedError, match=complaint):
         algorithm(balancer(site, body, PARAM))(view())
+
+
+@pytest.mark.parametrize(
+    ("log", "answer"),
+    [
+        (
+            "ClientUtils.LogText(traceback.format_exc())",
+            "BalancerTargetStruct(CloudRegionTargets=[])",
+        ),
+        ("ClientUtils.LogText(f'gave up on {error}')", "targets()"),
+        ("traceback.print_exc()", "targets(a=0, b=0)"),
+        ("logging.exception('gave up')", "None"),
+    ],
+)
+def test_a_logged_exception_with_no_answer_is_an_error_that_shows_it(site, log, answer):
+    body = f"""
+        import logging, traceback
+        try:
+            assert not state.Jobs, "no such farm"
+        except Exception as error:
+            {log}
+            return {answer}
+        return targets(a=0)
+    """
+    decide = algorithm(balancer(site, body))
+    with pytest.raises(FailedError, match=r"logged an exception: .*no such farm"):
+        decide(view(Job("1", "a", "pending", count=23)))
+    assert decide(view()) == {"a": {"default": 0}}
+
+
+def test_an_answer_stands_beside_an_exception_that_the_plugin_got_over(site):
+    body = "ClientUtils.LogText('KeyError: skipped one job')\nreturn targets(a=2)"
+    assert algorithm(balancer(site, body))(view()) == {"a": {"default": 2}}
 
 
 def test_a_folder_with_a_bad_or_missing_param_file_says_so(site):

@@ -1,17 +1,20 @@
 import textwrap
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
-from reconciler.drivers.interface import Context
+from reconciler.drivers.interface import Context, Sighting
 from reconciler.model.errors import InputError
 from reconciler.model.fleet import Host, Node
 from reconciler.model.policy import Group
+from reconciler.model.snapshot import Reservation, Resource
 from reconciler.model.specs import PluginRef, PluginSpec
 from reconciler.plugins.drivers import drivers
 from tests.support.plugins import EXAMPLES
 from tests.support.slurm import Shells, moves, observe
 
+TOKEN = "S3cr/et+pa"
 NATIVE = """\
 import os, time
 from reconciler.plugins.interface import *
@@ -64,7 +67,7 @@ class Scripted(ResourceControl):
 def hosted(path, /, nodes=("n1",), recorded=(), choose=None, timeout_s=60, lost=None, **options):
     """The lock is held until the file `lost` exists."""
     plugin = PluginRef("mine", path, options, choose, "policy.yaml", 7, timeout_s)
-    fleet = {name: Node(name, vars={"rack": 7}) for name in nodes}
+    fleet = {name: Node(name, vars={"rack": 7, "api_token": TOKEN}) for name in nodes}
     context = Context(Shells({"n1": {}}), fleet, {"n1": Host("n1", port=23)}, {"g": recorded})
     if lost:
         context = replace(context, may_write=lambda: not lost.exists())
@@ -125,25 +128,72 @@ def test_a_resource_control_writes_to_no_further_node_once_the_lock_is_lost(site
     assert all("the lock was lost" in each.unknown for each in seen.values())
 
 
-def test_a_plugin_sees_the_inventory_and_runs_commands_with_its_passwords_hidden(site):
+def test_a_plugin_sees_the_inventory_and_runs_commands(site):
     body = """
         context = self.context
-        [done] = context.runner.run([Command("n1", f"echo {self.options['key']}")])
-        facts = dict(context.fleet["n1"].vars), context.hosts["n1"].port, context.hosts.get("n9")
-        return {"n1": Sighting(held=f"{facts} {done.text.strip()} {len(done.command.secrets)}")}
+        [done] = context.runner.run([Command("n1", "echo hello")])
+        given = context.fleet["n1"].vars
+        facts = given["rack"], context.hosts["n1"].port, context.hosts.get("n9")
+        return {"n1": Sighting(held=f"{facts} {done.text.strip()} {list(given)}")}
     """
-    driver = hosted(native(site, body), key="hunter2")
-    assert observe(driver).nodes["n1"].held == "({'rack': 7}, 23, None) *** 1"
+    driver = hosted(native(site, body))
+    assert observe(driver).nodes["n1"].held == "(7, 23, None) hello ['rack', 'api_token']"
     assert not driver.shows_drains
 
 
-def test_a_password_is_hidden_in_every_cause_that_a_plugin_gives(site):
-    body = """
-        key = self.options["key"]
-        causes = dict.fromkeys(["held", "unknown", "anchored", "unsettled", "error"], key)
-        return {"n1": Sighting(barred=(Bar("g", key),), **causes)}
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [('self.options["key"]', {"key": TOKEN}), ('self.context.fleet["n1"].vars["api_token"]', {})],
+)
+def test_a_password_reaches_no_cause_that_a_plugin_gives_in_any_encoding(site, source, options):
+    body = f"""
+        key = {source}.encode().hex()
+        fields = "held unknown anchored unsettled error refence awaited stuck".split()
+        seen = {{"n1": Sighting(barred=(Bar("g", key),), **dict.fromkeys(fields, key))}}
+        jobs = [Job("1", "g", "pending", reason=key)]
+        return Observation(seen, jobs, [Problem(key)], stuck=[Stuck("n1", key)])
     """
-    assert repr(observe(hosted(native(site, body), key="hunter2"))).count("***") == 6
+    path = native(site, body)
+    path.write_text(path.read_text().replace("Observation(self.add(()))", "self.add(())"))
+    seen = repr(observe(hosted(path, **options)))
+    assert TOKEN.encode().hex() not in seen and seen.count("may hold a secret") == 12
+
+
+def test_a_password_reaches_no_journal_by_way_of_a_command(site):
+    body = """
+        key = self.options["key"].encode().hex()
+        command = Command("n1", f"echo {key}; exit 1", writes=True, label=key)
+        [done] = self.context.runner.run([command])
+        journalled = done.command.label, done.command.redact(done.command.script), done.complaint
+        return {"n1": Sighting(features=journalled, busy=done.text.strip() == key)}
+    """
+    seen = observe(hosted(native(site, body), key=TOKEN)).nodes["n1"]
+    assert seen.busy and TOKEN.encode().hex() not in repr(seen)
+
+
+def test_a_plugin_is_told_the_fleets_fences_and_can_report_its_own(site):
+    body = """
+        from datetime import UTC, datetime
+        fences = self.context.fences
+        return {"n1": Sighting(
+            fenced_for=fences.fleet, refence=" ".join(fences.inherited), listed_in=("g",),
+            resources=(Resource("mig", 7),), awaited="job 8", opted_out=True, stuck="odd",
+            reservation=Reservation("course", datetime(2027, 1, 4, tzinfo=UTC), ("g", None)),
+        )}
+    """
+    driver = hosted(native(site, body))
+    observe(driver)
+    driver.context.fences.fleet, driver.context.fences.inherited = "0badcafe", ["n1"]
+    assert observe(driver).nodes["n1"] == Sighting(
+        fenced_for="0badcafe",
+        refence="n1",
+        listed_in=("g",),
+        resources=(Resource("mig", 7),),
+        awaited="job 8",
+        opted_out=True,
+        stuck="odd",
+        reservation=Reservation("course", datetime(2027, 1, 4, tzinfo=UTC), ("g", None)),
+    )
 
 
 def test_resource_control_states_are_understood(site):
@@ -169,6 +219,7 @@ def test_resource_control_return_codes_are_understood(site):
     removals = {
         "idle/0/drain": "out",
         "idle/4/drain": "out",
+        "idle/2/drain": "out",
         "idle/3/alloc": "busy",
         "idle/3/idle": "busy",
         "idle/2/idle": "error",
@@ -178,6 +229,7 @@ def test_resource_control_return_codes_are_understood(site):
     additions = {
         "drain/0/idle": "in",
         "drain/8/idle": "in",
+        "drain/6/idle": "in",
         "drain/7/alloc": "busy",
         "drain/6/drain": "error",
         "drain/9/down": "held",
@@ -194,6 +246,12 @@ def test_resource_control_return_codes_are_understood(site):
 
     assert {name: verdict(sighting) for name, sighting in seen.items()} == removals | additions
     assert seen["idle/2/idle"].error == "the plugin returned 2: so it says"
+
+
+def test_a_node_that_has_yet_to_respond_after_it_was_added_is_a_member(site):
+    node = "drain/0/idle*"
+    seen = hosted(control(site), [node]).add(moves(node, None, "g"))[node]
+    assert (seen.groups, seen.open, seen.absent, seen.error) == (("g",), True, True, "")
 
 
 def test_a_member_that_turns_drain_between_our_look_and_our_step_is_held(site):

@@ -1,11 +1,13 @@
 """Running a Balancer plugin for one cycle."""
 
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from reconciler.model.algorithm import PoolView
 from reconciler.plugins.deadline.api import MODULES, BalancerPluginWrapper, ClientUtils
+from reconciler.plugins.deadline.log import Log
 from reconciler.plugins.deadline.param import load_param
 from reconciler.plugins.deadline.state import state_of
 from reconciler.plugins.description import Description, Schema
@@ -19,6 +21,7 @@ class Balancer:
         schema = load_param(_file(folder, ".param"))
         for name, contents in MODULES.items():
             provide(name, contents)
+        sys.stdout = sys.stderr = self._log = Log(sys.stderr)
         self._module = load_file(script)
         self._create = required(self._module, "GetBalancerPluginWrapper")
         self.description = Description("Deadline Balancer", summary_of(self._module), schema)
@@ -28,13 +31,17 @@ class Balancer:
         BalancerPluginWrapper.config_entries = {
             name.lower(): _as_text(value, rules[name]) for name, value in options.items()
         }
+        self._log.take_trouble()
         plugin = self._create()
         callback = getattr(plugin, "BalancerAlgorithmCallback", None)
         handler = getattr(callback, "handler", callback)
         if not callable(handler):
             raise MisconductError("adds no method to BalancerAlgorithmCallback.")
         try:
-            return _counts(handler(state_of(pool)))
+            targets = handler(state_of(pool))
+            if (trouble := self._log.take_trouble()) and not _answers(targets):
+                raise MisconductError(f"gave no group a node, and logged an exception: {trouble}")
+            return _counts(targets)
         finally:
             self._clean_up(plugin)
 
@@ -59,6 +66,13 @@ def _as_text(value: object, rule: Schema) -> str:
         return str(rule["separator"]).join(value)
     # To JSON Schema 2.0 is a whole number.
     return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _answers(targets: Any) -> bool:
+    """Targets of 0 are what is left of a count that was cut short."""
+    regions = getattr(targets, "CloudRegionTargets", None) or ()
+    granted = any(group.Count for region in regions for group in region.GroupTargets or ())
+    return granted or getattr(targets, "ErrorEncountered", False)
 
 
 def _counts(targets: Any) -> dict[str, dict[str, Any]]:

@@ -75,13 +75,15 @@ class Adapter(Driver):
         if code != 0:
             return Sighting(unknown=f"check_node_state returned {code}: {said}")
         state, member = said.strip().lower(), (self._group,)
-        if state == "idle" or state in _BUSY:
+        # A star is "not responding", which a node also is for a moment after it is resumed.
+        base, absent = state.removesuffix("*"), state.endswith("*")
+        held = f"its state in {self._group} is {state}"
+        if base == "idle" or base in _BUSY:
             self._member.setdefault(node, True)
-            return Sighting(member, open=True, busy=state in _BUSY)
+            why = held if absent else ""
+            return Sighting(member, open=True, busy=base in _BUSY, held=why, absent=absent)
         recorded = self._member.get(node, node in self.context.recorded.get(self._group, ()))
         if state not in _OUT:
-            held = f"its state in {self._group} is {state}"
-            absent = state.endswith("*")
             groups = member if recorded else ()
             return Sighting(groups, held=held, absent=absent, halted=recorded and not absent)
         if recorded:
@@ -90,15 +92,17 @@ class Adapter(Driver):
 
     def _remove(self, node: str) -> Sighting:
         before = self._sight(node)
-        if not before.open or before.busy or not self.context.may_write():
+        if not before.open or before.busy or before.held or not self.context.may_write():
             return before
         code, said = self._control.remove_node_from_resource_pool(self._name(node))
-        if code in _REMOVED_CODES:
-            self._member[node] = False
-        after = self._sight(node)
         if code == _BUSY_CODE:
-            return replace(after, busy=True)
-        return after if code in _REMOVED_CODES else _refused(after, code, said)
+            return replace(self._sight(node), busy=True)
+        # The state counts for more than the code, which a plugin may guess from a tool's messages.
+        _, state = self._control.check_node_state(self._name(node))
+        if code not in _REMOVED_CODES and str(state).strip().lower() not in _OUT:
+            return _refused(self._sight(node), code, said)
+        self._member[node] = False
+        return self._sight(node)
 
     def _add(self, node: str) -> Sighting:
         before = self._sight(node)
@@ -107,7 +111,7 @@ class Adapter(Driver):
         code, said = self._control.add_node_to_resource_pool(self._name(node))
         after = self._sight(node)
         self._member[node] = bool(after.groups)
-        return after if code in _ADDED_CODES else _refused(after, code, said)
+        return after if code in _ADDED_CODES or after.open else _refused(after, code, said)
 
     def _name(self, node: str) -> str:
         return self.context.fleet[node].aliases[0]

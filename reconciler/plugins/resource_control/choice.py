@@ -6,21 +6,35 @@ from typing import Any
 
 from reconciler.model.errors import did_you_mean
 from reconciler.plugins.loading import load_file
+from reconciler.plugins.resource_control.api import CATEGORY, PACKAGE, DeclarePlugin
 from reconciler.plugins.wire import MisconductError
 
-CATEGORY = "resource_control"
+_MARKS = (b"class PluginMetadata", b"@DeclarePlugin")
 
 
 def modules_in(folder: Path) -> list[Any]:
     """Only likely files are run: the folder may also hold tests and plugins of other kinds."""
-    words = (b"class PluginMetadata", CATEGORY.encode())
     files = ((path, path.read_bytes()) for path in sorted(folder.rglob("*.py")))
-    return [load_file(path) for path, code in files if all(word in code for word in words)]
+    return [
+        load_file(path, PACKAGE)
+        for path, code in files
+        if CATEGORY.encode() in code and any(mark in code for mark in _MARKS)
+    ]
+
+
+def metadata_in(module: Any) -> list[Any]:
+    if hasattr(module, "PluginMetadata"):
+        return [module.PluginMetadata()]
+    classes = (one for one in vars(module).values() if isinstance(one, type))
+    declared = (
+        vars(one).get("declaration") for one in classes if one.__module__ == module.__name__
+    )
+    return [one for one in declared if isinstance(one, DeclarePlugin)]
 
 
 def choose(modules: Iterable[Any], name: str | None) -> Any:
     """The PluginMetadata with the lowest priority number, among those called `name` if given."""
-    found = [module.PluginMetadata() for module in modules if hasattr(module, "PluginMetadata")]
+    found = [metadata for module in modules for metadata in metadata_in(module)]
     controls = [metadata for metadata in found if metadata.category() == CATEGORY]
     if not controls:
         raise MisconductError(f'has no PluginMetadata whose category is "{CATEGORY}".')
