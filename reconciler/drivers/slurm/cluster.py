@@ -1,21 +1,19 @@
 """A cluster as its controller describes it, parsed from the answer to `reads.cluster`."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from reconciler.drivers.slurm.reads import QOS_FIELDS, RUNNING_FIELDS, SECTION
 from reconciler.drivers.slurm.reservations import SlurmReservation, parse_reservation
-from reconciler.drivers.slurm.resources import gpus_in
+from reconciler.drivers.slurm.resources import gpus_in, gres_in
 from reconciler.model.errors import FailedError
 from reconciler.model.names import expand
 from reconciler.model.snapshot import Resource
 from reconciler.remote.commands import Result
 
 _SIGNED = re.compile(r"(.*?) \[([^@\s]*)@\S+\]")
-_GRES = re.compile(r"([^:]+)(?::([^:]+))??(?::(\d+)([KMGTP]?))?")
 _UNSET = ("", "(null)", "N/A")
 
 
@@ -222,12 +220,11 @@ def _node(line: str) -> SlurmNode:
 
 def _resources(gres: str) -> tuple[Resource, ...]:
     """From such as `shard:a100:8(S:0,1),bandwidth:lustre:no_consume:4G`."""
-    counts: Counter[str] = Counter()
-    for entry in _listed(re.sub(r"\([^)]*\)?|:no_consume", "", gres) if gres not in _UNSET else ""):
-        if (found := _GRES.fullmatch(entry)) and found[1] != "gpu":
-            name, kind, number, unit = found.groups()
-            for each in (name, f"{name}:{kind}") if kind else (name,):
-                counts[each] += int(number or 1) * 1024 ** " KMGTP".index(unit or " ")
+    entries = _listed(re.sub(r"\([^)]*\)?|:no_consume", "", gres))
+    counts = gres_in(",".join(f"gres:{each}" for each in entries if each.split(":")[0] != "gpu"))
+    for name, count in list(counts.items()):
+        if ":" in name:
+            counts[name.partition(":")[0]] += count
     return tuple(Resource(*pair) for pair in sorted(counts.items()))
 
 
