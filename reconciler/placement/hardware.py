@@ -67,7 +67,7 @@ class Hardware:
 
     def fitting(self, job: Job) -> int:
         """The nodes of the board on which demand looks for the job."""
-        key = self._key(job)
+        key = self.shape(job)
         nodes = self._fitting.get(key)
         if nodes is None:
             nodes = self._fitting[key] = self._nearest(job)[0][0] & self._board.all
@@ -75,7 +75,7 @@ class Hardware:
 
     def layouts(self, job: Job) -> list[Layout]:
         """Every way to run it, on the board or aside."""
-        key = self._key(job)
+        key = self.shape(job)
         if key not in self._layouts:
             self._layouts[key] = self._lay_out(job)
         return self._layouts[key]
@@ -96,7 +96,7 @@ class Hardware:
                 lacks, wanted = lacks + short, wanted | nodes
         return wanted if lacks >= left else -1
 
-    def _key(self, job: Job) -> tuple[object, ...]:
+    def shape(self, job: Job) -> tuple[object, ...]:
         """Jobs that differ only within one step of each ladder share one answer."""
         cpus = bisect_left(self.cpu_sizes, job.cpus)
         memory = bisect_left(self.memory_sizes, job.memory_mib)

@@ -49,13 +49,17 @@ class Listings:
             for partition in self._start
         }
         self._needs: dict[str, dict[_Need, list[Job]]] = {}
-        for job in jobs:
-            for need in self._needs_of(job):
+        alike: dict[object, list[Job]] = {}
+        for job in jobs if self._start else ():
+            alike.setdefault((job.group, job.also_in, hardware.shape(job)), []).append(job)
+        for same in alike.values():
+            for need in self._needs_of(same):
                 for partition in dict(need):
-                    self._needs.setdefault(partition, {}).setdefault(need, []).append(job)
+                    self._needs.setdefault(partition, {}).setdefault(need, []).extend(same)
         self._witnesses: dict[str, tuple[int, int]] = {}
 
-    def _needs_of(self, job: Job) -> Iterator[_Need]:
+    def _needs_of(self, alike: list[Job]) -> Iterator[_Need]:
+        job = alike[0]
         options = [
             (name, tuple((nodes & self._start[name], count) for nodes, count in layout))
             for name in (job.group, *job.also_in)
@@ -68,8 +72,9 @@ class Listings:
             return
         # We can't tell how it would run, so it keeps all that it may need. Slurm gets over a
         # partition that is merely too small, and two such jobs must not keep nodes from each other.
+        in_use = self._hardware.named(name for other in alike for name in other.runs_on)
         for name, layout in options:
-            nodes = layout[0][0] | self._hardware.named(job.runs_on) & self._start[name]
+            nodes = layout[0][0] | in_use & self._start[name]
             is_too_small = self._start[name].bit_count() < job.nodes
             if nodes:
                 yield ((name, ((nodes, 1 if is_too_small else nodes.bit_count()),)),)
