@@ -11,7 +11,8 @@ STORED = Path(__file__).with_name("version1")
 
 def test_a_version_1_state_file_opens_whole():
     data = (STORED / "state.json").read_bytes()
-    assert json.loads(dump_state(parse_state(data, "state.json"))) == json.loads(data)
+    again = json.loads(dump_state(parse_state(data, "state.json")))
+    assert again.pop("fleet", None) is None and again == json.loads(data)
 
 
 def test_a_version_1_journal_opens_whole():

@@ -44,7 +44,7 @@ def test_a_loop_follows_edits_and_outlives_broken_ones_and_outages(ssh):
 
         site.policy("version: 1\ngroups: [")
         until(lambda: "last good policy" in log.read_text())
-        (switches.folder / "on/n2").unlink()
+        (switches.folder / "on/n4").touch()
         until(lambda: switches.members() == ["n2"])
         cycles()
         assert metric("reconcile_config_ok") == 0
@@ -65,7 +65,7 @@ def test_memory_and_files_stay_flat_over_a_thousand_cycles(ssh):
         cycles(100)
         memory, files = metric("process_resident_memory_bytes"), metric("process_open_fds")
         for _ in range(10):
-            (switches.folder / "on/n1").unlink()
+            (switches.folder / "on/n4").touch()
             cycles(100)
         growth = metric("process_resident_memory_bytes") - memory
         print(f"{memory / 2**20:.1f} MiB, then {growth / 2**20:+.2f} MiB")
