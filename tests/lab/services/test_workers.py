@@ -275,7 +275,7 @@ def test_a_member_that_opts_out_ends_its_work_leaves_and_stays_out(site, systemd
     n1.flag("render", "mine").touch()
     marker = "/var/lib/workers/render/mine"
     declare({"render": "100%"}, render=systemd.group(nodes="n1", opt_out_file=marker))
-    assert site.apply()["status"] == "waiting"
+    assert site.apply()["moves"][0]["outcome"]["state"] == "waiting"
     n1.flag("render", "job").unlink()
     site.apply()
     assert "opted out" in site.apply()["held"][0]["reason"]
