@@ -84,7 +84,8 @@ def _encode(file: File) -> bytes:
 @cache
 def _functions(platform: str, *calls: str) -> str:
     """The shell functions that `calls` need, and no others: each node's script carries them."""
-    defined = {m[1]: m[0] for m in _FUNCTION.finditer(script("service.sh") + script(platform))}
+    source = "".join(map(script, ("service.sh", "host.sh", platform)))
+    defined = {found[1]: found[0] for found in _FUNCTION.finditer(source)}
     needed = list(calls)
     for name in needed:
         used = dict.fromkeys(re.findall(r"rc_\w+", defined[name]))
