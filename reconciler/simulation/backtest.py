@@ -116,7 +116,7 @@ def backtest(
         skipped=dict(jobs.skipped.most_common()),
         always_late=sum(each.runtime_s > bench.slas[each.job.group] for each in jobs.arrivals),
         fixed_split={name: sizes[name] for name in first.groups},
-        notes=list(_notes(candidates, results)),
+        notes=[*trace.notes(fleet), *_notes(candidates, results)],
         results=results,
     )
 

@@ -19,7 +19,7 @@ HOSTS = "[controllers]\nhead reconcile_cluster=lab\n[compute]\nn[1:8]\n"
 RECORDED = Path(__file__).parents[1] / "drivers/slurm/recorded"
 ASKED = """
 case "$*" in
-  +%s) asked=clock ;;
+  +%s*) asked=clock ;;
   *PENDING*) asked=queue ;;
   *SUSPENDED*) asked=suspended ;;
   *) for asked; do :; done ;;

@@ -9,7 +9,7 @@ import click
 from reconciler.cli.cluster import open_cluster
 from reconciler.cli.options import Options, pass_options, site_options
 from reconciler.cli.site import load_site
-from reconciler.model.errors import FailedError
+from reconciler.model.errors import FailedError, RefusedError
 from reconciler.model.finding import Finding
 from reconciler.report.findings import render_findings
 
@@ -67,10 +67,10 @@ def _examine_state(
     if host in cut_off:
         return
     try:
-        yield check_state_folder(cluster.runner, host, store.folder)
+        yield check_state_folder(cluster.runner, store.host, store.folder)
         stored, freeze = store.read([STATE, FREEZE])
         parse_state(stored, store.where(STATE))
-    except FailedError as error:
+    except (FailedError, RefusedError) as error:
         yield Finding("error", "state", str(error), "Until this is mended, no run can plan.")
         return
     if freeze is not None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _EXAMPLES = """\b
 Examples:
   reconcile simulate --trace sample
-  sacct -aXP -S now-30days -o JobID,User,Partition,Submit,Start,End,Timelimit,AllocTRES > jobs.txt
+  sacct -aXPD -S now-30days -o JobID,User,Partition,Submit,Start,End,Timelimit,AllocTRES > jobs.txt
   reconcile simulate -p main.yaml -p proposed.yaml --trace jobs.txt --html report.html
 """
 

@@ -31,7 +31,8 @@ def test_doctor_approves_a_cluster_that_is_set_up_well(site, each_slurm):
 def test_doctor_names_each_host_that_cannot_be_used_once(site, slurm, ssh):
     ssh.register({"gone": "127.1.0.9"}, port=1)
     site.inventory(
-        f"{HOSTS}[workers]\ngone\nw[1:2] ansible_host=127.1.9.9 ansible_port={slurm.sshd.port}"
+        f"{HOSTS}[workers]\ngone\nw1 ansible_host=127.1.9.8 ansible_port={slurm.sshd.port}\n"
+        f"w2 ansible_host=127.1.9.9 ansible_port={slurm.sshd.port}"
     )
     policy = partitions(None) | {"nodes": "compute:workers"}
     worker = {"driver": "systemd", "unit": "w.service", "stop_is_safe": True, "nodes": "workers"}
