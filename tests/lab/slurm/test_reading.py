@@ -80,7 +80,7 @@ def test_the_queue_and_the_nodes_are_read_whatever_the_account_has_set(each_slur
     assert {name for name, node in seen.nodes.items() if node.held} == {"n3", "n6"}
     assert {name for name, node in seen.nodes.items() if not node.busy} == {"n3"}
     demand = {job.id: job.count for job in seen.jobs if job.state == "pending"}
-    idle = ("running_array", "held", "dependent", "tomorrow", "unmanaged")
+    idle = ("running_array", "held", "dependent", "tomorrow")
     assert demand == {job: 1 for name, job in SCENE.items() if name not in idle} | {
         SCENE["throttled"]: 500,
         SCENE["strided"]: 51,

@@ -61,7 +61,7 @@ def test_without_a_membership_file_a_reconfigure_is_drift_that_is_repaired(site,
 
 def test_what_is_not_ours_is_untouched_and_running_jobs_go_on(site, slurm):
     slurm.drain("n5", "bad DIMM")
-    jobs = [slurm.occupy(node, "-p", "b") for node in ("n6", "n7")]
+    jobs = [slurm.occupy(node, "-p", "b", "--no-requeue") for node in ("n6", "n7")]
     site.policy(partitions({"a": "rest", "b": 1}) | {"nodes": "compute:!n1:!n8"})
     (move,) = site.apply()["moves"]
     assert slurm.members("a") == [*NODES[:4], move["node"]]
@@ -75,7 +75,7 @@ def test_what_is_not_ours_is_untouched_and_running_jobs_go_on(site, slurm):
 def test_with_preemption_a_busy_node_drains_before_it_changes_partition(site, each_slurm):
     slurm = each_slurm
     slurm.configure("PreemptType=preempt/partition_prio\nPreemptMode=CANCEL")
-    job = slurm.occupy("n[5-8]", "-p", "b", "-N4")
+    job = slurm.occupy("n[5-8]", "-p", "b", "-N4", "--no-requeue")
     site.policy(partitions({"a": 5, "b": 3}))
     run = site.apply()
     node = run["moves"][0]["node"]
@@ -132,7 +132,8 @@ def test_a_held_node_stays_and_a_retired_one_leaves_with_its_drain(site, slurm):
     site.apply()
     assert (slurm.members("a"), slurm.members("b")) == (["n3", "n4", "n8"], ["n5", "n6", "n7"])
     assert (slurm.state("n1"), slurm.reason("n1")) == ("IDLE+DRAIN", "bad DIMM")
-    site.run("--check")
+    again = site.plan()
+    assert not again["moves"] and all("reconcile_hold" in one["reason"] for one in again["stuck"])
 
 
 def test_a_retired_node_that_is_held_leaves_a_file_that_missed_its_retirement(site, slurm):
