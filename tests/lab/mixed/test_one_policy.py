@@ -29,7 +29,7 @@ def test_one_apply_converges_slurm_systemd_windows_and_kubernetes(
     (worker,), (kubelet,) = systemd.members(), kubernetes.members("pods")
     assert slurm.members("a") == list(systemd)
     assert slurm.fences() == {worker: "at-render", kubelet: "at-pods"}
-    assert [node for node in systemd if not kubernetes.cordoned(node)] == [kubelet]
+    assert [node for node in systemd if not kubernetes.fenced(node)] == [kubelet]
     assert windows.state("render") == "Running Automatic"
 
     again = site.apply()
