@@ -121,6 +121,9 @@ class Queue:
         groups = self._requests.hosting(row.nodes) if guest else request.groups
         if not groups or (request.running and not runs_on):
             return
+        # No move takes nodes from an unmanaged partition, so none need be kept for its jobs.
+        if not (request.managed or request.running or entry.wanting):
+            return
         job = Job(
             id=f"{row.number}_{row.tasks}" if row.tasks.isdigit() else row.number,
             group=groups[0],
@@ -149,7 +152,7 @@ class Queue:
             reason=request.reason if entry.wanting else entry.obstacle,
         )
         yield job
-        if job.count < entry.count:
+        if job.count < entry.count and request.managed:
             rest = entry.count - job.count
             yield replace(job, state="blocked", count=rest, reason=entry.obstacle)
 

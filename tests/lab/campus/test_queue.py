@@ -65,6 +65,11 @@ def test_jobs_that_wait_behind_a_reservation_are_demand_for_what_they_ask(each_c
     } == REQUESTS
 
 
+def test_a_held_job_of_an_unmanaged_partition_keeps_no_node_in_its_group(campus):
+    campus.submit("-p", "debug", "-N2", "--hold")
+    assert not queue(campus)
+
+
 def test_a_running_job_keeps_what_it_would_ask_for_if_requeued(each_campus):
     again = each_campus.occupy("c01", "-N2", "-x", "c02", "-C", "ib1")
     once = each_campus.occupy("c05", "--no-requeue")

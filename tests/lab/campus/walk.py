@@ -237,7 +237,11 @@ class Walk:
         """Act as a run announces one of its writes, which no speed of the machine changes."""
         edited = self.edit_policy()
         self._allow_requeues()
-        chosen, done, lines = self.random.randint(1, 12), "not interrupted", []
+        chosen, done, lines = (
+            self.random.choice((1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 11)),
+            "not interrupted",
+            [],
+        )
         with self.site.start("--yes", "-v", stderr=subprocess.STDOUT) as process:
             writes = 0
             for line in process.stdout:
