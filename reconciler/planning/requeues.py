@@ -30,6 +30,8 @@ def spare_work(market: Market, urgency: Urgency, vetoes: Sequence[Veto]) -> None
     def stopped(node: int) -> list[Job]:
         return [job for job, _ in work.tenants.get(board.nodes[node].name, ())]
 
+    losers = {job.user for node in seized for job in stopped(node)}
+
     def spare(nodes: Iterable[int]) -> None:
         for node in list(nodes):
             board.why[node] = replace(board.why[node], patient=True)
@@ -38,7 +40,8 @@ def spare_work(market: Market, urgency: Urgency, vetoes: Sequence[Veto]) -> None
     def is_out_of_turn(node: int, job: Job) -> bool:
         if board.why[node].lease:
             # The group's scheduler might give the node to a heavier user who is ahead.
-            return id(job) not in next_in_line
+            # And a user who is losing work scores low only if that work is really stopped.
+            return id(job) not in next_in_line or job.user in losers
         # A job may count on a drain that was begun for another, whose work it has not weighed.
         if min(urgency.dues(stopped(node)), default=inf) <= urgency.due(job):
             return True
