@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from reconciler.cli.connection import connected
 from reconciler.cli.options import Options
 from reconciler.cli.site import Site
+from reconciler.model.policy import Group, Policy
 from reconciler.model.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -48,8 +49,8 @@ def take_snapshot(
 
 
 def _real(site: Site, remote: "Remote") -> "Cluster":
+    from reconciler.drivers import registry
     from reconciler.drivers.interface import Context
-    from reconciler.drivers.registry import built_in_drivers
     from reconciler.engine.cluster import Cluster, GatedRunner, WallClock
     from reconciler.engine.store.host import HostStore, state_host
 
@@ -58,11 +59,7 @@ def _real(site: Site, remote: "Remote") -> "Cluster":
     recorded: dict[str, set[str]] = {}
     drained: dict[str, set[str]] = {}
     context = Context(runner, site.fleet, hosts, recorded, drained, lambda: runner.may_write())
-    drivers = built_in_drivers(policy.groups.values(), context)
-    if hosted := [group for group in policy.groups.values() if group.driver.kind == "plugin"]:
-        from reconciler.plugins.drivers import drivers as plugin_drivers
-
-        drivers += plugin_drivers(hosted, context)
+    drivers = registry.drivers(_ever_requeued(policy), context)
     host = state_host(policy)
     store = HostStore(remote, hosts, host, policy) if host else None
     return Cluster(
@@ -76,6 +73,13 @@ def _real(site: Site, remote: "Remote") -> "Cluster":
         drained=drained,
         fences=context.fences,
     )
+
+
+def _ever_requeued(policy: Policy) -> Iterator[Group]:
+    """A driver must be ready for `preempt: requeue` if any schedule gives it to a group."""
+    for name, group in policy.groups.items():
+        scheduled = any(schedule.groups[name].requeue for schedule in policy.schedules)
+        yield replace(group, requeue=group.requeue or scheduled)
 
 
 def _simulated(site: Site) -> "Cluster":

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from reconciler.cli.options import Options
 from reconciler.cli.site import Site, hosts_in_use, inventory_digest, load_site
-from reconciler.drivers.services.variables import digest_variables
+from reconciler.drivers.variables import digest_variables
 from reconciler.model.errors import FailedError, InputError, describe
 from reconciler.model.policy import Guards
 

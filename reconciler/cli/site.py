@@ -10,13 +10,7 @@ from reconciler.model.errors import InputError, Mistake
 from reconciler.model.fleet import Fleet, Host
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Policy
-from reconciler.model.specs import (
-    CommandSpec,
-    DemandCommand,
-    KubernetesSpec,
-    ServiceSpec,
-    SlurmSpec,
-)
+from reconciler.model.specs import DemandCommand
 
 
 @frozen
@@ -41,7 +35,7 @@ def load_site(options: Options) -> Site:
 
 def inventory_digest(site: Site) -> str:
     """Also covers the variables that templates use, since they decide what a move writes."""
-    from reconciler.drivers.services.variables import digest_variables
+    from reconciler.drivers.variables import digest_variables
 
     return site.inventory.digest + digest_variables(site.policy.groups.values(), site.fleet)
 
@@ -49,26 +43,16 @@ def inventory_digest(site: Site) -> str:
 def hosts_in_use(site: Site) -> dict[str, Host]:
     """Those that a run may connect to. Raises InputError for a wrong connection variable."""
     groups = site.policy.groups.values()
-    workers = (group.nodes for group in groups if _runs_on_nodes(group.driver))
+    workers = (group.nodes for group in groups if group.driver.runs_on_nodes)
     names = [*_logins(site.policy), *(name for nodes in workers for name in sorted(nodes))]
     return {name: site.inventory.hosts[name] for name in names}
-
-
-def _runs_on_nodes(spec: object) -> bool:
-    return isinstance(spec, ServiceSpec) and not (isinstance(spec, CommandSpec) and spec.host)
 
 
 def _logins(policy: Policy) -> list[str]:
     """The hosts that run commands for other nodes."""
     names = [policy.state.host]
     for group in policy.groups.values():
-        spec = group.driver
-        if isinstance(spec, SlurmSpec):
-            names += spec.controllers
-        elif isinstance(spec, KubernetesSpec):
-            names += spec.hosts
-        elif isinstance(spec, CommandSpec) and spec.host:
-            names.append(spec.host)
+        names += group.driver.logins
         if isinstance(group.demand, DemandCommand):
             names.append(group.demand.host)
     return [name for name in names if name]

@@ -1,22 +1,29 @@
-"""The built-in drivers. Each is imported only when a policy uses it."""
+"""The built-in drivers. Each is a folder, whose `spec.py` names its descriptor as `DESCRIPTOR`."""
 
 from collections.abc import Iterable
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from reconciler.drivers.interface import Context, Driver
+from reconciler.drivers.descriptor import Descriptor
 from reconciler.model.policy import Group
 
-BUILT_IN = ("slurm", "systemd", "command", "windows", "kubernetes")
+if TYPE_CHECKING:
+    from reconciler.drivers.interface import Context, Driver
+
+_FOLDERS = ("slurm", "systemd", "windows", "command", "kubernetes")
+
+BUILT_IN: dict[str, type[Descriptor]] = {
+    name: import_module(f"reconciler.drivers.{name}.spec").DESCRIPTOR for name in _FOLDERS
+}
 
 
-def built_in_drivers(groups: Iterable[Group], context: Context) -> list[Driver]:
-    """Drivers for all of `groups` but those that plugins run."""
-    by_kind: dict[str, list[Group]] = {}
+def drivers(groups: Iterable[Group], context: "Context") -> list["Driver"]:
+    """Each driver's code is imported only when a policy uses it."""
+    by_module: dict[str, list[Group]] = {}
     for group in groups:
-        by_kind.setdefault(group.driver.kind, []).append(group)
+        by_module.setdefault(Descriptor.of(group).module(), []).append(group)
     return [
         driver
-        for kind in BUILT_IN
-        if kind in by_kind
-        for driver in import_module(f"reconciler.drivers.{kind}").drivers(by_kind[kind], context)
+        for module, its_groups in by_module.items()
+        for driver in import_module(module).drivers(its_groups, context)
     ]

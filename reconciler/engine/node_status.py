@@ -6,7 +6,6 @@ from reconciler.documents.state import Halt, NodeRecord, Transit
 from reconciler.drivers.interface import Driver
 from reconciler.lifecycle import View, needs_new_fence
 from reconciler.model.policy import Policy
-from reconciler.model.specs import ServiceSpec
 
 UNTIL_ADDED = "held until `reconcile node add`"
 
@@ -96,5 +95,4 @@ def unsettled(view: View, group: str | None, transit: Transit | None, *, stays_o
 
 
 def _hides_pauses(group: str, policy: Policy) -> bool:
-    spec = policy.groups[group].driver if group in policy.groups else None
-    return isinstance(spec, ServiceSpec) and not spec.hooks.drained
+    return group in policy.groups and policy.groups[group].driver.hides_pauses

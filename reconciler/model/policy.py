@@ -7,14 +7,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Literal
 
 from reconciler.model.frozen import frozen
-from reconciler.model.specs import (
-    DemandCommand,
-    DemandFile,
-    DriverSpec,
-    PluginRef,
-    ServiceSpec,
-    SlurmSpec,
-)
+from reconciler.model.specs import DemandCommand, DemandFile, DriverSpec, PluginRef
 
 if TYPE_CHECKING:
     from reconciler.model.algorithm import Algorithm
@@ -74,13 +67,12 @@ class Group:
     @property
     def system(self) -> tuple[str, ...] | None:
         """Groups of one system can pass a node among themselves while its work runs on."""
-        return self.driver.controllers if isinstance(self.driver, SlurmSpec) else None
+        return self.driver.system
 
     @property
     def stops_at_once(self) -> bool:
         """A busy member can leave without being waited for."""
-        spec = self.driver
-        return isinstance(spec, ServiceSpec) and spec.hooks.stop_is_safe and not spec.hooks.drain
+        return self.driver.stops_at_once
 
 
 @frozen

@@ -1,9 +1,9 @@
-"""What a policy says about each kind of driver, and about where demand comes from."""
+"""What a policy says about a group's driver, and about where demand comes from."""
 
 from collections.abc import Mapping
 from dataclasses import field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from reconciler.model.frozen import frozen
 
@@ -33,97 +33,68 @@ class PluginRef:
     option_lines: Mapping[str, int] = field(default_factory=dict, compare=False, repr=False)
 
 
-@frozen
-class SlurmSpec:
-    kind: ClassVar[str] = "slurm"
-    controllers: tuple[str, ...]
-    partition: str
-    membership_file: str | None = None
+class DriverSpec:
+    """One group's driver, as the rest of the program knows it. See `drivers/descriptor.py`."""
+
+    __slots__ = ()
+
+    kind: ClassVar[str] = ""
+    """Its name in a policy. It is only ever shown."""
+    default_min: ClassVar[int] = 0
+    has_queue: ClassVar[bool] = True
+    """Its driver lists the jobs, so that the group needs no `demand`."""
+    has_posix_shell: ClassVar[bool] = True
 
     @property
     def identity(self) -> str:
-        return f"slurm partition {self.partition}"
-
-
-@frozen
-class KubernetesSpec:
-    kind: ClassVar[str] = "kubernetes"
-    hosts: tuple[str, ...]
-    """Where kubectl runs: the first that answers."""
-    label: str
-    value: str
-    context: str | None = None
-    kubeconfig: str | None = None
+        """What the group is in its system. The state keeps it, to notice a change."""
+        return self.kind
 
     @property
-    def identity(self) -> str:
-        return f"kubernetes label {self.label}={self.value}"
+    def system(self) -> tuple[str, ...] | None:
+        """The controllers of a scheduler whose groups can pass on a node while its work runs on.
 
-
-@frozen
-class Hooks:
-    """What all service groups have: `stop_is_safe`, or all of `drain`, `undrain` and `busy`."""
-
-    stop_is_safe: bool = False
-    drain: Template | None = None
-    undrain: Template | None = None
-    busy: Template | None = None
-    drained: Template | None = None
-    """A yes makes a member held, unless the drain is ours. None where nobody pauses by hand."""
-    health: Template | None = None
-    opt_out: Template | None = None
-    """A yes makes the node drain, leave and stay out."""
-    opt_out_file: str | None = None
-    files: Mapping[str, Template] = field(default_factory=dict)
-    timeout_s: float = 60
-
-
-@frozen
-class SystemdSpec:
-    kind: ClassVar[str] = "systemd"
-    unit: str
-    hooks: Hooks
+        Such a scheduler lists a node that it has lent, and its first controller keeps the state.
+        """
+        return None
 
     @property
-    def identity(self) -> str:
-        return f"systemd unit {self.unit}"
-
-
-@frozen
-class WindowsSpec:
-    kind: ClassVar[str] = "windows"
-    service: str
-    hooks: Hooks
+    def logins(self) -> tuple[str, ...]:
+        """The hosts that run commands on behalf of its nodes."""
+        return ()
 
     @property
-    def identity(self) -> str:
-        return f"windows service {self.service.casefold()}"
-
-
-@frozen
-class CommandSpec:
-    kind: ClassVar[str] = "command"
-    identity: ClassVar[str] = "commands"
-    check: Template
-    add: Template
-    remove: Template
-    hooks: Hooks
-    host: str | None = None
-    """Where the commands run. None is the node itself."""
-
-
-@frozen
-class PluginSpec:
-    kind: ClassVar[str] = "plugin"
-    plugin: PluginRef
+    def runs_on_nodes(self) -> bool:
+        """Whether it logs in to the nodes themselves."""
+        return False
 
     @property
-    def identity(self) -> str:
-        return f"plugin {self.plugin.name}"
+    def stops_at_once(self) -> bool:
+        """A busy member can leave without being waited for."""
+        return False
 
+    @property
+    def hides_pauses(self) -> bool:
+        """A member that takes no new work looks like any other."""
+        return False
 
-ServiceSpec = SystemdSpec | WindowsSpec | CommandSpec
-DriverSpec = SlurmSpec | KubernetesSpec | ServiceSpec | PluginSpec
+    @property
+    def templates(self) -> tuple[Template, ...]:
+        """Those that are rendered for each node."""
+        return ()
+
+    @property
+    def queue_name(self) -> str | None:
+        """What its scheduler's job history calls the group."""
+        return None
+
+    @property
+    def plugin(self) -> PluginRef | None:
+        return None
+
+    def clashes_with(self, other: Self, *, share_nodes: bool) -> bool:
+        """For a group of the same identity: whether a member of one would look like one of both."""
+        return False
 
 
 @frozen

@@ -9,15 +9,15 @@ from math import inf
 from reconciler.config.inventory import Inventory
 from reconciler.drivers.interface import Context, Observation, Sighting
 from reconciler.drivers.naming import match_names
-from reconciler.drivers.slurm import drivers
 from reconciler.drivers.slurm.cluster import Cluster
 from reconciler.drivers.slurm.controllers import Controllers
+from reconciler.drivers.slurm.driver import drivers
 from reconciler.drivers.slurm.resources import seconds
+from reconciler.drivers.slurm.spec import SlurmSpec
 from reconciler.model.errors import FailedError
 from reconciler.model.fleet import Fleet, Host, Node
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Group
-from reconciler.model.specs import SlurmSpec
 from reconciler.onboarding.partitions import Partition, choose
 from reconciler.onboarding.plain_nodes import sharing
 from reconciler.remote.commands import Runner

@@ -8,14 +8,7 @@ from reconciler.drivers.demand import demand_probes, observe_demand
 from reconciler.drivers.interface import Driver
 from reconciler.model.finding import Finding
 from reconciler.model.policy import Group, Policy
-from reconciler.model.specs import (
-    CommandSpec,
-    DemandCommand,
-    KubernetesSpec,
-    SlurmSpec,
-    SystemdSpec,
-    WindowsSpec,
-)
+from reconciler.model.specs import DemandCommand
 from reconciler.remote.commands import Command, Runner
 
 _LEVELS = ("error", "warning", "ok")
@@ -41,7 +34,7 @@ def check_reach(
     hosts |= {g.demand.host: False for g in groups if isinstance(g.demand, DemandCommand)}
     for driver, nodes in drivers.items():
         for group in driver.groups.values():
-            hosts |= dict.fromkeys(_hosts(group, nodes), isinstance(group.driver, WindowsSpec))
+            hosts |= dict.fromkeys(_hosts(group, nodes), not group.driver.has_posix_shell)
     results = runner.run([Command(host, "exit 0", raw=raw) for host, raw in hosts.items()])
     findings = []
     for result in results:
@@ -107,11 +100,4 @@ def summarized(findings: Iterable[Finding]) -> list[Finding]:
 
 def _hosts(group: Group, nodes: Sequence[str]) -> Sequence[str]:
     """Where a group's commands run. A plugin checks its own."""
-    match group.driver:
-        case SlurmSpec(controllers=hosts) | KubernetesSpec(hosts=hosts):
-            return hosts
-        case CommandSpec(host=str(host)):
-            return [host]
-        case CommandSpec() | SystemdSpec() | WindowsSpec():
-            return nodes
-    return ()
+    return nodes if group.driver.runs_on_nodes else group.driver.logins

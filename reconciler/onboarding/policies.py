@@ -58,6 +58,9 @@ def policy(found: Discovery, patterns: Patterns) -> str:
         _POOLS.format(giver=giver, taker=taker),
         *(line for group, home in patterns.homes.items() for line in _pool(group, home)),
         _GUARDS,
+        "# This host keeps the lock, the journal and what runs must remember.",
+        f"state: {{host: {_scalar(found.controller.name)}}}",
+        "",
     ]
     return "\n".join(lines)
 

@@ -1,13 +1,14 @@
 """The algorithms and drivers that there are, with their options."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import entry_points
 from typing import Any
 
-from reconciler.config.policy.schema import ALGORITHMS, DRIVERS
+from reconciler.config.policy.schema import ALGORITHMS
+from reconciler.drivers.registry import BUILT_IN
 from reconciler.model.errors import InputError
 from reconciler.model.policy import Policy
-from reconciler.model.specs import PluginRef, PluginSpec
+from reconciler.model.specs import PluginRef
 from reconciler.plugins import loading
 from reconciler.plugins.algorithm_guest import AlgorithmGuest
 from reconciler.plugins.description import Schema, properties
@@ -23,11 +24,6 @@ _SUMMARIES = {
     "deadline": "Serves the job that must start soonest.",
     "fair_share": "Serves the user who has the least.",
     "weighted": "Shares nodes out by tasks and priority.",
-    "slurm": "A Slurm partition.",
-    "systemd": "A systemd service on each member.",
-    "windows": "A Windows service on each member.",
-    "command": "Your own commands to check, add and remove a node.",
-    "kubernetes": "A Kubernetes node pool.",
 }
 _BRIEF = {"enum", "description"}
 _SHOWN = ("type", "enum", "default", "minimum", "maximum", "description")
@@ -38,24 +34,24 @@ def catalog(policy: Policy | None) -> dict[str, list[Listed]]:
     rules = [policy.pools, *(one.pools for one in policy.schedules)] if policy else []
     algorithms = [pool.plugin for pools in rules for pool in pools.values() if pool.plugin]
     specs = [group.driver for group in policy.groups.values()] if policy else []
-    drivers = [spec.plugin for spec in specs if isinstance(spec, PluginSpec)]
+    drivers = [spec.plugin for spec in specs if spec.plugin]
     return {
         "algorithms": [
-            *(_built_in(name, keys, []) for name, keys in ALGORITHMS.items()),
+            *(_built_in(name, _SUMMARIES[name], keys, ()) for name, keys in ALGORITHMS.items()),
             *_plugins(loading.ALGORITHMS, algorithms, AlgorithmGuest),
         ],
         "drivers": [
-            *(_built_in(name, keys, needed) for name, (keys, needed) in DRIVERS.items()),
+            *(_built_in(name, d.summary, d.keys, d.required) for name, d in BUILT_IN.items()),
             *_plugins(loading.DRIVERS, drivers, DriverGuest),
         ],
     }
 
 
-def _built_in(name: str, keys: Schema, needed: list[str]) -> Listed:
+def _built_in(name: str, summary: str, keys: Schema, needed: Sequence[str]) -> Listed:
     # Their types and limits say little, as most take text such as 90s. `reconcile schema` has them.
     rules = {key: {k: rule[k] for k in rule.keys() & _BRIEF} for key, rule in keys.items()}
     options = _options({"properties": rules, "required": needed})
-    return {"name": name, "origin": "built in", "summary": _SUMMARIES[name], "options": options}
+    return {"name": name, "origin": "built in", "summary": summary, "options": options}
 
 
 def _plugins(group: str, named: list[PluginRef], guest: type[Guest]) -> Iterator[Listed]:

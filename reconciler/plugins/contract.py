@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Protocol
 
 from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
+from reconciler.drivers.plugin.spec import PluginSpec
 from reconciler.model.fleet import Host, Node
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.specs import PluginRef, PluginSpec
+from reconciler.model.specs import PluginRef
 from reconciler.plugins.drivers import drivers
 from reconciler.remote.commands import Runner
 from reconciler.remote.connections import connect

@@ -19,6 +19,8 @@ class Description:
     """JSON Schema of its options."""
     shows_drains: bool = True
     hosts_spares: bool = False
+    runs_several: bool = False
+    """One instance runs all the groups that name it."""
 
 
 def properties(schema: Schema) -> dict[str, Schema]:

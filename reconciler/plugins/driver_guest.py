@@ -16,7 +16,7 @@ from reconciler.model.policy import Group
 from reconciler.model.snapshot import Job
 from reconciler.model.specs import PluginRef
 from reconciler.plugins.description import Description
-from reconciler.plugins.interface import PluginDriver
+from reconciler.plugins.interface import PluginDriver, PluginSystem
 from reconciler.plugins.loading import DRIVERS, load, schema_of, summary_of
 from reconciler.plugins.resource_control.adapter import Adapter
 from reconciler.plugins.resource_control.api import PACKAGE, provide_control
@@ -47,7 +47,10 @@ class DriverGuest(Guest):
             kind = self._native
             about = Description("native", summary_of(modules[0]), schema_of(modules[0]))
         self.description = replace(
-            about, shows_drains=bool(kind.shows_drains), hosts_spares=bool(kind.hosts_spares)
+            about,
+            shows_drains=bool(kind.shows_drains),
+            hosts_spares=bool(kind.hosts_spares),
+            runs_several=issubclass(kind, PluginSystem),
         )
 
     def probes(self, nodes: Sequence[str], queue: bool) -> list[Command]:
@@ -87,8 +90,8 @@ class DriverGuest(Guest):
 
     @cached_property
     def _driver(self) -> Driver:
-        group: Group
-        group, options, nodes = self.line.ask("setting")
+        groups: list[Group]
+        groups, options, nodes = self.line.ask("setting")
         fleet = {n.name: replace(n, vars=_Distant(self.line, "vars", n.name)) for n in nodes}
         context = Context(
             _Runner(self.line),
@@ -99,10 +102,13 @@ class DriverGuest(Guest):
             lambda: self.line.ask("may_write"),
             self._fences,
         )
+        own = options[groups[0].name]
         if self.description.interface == "native":
-            return self._native(group, context, options)
-        control = one_at_a_time(self._metadata.create_instance(options or None))
-        return Adapter(group, context, control, self.line.progress)
+            if issubclass(self._native, PluginSystem):
+                return self._native(groups, context, options)
+            return self._native(groups[0], context, own)
+        control = one_at_a_time(self._metadata.create_instance(own or None))
+        return Adapter(groups[0], context, control, self.line.progress)
 
     def _check_groups(self, seen: Mapping[str, Sighting], more: Sequence[str] = ()) -> None:
         named = {
@@ -112,9 +118,9 @@ class DriverGuest(Guest):
             raise MisconductError(f'named the group "{min(strange)}", which is not its own.')
 
 
-def _driver_class(plugin: Any) -> type[PluginDriver]:
+def _driver_class(plugin: Any) -> type[PluginDriver] | type[PluginSystem]:
     kind = getattr(plugin, "DRIVER", None)
-    if not (isinstance(kind, type) and issubclass(kind, PluginDriver)):
+    if not (isinstance(kind, type) and issubclass(kind, PluginDriver | PluginSystem)):
         raise MisconductError("defines neither DRIVER, a PluginDriver class, nor PluginMetadata.")
     return kind
 

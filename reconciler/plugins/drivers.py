@@ -1,7 +1,7 @@
 """Groups that plugins run. Whatever goes wrong in a plugin comes back as unknown nodes."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -11,18 +11,15 @@ from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group, Policy
 from reconciler.model.snapshot import Problem
-from reconciler.model.specs import PluginSpec
 from reconciler.plugins.driver_guest import DriverGuest
-from reconciler.plugins.interface import PluginDriver
+from reconciler.plugins.interface import Options, PluginSystem
 from reconciler.plugins.worker import Worker
 from reconciler.remote.commands import Command, Result
 
-_Loaded = tuple[Group, Worker, Mapping[str, object]]
-
 
 def drivers(groups: Sequence[Group], context: Context) -> list[Driver]:
-    """One driver for each group, or InputError."""
-    return [_hosted(*loaded, context) for loaded in _load(groups)]
+    """Raises InputError."""
+    return [_hosted(instance, context) for instance in _load(groups)]
 
 
 def check_drivers(policy: Policy) -> None:
@@ -30,37 +27,46 @@ def check_drivers(policy: Policy) -> None:
     _load(policy.groups.values())
 
 
-def _load(groups: Iterable[Group]) -> list[_Loaded]:
-    loaded: list[_Loaded] = []
+@dataclass(slots=True)
+class _Instance:
+    worker: Worker
+    groups: list[Group] = field(default_factory=list)
+    options: dict[str, Options] = field(default_factory=dict)
+
+
+def _load(groups: Iterable[Group]) -> list[_Instance]:
+    instances: dict[object, _Instance] = {}
     mistakes: list[Mistake] = []
     for group in groups:
-        if isinstance(group.driver, PluginSpec):
+        if plugin := group.driver.plugin:
+            code = plugin.name, plugin.path
             try:
-                worker = Worker(group.driver.plugin, DriverGuest)
-                loaded.append((group, worker, worker.settle(group.driver.plugin)))
+                instance = instances.get(code) or _Instance(Worker(plugin, DriverGuest))
+                instance.options[group.name] = instance.worker.settle(plugin)
             except InputError as error:
                 mistakes += error.mistakes
+            else:
+                instance.groups.append(group)
+                shared = instance.worker.description.runs_several
+                instances[code if shared else group.name] = instance
     if mistakes:
         raise InputError(*mistakes)
-    return loaded
+    return list(instances.values())
 
 
-def _hosted(
-    group: Group, worker: Worker, options: Mapping[str, object], context: Context
-) -> Driver:
+def _hosted(instance: _Instance, context: Context) -> Driver:
     class Hosted(_StandIn):
-        shows_drains = worker.description.shows_drains
-        hosts_spares = worker.description.hosts_spares
+        shows_drains = instance.worker.description.shows_drains
+        hosts_spares = instance.worker.description.hosts_spares
 
-    return Hosted(group, context, options, worker)
+    return Hosted(instance, context)
 
 
-class _StandIn(PluginDriver):
-    def __init__(
-        self, group: Group, context: Context, options: Mapping[str, object], worker: Worker
-    ) -> None:
-        super().__init__(group, context, options)
-        self._worker = worker
+class _StandIn(PluginSystem):
+    def __init__(self, instance: _Instance, context: Context) -> None:
+        super().__init__(instance.groups, context, instance.options)
+        self._name = ", ".join(self.groups)
+        self._worker = instance.worker
         self._probe_failure = ""
 
     def probes(self, nodes: Sequence[str], *, queue: bool) -> Sequence[Command]:
@@ -80,10 +86,10 @@ class _StandIn(PluginDriver):
             seen: Observation = self._call("observe", nodes, answers, queue)
         except FailedError as error:
             names = tuple(self.groups)
-            return Observation(problems=[Problem(f"{names[0]}: {error}", names, names)])
+            return Observation(problems=[Problem(f"{self._name}: {error}", names, names)])
         if not self._worker.secrets:
             return seen
-        hide, name = cache(self._worker.presentable), self.group.name
+        hide, name = cache(self._worker.presentable), self._name
         return replace(
             seen,
             nodes=self._redacted(seen.nodes),
@@ -110,7 +116,7 @@ class _StandIn(PluginDriver):
         try:
             findings: list[Finding] = self._call("diagnose", nodes)
         except FailedError as error:
-            return [Finding("error", self.group.name, str(error))]
+            return [Finding("error", self._name, str(error))]
         hide = self._worker.presentable
         return [replace(f, message=hide(f.message), remedy=hide(f.remedy)) for f in findings]
 
@@ -133,12 +139,15 @@ class _StandIn(PluginDriver):
             case "may_write":
                 return context.may_write()
             case "remembered":
-                name, fences = self.group.name, context.fences
-                own = [{name: set(of.get(name, ()))} for of in (context.recorded, context.drained)]
+                fences = context.fences
+                own = [
+                    {name: set(of.get(name, ())) for name in self.groups}
+                    for of in (context.recorded, context.drained)
+                ]
                 return *own, (fences.fleet, set(fences.inherited))
             case "setting":
                 nodes = [replace(node, vars={}) for node in context.fleet.values()]
-                return self.group, self.options, nodes
+                return list(self.groups.values()), self.options, nodes
             case "keys":
                 return list(self._mapping(*details))
         path, key = details
@@ -179,7 +188,7 @@ class _StandIn(PluginDriver):
         if not self._worker.secrets:
             return list(commands)
         # The script is journalled, and may hold the password in any form.
-        label = f"a command of {self.group.name}'s plugin"
+        label = f"a command of {self._name}'s plugin"
         secrets = self._worker.secrets
         return [
             replace(one, label=label, secrets=(one.script, *one.secrets, *secrets))

@@ -1,6 +1,6 @@
 """All that a native plugin imports. docs/plugins.md says how the parts fit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
@@ -21,6 +21,7 @@ __all__ = [
     "Observation",
     "Options",
     "PluginDriver",
+    "PluginSystem",
     "PoolView",
     "Problem",
     "Reservation",
@@ -42,3 +43,14 @@ class PluginDriver(Driver):
         super().__init__([group], context)
         self.group = group
         self.options = options
+
+
+class PluginSystem(Driver):
+    """The one driver of all the groups that name the plugin, such as a scheduler's queues."""
+
+    def __init__(
+        self, groups: Sequence[Group], context: Context, options: Mapping[str, Options]
+    ) -> None:
+        super().__init__(groups, context)
+        self.options = options
+        """By group."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from reconciler.model.backtest import MERGED
 from reconciler.model.fleet import Fleet
 from reconciler.model.policy import Group, Policy
-from reconciler.model.specs import SlurmSpec
+from reconciler.model.specs import DriverSpec
 from reconciler.simulation.seats import Hardware
 from reconciler.simulation.workload import Arrival
 from reconciler.simulation.world import World
@@ -62,5 +62,5 @@ def seated(policy: Policy, fleet: Fleet, split: Mapping[str, str], start: float)
 
 
 def merged(fleet: Fleet, start: float) -> World:
-    everyone = Group(MERGED, SlurmSpec((), MERGED), frozenset(fleet))
+    everyone = Group(MERGED, DriverSpec(), frozenset(fleet))
     return seated(Policy({MERGED: everyone}, {}), fleet, dict.fromkeys(fleet, MERGED), start)

@@ -11,7 +11,6 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Group, Policy
 from reconciler.model.snapshot import Job
-from reconciler.model.specs import SlurmSpec
 from reconciler.simulation.seats import Hardware
 from reconciler.simulation.traces.records import Record, Trace
 from reconciler.simulation.world import moment
@@ -120,8 +119,8 @@ def _grouping(trace: Trace, policy: Policy, selection: Selection) -> Callable[[s
         return {**dealt, **selection.mapping}.get
     known = {name.casefold(): name for name in groups}
     for name, group in policy.groups.items():
-        if isinstance(group.driver, SlurmSpec) and selection.group_by == "partition":
-            known[group.driver.partition.casefold()] = name
+        if (queue := group.driver.queue_name) and selection.group_by == "partition":
+            known[queue.casefold()] = name
     known |= {label.casefold(): group for label, group in selection.mapping.items()}
 
     def group_of(label: str) -> str | None:

@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 import pytest
 
 from reconciler.drivers.interface import Context, Sighting
+from reconciler.drivers.plugin.spec import PluginSpec
 from reconciler.model.errors import InputError
 from reconciler.model.fleet import Host, Node
 from reconciler.model.policy import Group
 from reconciler.model.snapshot import Reservation, Resource
-from reconciler.model.specs import PluginRef, PluginSpec
+from reconciler.model.specs import PluginRef
 from reconciler.plugins.drivers import drivers
 from tests.support.plugins import EXAMPLES
 from tests.support.slurm import Shells, moves, observe

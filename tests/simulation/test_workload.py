@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from reconciler.drivers.slurm.spec import SlurmSpec
 from reconciler.model.errors import InputError
 from reconciler.model.fleet import Node
-from reconciler.model.specs import SlurmSpec
 from reconciler.simulation.traces.records import Record, Trace
 from reconciler.simulation.workload import Selection, workload
 from tests.support.simulation import fleet_of, policy_of, slurm

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from reconciler.drivers.interface import Context
 from reconciler.drivers.kubernetes import drivers
+from reconciler.drivers.kubernetes.spec import KubernetesSpec
 from reconciler.model.fleet import Node
 from reconciler.model.policy import Group
-from reconciler.model.specs import KubernetesSpec
 from tests.support.slurm import NODES, Shells
 
 LABEL = "example.com/pool"

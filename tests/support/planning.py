@@ -5,10 +5,12 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 
+from reconciler.drivers.services.spec import Hooks
+from reconciler.drivers.slurm.spec import SlurmSpec
+from reconciler.drivers.systemd.spec import SystemdSpec
 from reconciler.model.fleet import Node
 from reconciler.model.policy import Amount, Group, Guards, Policy, Pool
 from reconciler.model.snapshot import Job, NodeState, Snapshot
-from reconciler.model.specs import Hooks, SlurmSpec, SystemdSpec
 from reconciler.planning.planner import plan
 
 NOW = datetime(2027, 1, 4, 10, tzinfo=UTC)

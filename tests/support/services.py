@@ -1,11 +1,12 @@
 """Service groups: their policies, and their drivers without the engine."""
 
 from reconciler.drivers.interface import Context
-from reconciler.drivers.registry import built_in_drivers
+from reconciler.drivers.registry import drivers
+from reconciler.drivers.services.spec import Hooks
 from reconciler.model.fleet import Host, Node
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.specs import Hooks, Template
+from reconciler.model.specs import Template
 from reconciler.remote.connections import connect
 
 
@@ -46,7 +47,7 @@ class Service:
         fleet = {n.name: n for n in (Node(n) if isinstance(n, str) else n for n in nodes)}
         self.nodes, self.runner = list(fleet), runner
         context = Context(runner, fleet, {}, {self.group: recorded})
-        (self.driver,) = built_in_drivers([Group(self.group, spec, frozenset(fleet))], context)
+        (self.driver,) = drivers([Group(self.group, spec, frozenset(fleet))], context)
 
     def observe(self):
         probes = self.driver.probes(self.nodes, queue=True)

@@ -4,10 +4,12 @@ from datetime import UTC, datetime
 from fractions import Fraction
 
 from reconciler.drivers.interface import Context
+from reconciler.drivers.services.spec import Hooks
+from reconciler.drivers.slurm.spec import SlurmSpec
+from reconciler.drivers.systemd.spec import SystemdSpec
 from reconciler.model.fleet import Node
 from reconciler.model.policy import Amount, Group, Guards, Policy, Pool
 from reconciler.model.snapshot import Job
-from reconciler.model.specs import Hooks, SlurmSpec, SystemdSpec
 from reconciler.simulation.cluster import SimulatedCluster
 from reconciler.simulation.workload import Arrival
 from reconciler.simulation.world import moment

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from reconciler.drivers.interface import Context, Fences
 from reconciler.drivers.slurm import drivers
+from reconciler.drivers.slurm.spec import SlurmSpec
 from reconciler.model.fleet import Host, Node
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.specs import SlurmSpec
 from reconciler.remote.commands import Result
 
 NODES = tuple(f"n{i}" for i in range(1, 9))

@@ -7,7 +7,6 @@ from reconciler.cli.site import Site, load_site
 from reconciler.config.policy.doubts import doubts
 from reconciler.engine.store.host import state_host
 from reconciler.model.errors import InputError
-from reconciler.model.specs import PluginSpec
 from reconciler.report.validation import render_mistakes, render_valid
 
 _NO_STATE = (
@@ -33,7 +32,7 @@ def command(options: Options) -> None:
 
 def _checked_site(options: Options) -> Site:
     site = load_site(options)
-    if any(isinstance(group.driver, PluginSpec) for group in site.policy.groups.values()):
+    if any(group.driver.plugin for group in site.policy.groups.values()):
         from reconciler.plugins.drivers import check_drivers
 
         check_drivers(site.policy)

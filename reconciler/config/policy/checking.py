@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from reconciler.config.policy.entry import Entry
-from reconciler.config.policy.shapes import Schema
+from reconciler.schema.entry import Entry
+from reconciler.schema.shapes import Schema
 
 _TYPES: dict[type, set[str]] = {
     type(None): {"null"},

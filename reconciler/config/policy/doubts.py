@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from reconciler.model.policy import Policy, Pool
-from reconciler.model.specs import ServiceSpec
 
 
 def doubts(policy: Policy) -> list[str]:
@@ -37,6 +36,6 @@ def _missing_queues(policy: Policy) -> Iterator[str]:
     served = {name for pool in pools if pool.algorithm != "static" for name in pool.groups}
     on_demand = served - provided
     for name, group in policy.groups.items():
-        has_queue = group.demand or not isinstance(group.driver, ServiceSpec)
+        has_queue = group.demand or group.driver.has_queue
         if name in on_demand and not (has_queue or group.min or group.bounds):
             yield f"groups.{name} has no demand, split or min, so no node will be moved to it."

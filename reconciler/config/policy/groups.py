@@ -4,25 +4,16 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from reconciler.config.policy.drivers import read_driver
-from reconciler.config.policy.entry import Entry
-from reconciler.config.policy.scope import Scope, some
-from reconciler.config.policy.templates import FOR_A_GROUP, command
-from reconciler.config.policy.values import or_none, parse_count, parse_timeout
+from reconciler.config.policy.schema import PLUGIN_GROUP_KEYS
 from reconciler.documents.units import parse_duration
+from reconciler.drivers.plugin.spec import PluginSpec
+from reconciler.drivers.registry import BUILT_IN
 from reconciler.model.policy import Bound, Group, Lifetime
-from reconciler.model.specs import (
-    DemandCommand,
-    DemandFile,
-    DriverSpec,
-    KubernetesSpec,
-    SlurmSpec,
-    SystemdSpec,
-    WindowsSpec,
-)
-
-_UNREAD = SlurmSpec((), "")
-"""Stands in for a faulty driver, so that the rest of its group is still checked."""
+from reconciler.model.specs import DemandCommand, DemandFile, DriverSpec
+from reconciler.schema.entry import Entry
+from reconciler.schema.scope import Scope
+from reconciler.schema.templates import FOR_A_GROUP, command
+from reconciler.schema.values import or_none, parse_count, parse_timeout
 
 
 def read_groups(section: Entry, regions: Collection[str], scope: Scope) -> dict[str, Group]:
@@ -30,10 +21,9 @@ def read_groups(section: Entry, regions: Collection[str], scope: Scope) -> dict[
     for name, entry in section.fields.items():
         if name.lower() == "spare":
             entry.report('"spare" is the word for nodes in no group. Choose another name.')
-        driver = read_driver(name, entry, scope) or _UNREAD
         group = Group(
             name,
-            _in_its_cluster(driver, entry, groups.values()),
+            _driver(name, entry, scope, groups.values()),
             scope.nodes(entry["nodes"]),
             exclusive=entry["exclusive"].get(False),
             demand=_demand(entry["demand"], scope),
@@ -74,9 +64,8 @@ def _bounds(group: Group, entry: Entry, scope: Scope) -> list[Bound]:
     for pattern in dict.fromkeys(["all", *least, *most]):
         low, high = least.get(pattern, entry["min"][pattern]), most.get(pattern)
         ceiling = high.read(or_none(parse_count), None) if high else None
-        # An empty partition rejects submissions, so its demand would never show.
-        keeps_one = pattern == "all" and isinstance(group.driver, SlurmSpec) and ceiling != 0
-        floor = low.read(parse_count, int(keeps_one))
+        usual = group.driver.default_min if pattern == "all" and ceiling != 0 else 0
+        floor = low.read(parse_count, usual)
         nodes = group.nodes if pattern == "all" else scope.nodes(high or low, pattern)
         bounds.append(Bound(pattern, nodes, floor, ceiling))
         if floor and nodes and group.nodes and nodes.isdisjoint(group.nodes):
@@ -116,36 +105,21 @@ def _demand(entry: Entry, scope: Scope) -> DemandCommand | DemandFile | None:
     return replace(source, timeout_s=entry["timeout"].read(parse_timeout, source.timeout_s))
 
 
-def _in_its_cluster(driver: DriverSpec, entry: Entry, others: Collection[Group]) -> DriverSpec:
-    """Partitions of one cluster are known by having the very same controllers."""
-    if not isinstance(driver, SlurmSpec):
-        return driver
-    for other in others:
-        theirs = other.system or ()
-        if set(theirs) == set(driver.controllers):
-            return replace(driver, controllers=theirs)
-        if set(theirs) & set(driver.controllers):
-            entry["controller"].fail(
-                f"shares a host with the controllers of {other.name} ({some(theirs)}). "
-                "Groups of one cluster must name the same controllers."
-            )
-    return driver
+def _driver(name: str, group: Entry, scope: Scope, earlier: Collection[Group]) -> DriverSpec:
+    kind = group["driver"].get()
+    descriptor = BUILT_IN.get(kind) if isinstance(kind, str) else None
+    spec = (descriptor or PluginSpec).read(name, group, scope, earlier)
+    if spec and not descriptor:
+        for key in group.fields.keys() - set(PLUGIN_GROUP_KEYS):
+            group[key].fail('a plugin takes its settings under "options".')
+    # A stand-in for a faulty driver lets the rest of its group be checked.
+    return spec or DriverSpec()
 
 
 def _check_distinct(group: Group, entry: Entry, others: Collection[Group]) -> None:
-    """A member of one would look like a member of both."""
     ours = group.driver
     for other in others:
-        theirs = other.driver
-        if ours.identity != theirs.identity:
-            continue
-        if isinstance(ours, SlurmSpec):
-            same = bool(ours.controllers) and group.system == other.system
-        elif isinstance(ours, KubernetesSpec) and isinstance(theirs, KubernetesSpec):
-            same = replace(ours, hosts=()) == replace(theirs, hosts=()) and bool(
-                set(ours.hosts) & set(theirs.hosts)
-            )
-        else:
-            same = isinstance(ours, SystemdSpec | WindowsSpec) and bool(group.nodes & other.nodes)
-        if same:
+        if ours.identity == other.driver.identity and ours.clashes_with(
+            other.driver, share_nodes=not group.nodes.isdisjoint(other.nodes)
+        ):
             entry.report(f"the {ours.identity} already belongs to the group {other.name}.")

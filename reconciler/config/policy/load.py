@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reconciler.config.policy.checking import check
-from reconciler.config.policy.entry import Entry
 from reconciler.config.policy.groups import read_groups
 from reconciler.config.policy.pools import check_node_sets, check_shares, read_pool
 from reconciler.config.policy.schedules import read_schedules
 from reconciler.config.policy.schema import SCHEMA
-from reconciler.config.policy.scope import Scope, some
-from reconciler.config.policy.tree import parse_tree
-from reconciler.config.policy.values import or_none, parse_amount, parse_count
 from reconciler.documents.text import read_text
 from reconciler.documents.units import parse_duration, parse_load
 from reconciler.model.errors import InputError, Mistake
 from reconciler.model.fleet import Fleet
 from reconciler.model.policy import Guards, Placement, Policy, Region, StateLocation
+from reconciler.schema.entry import Entry
+from reconciler.schema.scope import Scope, some
+from reconciler.schema.tree import parse_tree
+from reconciler.schema.values import or_none, parse_amount, parse_count
 
 if TYPE_CHECKING:
     from reconciler.config.inventory import Inventory
@@ -82,6 +82,12 @@ def _policy(root: Entry, scope: Scope) -> Policy:
         licenses={name: n.read(parse_count, 0) for name, n in root["licenses"].fields.items()},
         state=_state(root["state"], scope),
     )
+    clusters = list(dict.fromkeys(group.system for group in groups.values() if group.system))
+    if len(clusters) > 1 and not root["state"]["host"].given:
+        root["groups"].report(
+            "with several clusters, reordering the groups would lose the state. Say where it is, "
+            f"by adding `state: {{host: {clusters[0][0]}}}`."
+        )
     return replace(policy, schedules=read_schedules(root, policy, scope))
 
 

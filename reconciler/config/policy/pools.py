@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable
 from fractions import Fraction
 
 from reconciler.config.policy.checking import check
-from reconciler.config.policy.entry import Entry
 from reconciler.config.policy.groups import known_names
-from reconciler.config.policy.plugins import plugin_ref
 from reconciler.config.policy.schema import ALGORITHMS, options_schema
-from reconciler.config.policy.scope import Scope, some
-from reconciler.config.policy.values import parse_amount
 from reconciler.documents.units import parse_duration
 from reconciler.model.policy import Amount, Pool
+from reconciler.schema.entry import Entry
+from reconciler.schema.plugins import plugin_ref
+from reconciler.schema.scope import Scope, some
+from reconciler.schema.values import parse_amount
 
 NOTHING = Amount("count")
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from reconciler.config.policy.entry import Entry
 from reconciler.config.policy.groups import with_rules
 from reconciler.config.policy.pools import (
     NOTHING,
@@ -12,10 +11,11 @@ from reconciler.config.policy.pools import (
     percent_total,
     read_pool,
 )
-from reconciler.config.policy.scope import Scope
-from reconciler.config.policy.values import parse_amount
 from reconciler.config.policy.when import read_window
 from reconciler.model.policy import Group, Policy, Pool, Schedule
+from reconciler.schema.entry import Entry
+from reconciler.schema.scope import Scope
+from reconciler.schema.values import parse_amount
 
 
 def read_schedules(root: Entry, policy: Policy, scope: Scope) -> tuple[Schedule, ...]:

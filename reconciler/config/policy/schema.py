@@ -1,16 +1,10 @@
 """The policy's JSON Schema. It checks a policy, types its scalars, and serves editors."""
 
-from reconciler.config.policy import shapes as a
-from reconciler.config.policy.shapes import Schema
+from reconciler.drivers.plugin.spec import PluginSpec
+from reconciler.drivers.registry import BUILT_IN
 from reconciler.model.policy import PLACEMENTS
-
-# These reach slurm.conf, scontrol and systemctl as bare words.
-_PARTITION = r"[A-Za-z0-9_][A-Za-z0-9_.+-]*"
-_UNIT = r"[A-Za-z0-9_][A-Za-z0-9_.:@\\-]*"
-_PATH = r"(?:/[A-Za-z0-9_.+@:-]+)+"
-_PATH_ADVICE = "an absolute path with no spaces or quotes"
-_LABEL_WORD = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
-LABEL = f"(?:[a-z0-9][a-z0-9.-]{{0,252}}/)?{_LABEL_WORD}(?:={_LABEL_WORD})?"
+from reconciler.schema import shapes as a
+from reconciler.schema.shapes import Schema
 
 _SCHEDULED_GROUP = {
     "min": a.bound("The fewest members, in all or for each pattern.", a.count()),
@@ -41,77 +35,19 @@ _ANY_GROUP = {
         },
     ),
 }
-_HOOKS = {
-    "stop_is_safe": a.typed("boolean", "The worker finishes or requeues its work when stopped."),
-    "drain": a.text("A command that makes the worker stop taking new work."),
-    "undrain": a.text("A command that makes the worker take work again."),
-    "busy": a.text("A command that prints busy or idle."),
-    "drained": a.text(
-        "A command that prints paused or unpaused, or none if nobody pauses by hand."
-    ),
-    "health": a.text("A command that must pass before a node joins."),
-    "opt_out": a.text("A command that prints opted-out or opted-in."),
-    "opt_out_file": a.line("While this file exists on a node, the node leaves and stays out."),
-    "files": a.typed(
-        "object", "For each path on a member, a template.", additionalProperties=a.line()
-    ),
-    "timeout": a.duration("How long one command may take."),
-}
-_HOST = {"host": a.text("Where the commands run.")}
-
-DRIVERS: dict[str, tuple[Schema, list[str]]] = {
-    "slurm": (
-        {
-            "controller": a.texts("An Ansible pattern. The first host that answers is used."),
-            "partition": a.form("string", _PARTITION, "a partition's name", "Its partition."),
-            "membership_file": a.form(
-                "string", _PATH, _PATH_ADVICE, "A file of NodeSet lines that slurm.conf includes."
-            ),
-        },
-        ["controller"],
-    ),
-    "systemd": (
-        {"unit": a.form("string", _UNIT, "a unit's name", "The worker's unit."), **_HOOKS},
-        ["unit"],
-    ),
-    "windows": ({"service": a.line("The worker's service."), **_HOOKS}, ["service"]),
-    "command": (
-        {
-            "check": a.text("A command that prints member or nonmember."),
-            "add": a.text("A command that makes the node a member."),
-            "remove": a.text("A command that takes the node out."),
-            **_HOST,
-            **_HOOKS,
-        },
-        ["check", "add", "remove"],
-    ),
-    "kubernetes": (
-        {
-            **_HOST,
-            "label": a.form(
-                "string", LABEL, "a label, as key=value or only its key", "What marks a member."
-            ),
-            "context": a.line("The kubectl context."),
-            "kubeconfig": a.line("The kubeconfig file on the host."),
-        },
-        ["host"],
-    ),
-}
-"""Each built-in driver's own keys, and which of them it needs."""
-
-PLUGIN_GROUP_KEYS = ["driver", *_ANY_GROUP, "options"]
+PLUGIN_GROUP_KEYS = ["driver", *_ANY_GROUP, *PluginSpec.keys]
 
 _GROUP = a.keys(
     "A place where nodes work.",
     {
         "driver": a.plugin(
             "What runs the group: a built-in driver, an entry point's name or a plugin.",
-            list(DRIVERS),
+            list(BUILT_IN),
             name=a.line("Which resource-control plugin to take, where there are several."),
         ),
         **_ANY_GROUP,
-        **{key: value for keys, _ in DRIVERS.values() for key, value in keys.items()},
-        "options": a.OPTIONS,
+        **{key: value for kind in BUILT_IN.values() for key, value in kind.keys.items()},
+        **PluginSpec.keys,
     },
     "driver",
 ) | {
@@ -122,12 +58,12 @@ _GROUP = a.keys(
             {
                 "propertyNames": {
                     "title": f"{name} driver",
-                    "enum": ["driver", *_ANY_GROUP, *keys],
+                    "enum": ["driver", *_ANY_GROUP, *kind.keys],
                 },
-                "required": required,
+                "required": list(kind.required),
             },
         )
-        for name, (keys, required) in DRIVERS.items()
+        for name, kind in BUILT_IN.items()
     ]
 }
 

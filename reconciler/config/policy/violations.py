@@ -5,12 +5,12 @@ from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError
 
-from reconciler.config.policy.entry import Entry
 from reconciler.config.policy.schema import SCHEMA
-from reconciler.config.policy.shapes import Schema
 from reconciler.documents.faults import shown
 from reconciler.documents.schema_words import LIMITS, TYPES
 from reconciler.model.errors import did_you_mean
+from reconciler.schema.entry import Entry
+from reconciler.schema.shapes import Schema
 
 
 def report_violations(root: Entry, schema: Schema) -> None:

@@ -5,10 +5,10 @@ from datetime import datetime, time, timedelta
 from functools import partial
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from reconciler.config.policy.entry import Entry
 from reconciler.documents.units import parse_time
 from reconciler.model.errors import did_you_mean
 from reconciler.model.policy import Dated, Weekly
+from reconciler.schema.entry import Entry
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SPANS = {"daily": "mon-sun", "weekdays": "mon-fri", "weekends": "sat-sun", "weekend": "sat-sun"}

@@ -11,10 +11,11 @@ from reconciler.drivers.kubernetes import demand, eviction, fence, patches
 from reconciler.drivers.kubernetes.diagnosis import check_access, check_lists, check_nodes
 from reconciler.drivers.kubernetes.eviction import Obstacle
 from reconciler.drivers.kubernetes.kubectl import NODES, PODS, Kubectl
-from reconciler.drivers.kubernetes.nodes import sight, spec_of
+from reconciler.drivers.kubernetes.nodes import sight
 from reconciler.drivers.kubernetes.objects import KubeNode, Pod, Taint
 from reconciler.drivers.kubernetes.patches import Patch
 from reconciler.drivers.kubernetes.reading import Reading
+from reconciler.drivers.kubernetes.spec import KubernetesSpec
 from reconciler.model.errors import FailedError
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
@@ -32,11 +33,22 @@ _Pods = Mapping[str, Sequence[Pod]]
 """By the inventory name of their node."""
 
 
+def drivers(groups: Sequence[Group], context: Context) -> list[Driver]:
+    """One driver for each cluster."""
+    clusters: dict[object, list[Group]] = {}
+    for group in groups:
+        spec = KubernetesSpec.of(group)
+        clusters.setdefault((spec.hosts, spec.context, spec.kubeconfig), []).append(group)
+    return [KubernetesDriver(members, context) for members in clusters.values()]
+
+
 class KubernetesDriver(Driver):
     def __init__(self, groups: Sequence[Group], context: Context) -> None:
         super().__init__(groups, context)
-        self._kubectl = Kubectl(spec_of(groups[0]), context.runner)
-        self._labels = {g.name: (spec_of(g).label, spec_of(g).value) for g in groups}
+        self._kubectl = Kubectl(KubernetesSpec.of(groups[0]), context.runner)
+        self._labels = {
+            g.name: (KubernetesSpec.of(g).label, KubernetesSpec.of(g).value) for g in groups
+        }
 
     def probes(self, nodes: Sequence[str], *, queue: bool) -> Sequence[Command]:
         return [self._kubectl.page(NODES), self._kubectl.page(PODS)]

@@ -9,10 +9,10 @@ import msgspec
 
 from reconciler.drivers.kubernetes.controllers import Budget, KubeJob, ResourceSlice
 from reconciler.drivers.kubernetes.objects import KubeNode, Page, Pod
+from reconciler.drivers.kubernetes.spec import KubernetesSpec
 from reconciler.model.errors import FailedError
 from reconciler.model.frozen import frozen
 from reconciler.model.names import fold
-from reconciler.model.specs import KubernetesSpec
 from reconciler.remote.commands import Command, Result, Runner
 
 T = TypeVar("T")

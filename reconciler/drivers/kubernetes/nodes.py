@@ -6,9 +6,7 @@ from reconciler.drivers.interface import Fences, Sighting
 from reconciler.drivers.kubernetes import fence, resources
 from reconciler.drivers.kubernetes.kubectl import MANAGER
 from reconciler.drivers.kubernetes.objects import KubeNode, condition
-from reconciler.model.policy import Group
 from reconciler.model.snapshot import Bar
-from reconciler.model.specs import KubernetesSpec
 
 Labels = Mapping[str, tuple[str, str]]
 """Each group's label and value."""
@@ -23,11 +21,6 @@ _DO_NOT_DISRUPT = (
     "karpenter.sh/do-not-disrupt",
     "cluster-autoscaler.kubernetes.io/scale-down-disabled",
 )
-
-
-def spec_of(group: Group) -> KubernetesSpec:
-    assert isinstance(group.driver, KubernetesSpec)
-    return group.driver
 
 
 def groups_of(node: KubeNode, labels: Labels) -> tuple[str, ...]:

@@ -10,13 +10,13 @@ from reconciler.drivers.languages import Language
 from reconciler.drivers.services import diagnosis, orders, reports
 from reconciler.drivers.services.orders import HARDWARE, STEPS, Action, File, Hardware, Order
 from reconciler.drivers.services.reports import Report
+from reconciler.drivers.services.spec import ServiceSpec
 from reconciler.model.errors import InputError
 from reconciler.model.finding import Finding
 from reconciler.model.names import fold
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
 from reconciler.model.snapshot import Bar, Problem
-from reconciler.model.specs import ServiceSpec
 from reconciler.remote.commands import Command, Result
 
 _LOOKING = ("check", "busy", "opt_out")
@@ -43,10 +43,8 @@ class ServiceDriver(Driver):
         self.group = group
         self.hooks = spec.hooks
         self.subject = subject
-        self._templates = orders.hook_templates(spec)
-        self._private = any(
-            map(orders.mentions_variables, (*self._templates.values(), *spec.hooks.files.values()))
-        )
+        self._templates = spec.commands
+        self._private = any(map(orders.mentions_variables, spec.templates))
         self._measured: dict[str, Hardware] = {}
         self._unasked: dict[str, Report] = {}
         self._drained: set[str] = set()

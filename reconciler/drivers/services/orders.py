@@ -10,7 +10,7 @@ from reconciler.drivers.languages import Language
 from reconciler.drivers.templates import Confidential, render_command, render_file
 from reconciler.model.fleet import Node
 from reconciler.model.frozen import frozen
-from reconciler.model.specs import CommandSpec, ServiceSpec, Template
+from reconciler.model.specs import Template
 
 Action = Literal["measure", "look", "diagnose", "drain", "remove", "add"]
 STEPS = ("drain", "remove", "add")
@@ -52,14 +52,6 @@ class Order:
     secrets: tuple[str, ...] = field(default=(), repr=False)
     private: bool = False
     """Its hooks or its files may hold a secret, which any hook could print."""
-
-
-def hook_templates(spec: ServiceSpec) -> dict[str, Template]:
-    names = ("drain", "undrain", "busy", "drained", "health", "opt_out")
-    given = {name: getattr(spec.hooks, name) for name in names}
-    if isinstance(spec, CommandSpec):
-        given |= {"check": spec.check, "add": spec.add, "remove": spec.remove}
-    return {name: template for name, template in given.items() if template}
 
 
 def mentions_hardware(template: Template) -> bool:

@@ -84,7 +84,7 @@ def _encode(file: File) -> bytes:
 @cache
 def _functions(platform: str, *calls: str) -> str:
     """The shell functions that `calls` need, and no others: each node's script carries them."""
-    source = "".join(map(script, ("service.sh", "host.sh", platform)))
+    source = script(__package__, "service.sh") + script(__package__, "host.sh") + platform
     defined = {found[1]: found[0] for found in _FUNCTION.finditer(source)}
     needed = list(calls)
     for name in needed:

@@ -2,11 +2,11 @@
 
 import re
 from functools import cache
-from pathlib import Path
+from importlib.resources import files
 
 
 @cache
-def script(name: str) -> str:
+def script(package: str, name: str) -> str:
     """Without comments or indentation, since every node is sent its own copy."""
-    text = (Path(__file__).with_name("scripts") / name).read_text("utf-8")
+    text = (files(package) / name).read_text("utf-8")
     return re.sub(r"^ *#.*\n|^ +", "", text, flags=re.MULTILINE)

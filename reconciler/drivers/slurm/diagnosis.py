@@ -9,9 +9,9 @@ from reconciler.drivers.slurm import membership, sets
 from reconciler.drivers.slurm.cluster import Cluster
 from reconciler.drivers.slurm.controllers import Reading
 from reconciler.drivers.slurm.sightings import UNKNOWN_TO_SLURM
+from reconciler.drivers.slurm.spec import SlurmSpec
 from reconciler.model.finding import Finding
 from reconciler.model.names import fold
-from reconciler.model.specs import SlurmSpec
 
 _OLDEST_TESTED = (22, 5)
 _AS_ADMINISTRATOR = (

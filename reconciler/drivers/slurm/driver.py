@@ -10,16 +10,24 @@ from reconciler.drivers.slurm.controllers import Controllers, Reading
 from reconciler.drivers.slurm.jobs import Queue
 from reconciler.drivers.slurm.orders import Orders, refusal
 from reconciler.drivers.slurm.sightings import IN_RESERVATION, UNKNOWN_TO_SLURM, sight
+from reconciler.drivers.slurm.spec import SlurmSpec
 from reconciler.drivers.slurm.writes import Order
 from reconciler.model.errors import FailedError, did_you_mean
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
 from reconciler.model.snapshot import Job, Problem
-from reconciler.model.specs import SlurmSpec
 from reconciler.remote.commands import Command, Result
 
 _AS_OPERATOR = "Connect as root, SlurmUser or an operator, or set ansible_become."
+
+
+def drivers(groups: Sequence[Group], context: Context) -> list[Driver]:
+    """One driver for each cluster."""
+    clusters: dict[object, list[Group]] = {}
+    for group in groups:
+        clusters.setdefault(group.system, []).append(group)
+    return [SlurmDriver(members, context) for members in clusters.values()]
 
 
 class SlurmDriver(Driver):
@@ -27,7 +35,7 @@ class SlurmDriver(Driver):
 
     def __init__(self, groups: Sequence[Group], context: Context) -> None:
         super().__init__(groups, context)
-        self._specs = {g.name: g.driver for g in groups if isinstance(g.driver, SlurmSpec)}
+        self._specs = {group.name: SlurmSpec.of(group) for group in groups}
         self._group_of = {spec.partition: name for name, spec in self._specs.items()}
         self._partitions = {name: spec.partition for name, spec in self._specs.items()}
         self._requeueing = {self._partitions[group.name] for group in groups if group.requeue}

@@ -12,7 +12,6 @@ from reconciler.engine.store.keeper import KEEPER, KeeperLock
 from reconciler.model.errors import FailedError
 from reconciler.model.fleet import Host
 from reconciler.model.policy import Policy
-from reconciler.model.specs import SlurmSpec
 from reconciler.remote.commands import Command, Remote, Result
 
 # The file comes first because it is there even while the controller is down.
@@ -35,9 +34,8 @@ def state_host(policy: Policy) -> str | None:
 
 
 def _controllers(policy: Policy) -> Sequence[str]:
-    """Those of the policy's first Slurm cluster."""
-    specs = (group.driver for group in policy.groups.values())
-    return next((spec.controllers for spec in specs if isinstance(spec, SlurmSpec)), ())
+    """Those of the policy's cluster. One with several clusters names its state host."""
+    return next((group.system for group in policy.groups.values() if group.system), ())
 
 
 class HostStore(Store):

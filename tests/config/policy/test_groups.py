@@ -1,7 +1,8 @@
 import pytest
 
+from reconciler.drivers.kubernetes.spec import KubernetesSpec
 from reconciler.model.policy import Bound, Lifetime
-from reconciler.model.specs import DemandFile, KubernetesSpec
+from reconciler.model.specs import DemandFile
 from tests.support.policies import mistake, mistakes
 
 SLURM = "driver: slurm, controller: head"

@@ -2,7 +2,8 @@ import pytest
 import yaml
 
 from reconciler.balance.fair_share import DEFAULTS
-from reconciler.config.policy.schema import ALGORITHMS, DRIVERS, PLUGIN_GROUP_KEYS, SCHEMA
+from reconciler.config.policy.schema import ALGORITHMS, PLUGIN_GROUP_KEYS, SCHEMA
+from reconciler.drivers.registry import BUILT_IN
 from tests.support.manual import documented_keys, examples
 
 TABLES = documented_keys("policy.md")
@@ -38,9 +39,9 @@ def test_each_table_has_exactly_the_schemas_keys(heading):
     assert required(TABLES[heading]) == set(SECTIONS[heading].get("required", ()))
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("driver", BUILT_IN)
 def test_each_drivers_tables_have_exactly_its_keys(driver):
-    keys, needed = DRIVERS[driver]
+    keys, needed = BUILT_IN[driver].keys, BUILT_IN[driver].required
     (own,) = (table for heading, table in TABLES.items() if heading.lower() == f"{driver} groups")
     table = own | (TABLES["Service groups"] if "busy" in keys else {})
     assert (table.keys(), required(table)) == (keys.keys(), set(needed))

@@ -92,7 +92,10 @@ def test_a_guard_left_blank_is_a_mistake_and_not_a_guard_turned_off(policies):
         ("- a", "1: expected a mapping"),
         (PLAIN.replace("    min", "\tmin"), "Indent with spaces"),
         (PLAIN.replace("nodes: compute", "nodes: !gpu"), "2: the YAML tag"),
-        (PLAIN.replace("nodes: compute", "nodes: *gpu"), "2: the * before this value names no earlier anchor"),
+        (
+            PLAIN.replace("nodes: compute", "nodes: *gpu"),
+            "2: the * before this value names no earlier anchor",
+        ),
         (PLAIN.replace("min: 2", "min: {{ floor }}"), "7: text that starts with {"),
         (PLAIN.replace("min: 2", "min: !!python/name:os.system"), "7: the YAML tag"),
         (PLAIN.replace("min: 2", "min: \x07"), "7: not valid YAML"),

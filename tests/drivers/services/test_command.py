@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
+from reconciler.drivers.command.spec import CommandSpec
 from reconciler.model.fleet import Node
-from reconciler.model.specs import CommandSpec
 from reconciler.plugins.contract import DriverContract
 from reconciler.remote.commands import WITHHELD
 from tests.support.services import Recorder, Service, hooks, template

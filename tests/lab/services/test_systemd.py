@@ -2,8 +2,8 @@
 
 import pytest
 
+from reconciler.drivers.systemd.spec import SystemdSpec
 from reconciler.model.fleet import Node
-from reconciler.model.specs import SystemdSpec
 from reconciler.plugins.contract import DriverContract
 from tests.lab.base import until
 from tests.support.services import Recorder, Service, hooks

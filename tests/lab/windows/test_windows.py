@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
+from reconciler.drivers.windows.spec import WindowsSpec
 from reconciler.model.fleet import Node
-from reconciler.model.specs import WindowsSpec
 from reconciler.plugins.contract import DriverContract
 from reconciler.remote.commands import WITHHELD
 from tests.lab.base import until

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from reconciler.config.policy.tree import Written
 from reconciler.documents.units import BOOLEANS, refuse_thousands
 from reconciler.model.errors import InputError, Mistake, did_you_mean
+from reconciler.schema.tree import Written
 
 T = TypeVar("T")
 

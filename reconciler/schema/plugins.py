@@ -4,11 +4,11 @@ import os.path
 from collections.abc import Collection
 from dataclasses import replace
 
-from reconciler.config.policy.entry import Entry
-from reconciler.config.policy.scope import Scope
-from reconciler.config.policy.values import parse_timeout
 from reconciler.model.errors import did_you_mean
 from reconciler.model.specs import PluginRef
+from reconciler.schema.entry import Entry
+from reconciler.schema.scope import Scope
+from reconciler.schema.values import parse_timeout
 
 
 def plugin_ref(

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from reconciler.config.policy.entry import Entry
-from reconciler.config.policy.scope import Scope
 from reconciler.documents.text import read_text
 from reconciler.model.errors import InputError, Mistake, did_you_mean
 from reconciler.model.specs import Template
+from reconciler.schema.entry import Entry
+from reconciler.schema.scope import Scope
 
 if TYPE_CHECKING:
     from jinja2 import Environment, nodes

@@ -1,4 +1,4 @@
-"""The windows driver: a node is a member while a service runs on it and starts automatically."""
+"""The driver of one `windows` group."""
 
 import json
 import re
@@ -16,11 +16,11 @@ from reconciler.drivers.services.driver import ServiceDriver
 from reconciler.drivers.services.orders import LINGER_S, STEPS, WATCH_S, Action, Order
 from reconciler.drivers.services.reports import Report
 from reconciler.drivers.services.source import script
+from reconciler.drivers.windows.spec import WindowsSpec
 from reconciler.model.errors import InputError
 from reconciler.model.finding import Finding
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Group
-from reconciler.model.specs import WindowsSpec
 from reconciler.remote.commands import Command, Result
 
 # The default shell may be cmd.exe or PowerShell, so the command line is short and has no quotes,
@@ -34,9 +34,7 @@ _STARTUP_S = 30
 def drivers(groups: Sequence[Group], context: Context) -> list[Driver]:
     family = _Family()
     family.drivers += (
-        WindowsDriver(group, group.driver, context, family)
-        for group in groups
-        if isinstance(group.driver, WindowsSpec)
+        WindowsDriver(group, WindowsSpec.of(group), context, family) for group in groups
     )
     return list(family.drivers)
 
@@ -135,8 +133,8 @@ class WindowsDriver(ServiceDriver):
 
 def _command(orders: Mapping[WindowsDriver, Order]) -> Command:
     request = {
-        "script": script("windows.ps1"),
-        "hook_arguments": _arguments(script("hook.ps1")),
+        "script": script(__package__, "windows.ps1"),
+        "hook_arguments": _arguments(script(__package__, "hook.ps1")),
         "watch": WATCH_S,
         "linger": LINGER_S,
         "orders": [driver.describe(order) for driver, order in orders.items()],

@@ -1,23 +1,20 @@
-"""The command driver: a site's own commands say who is a member, and add and remove nodes."""
+"""The driver of one `command` group."""
 
 from collections.abc import Sequence
 
+from reconciler.drivers.command.spec import CommandSpec
 from reconciler.drivers.interface import Context, Driver
 from reconciler.drivers.services.posix import PosixDriver
+from reconciler.drivers.services.source import script
 from reconciler.model.policy import Group
-from reconciler.model.specs import CommandSpec
 
 
 def drivers(groups: Sequence[Group], context: Context) -> list[Driver]:
-    return [
-        CommandDriver(group, group.driver, context)
-        for group in groups
-        if isinstance(group.driver, CommandSpec)
-    ]
+    return [CommandDriver(group, CommandSpec.of(group), context) for group in groups]
 
 
 class CommandDriver(PosixDriver):
-    platform = "command.sh"
+    platform = script(__package__, "command.sh")
 
     def __init__(self, group: Group, spec: CommandSpec, context: Context) -> None:
         super().__init__(group, spec, f"membership of {group.name}", context)

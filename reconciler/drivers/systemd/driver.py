@@ -1,4 +1,4 @@
-"""The systemd driver: a node is a member while a unit runs on it and is enabled."""
+"""The driver of one `systemd` group."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,21 +8,18 @@ from pathlib import PurePosixPath
 from reconciler.drivers.interface import Context, Driver
 from reconciler.drivers.services.posix import PosixDriver
 from reconciler.drivers.services.reports import Report
+from reconciler.drivers.services.source import script
+from reconciler.drivers.systemd.spec import SystemdSpec
 from reconciler.model.finding import Finding
 from reconciler.model.policy import Group
-from reconciler.model.specs import SystemdSpec
 
 
 def drivers(groups: Sequence[Group], context: Context) -> list[Driver]:
-    return [
-        SystemdDriver(group, group.driver, context)
-        for group in groups
-        if isinstance(group.driver, SystemdSpec)
-    ]
+    return [SystemdDriver(group, SystemdSpec.of(group), context) for group in groups]
 
 
 class SystemdDriver(PosixDriver):
-    platform = "systemd.sh"
+    platform = script(__package__, "systemd.sh")
 
     def __init__(self, group: Group, spec: SystemdSpec, context: Context) -> None:
         names = {spec.unit, re.sub(r"@.*\.", "@.", spec.unit)}

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reconciler.config.policy.entry import Entry
 from reconciler.model.names import fold
+from reconciler.schema.entry import Entry
 
 
 @dataclass(slots=True)

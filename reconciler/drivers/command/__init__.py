@@ -1,0 +1,1 @@
+"""The command driver: a site's own commands say who is a member, and add and remove nodes."""

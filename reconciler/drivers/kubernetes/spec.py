@@ -1,0 +1,61 @@
+"""A `kubernetes` group's keys."""
+
+import re
+from collections.abc import Collection
+from typing import ClassVar, Self
+
+from reconciler.drivers.descriptor import Descriptor
+from reconciler.model.frozen import frozen
+from reconciler.model.policy import Group
+from reconciler.schema import shapes as a
+from reconciler.schema.entry import Entry
+from reconciler.schema.scope import Scope
+
+_WORD = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
+_LABEL = f"(?:[a-z0-9][a-z0-9.-]{{0,252}}/)?{_WORD}(?:={_WORD})?"
+
+
+@frozen
+class KubernetesSpec(Descriptor):
+    kind = "kubernetes"
+    summary = "A Kubernetes node pool."
+    keys: ClassVar[a.Schema] = {
+        "host": a.text("Where the commands run."),
+        "label": a.form(
+            "string", _LABEL, "a label, as key=value or only its key", "What marks a member."
+        ),
+        "context": a.line("The kubectl context."),
+        "kubeconfig": a.line("The kubeconfig file on the host."),
+    }
+    required = ("host",)
+
+    hosts: tuple[str, ...]
+    """Where kubectl runs: the first that answers."""
+    label: str
+    value: str
+    context: str | None = None
+    kubeconfig: str | None = None
+
+    @classmethod
+    def read(cls, name: str, group: Entry, scope: Scope, earlier: Collection[Group]) -> Self:
+        key, _, value = group["label"].get("reconcile/group").partition("=")
+        value = value or name
+        if not re.fullmatch(_LABEL, f"{key}={value}"):
+            group.report('this name can\'t be the value of a label. Give "label" as key=value.')
+        hosts = scope.hosts(group["host"])
+        return cls(hosts, key, value, group["context"].get(), group["kubeconfig"].get())
+
+    @property
+    def identity(self) -> str:
+        return f"kubernetes label {self.label}={self.value}"
+
+    @property
+    def logins(self) -> tuple[str, ...]:
+        return self.hosts
+
+    def clashes_with(self, other: Self, *, share_nodes: bool) -> bool:
+        same_way = (self.context, self.kubeconfig) == (other.context, other.kubeconfig)
+        return same_way and not set(self.hosts).isdisjoint(other.hosts)
+
+
+DESCRIPTOR = KubernetesSpec

@@ -1,0 +1,1 @@
+"""Groups that a plugin runs. `reconciler.plugins` hosts it."""
