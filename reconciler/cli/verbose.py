@@ -1,5 +1,6 @@
 """`-v`: every remote command on stderr, once for all the hosts that get the same one."""
 
+import sys
 import textwrap
 from collections.abc import Callable, Sequence
 
@@ -17,7 +18,11 @@ class Echoing:
         self, commands: Sequence[Command], may_start: Callable[[], bool] = lambda: True
     ) -> list[Result]:
         _show(commands)
-        return self._remote.run(commands, may_start)
+        results = self._remote.run(commands, may_start)
+        # Anywhere else it might be kept, as in a CI log.
+        if sys.stderr.isatty():
+            _show_withheld(results)
+        return results
 
     def open(self, command: Command) -> Stream:
         _show([command])
@@ -35,3 +40,14 @@ def _show(commands: Sequence[Command]) -> None:
     for (title, script), names in hosts.items():
         click.secho(f"[{fold(names)}] {title}", err=True, bold=True)
         click.echo(textwrap.indent(script.strip(), "    "), err=True)
+
+
+def _show_withheld(results: Sequence[Result]) -> None:
+    for result in results:
+        command = result.command
+        if command.confidential and (
+            said := result.stderr or (b"" if result.ok else result.stdout)
+        ):
+            click.secho(f"[{command.host}] output: {command.label}", err=True, bold=True)
+            for line in command.redact(said.decode(errors="replace")).splitlines():
+                click.echo("    " + "".join(filter(str.isprintable, line)), err=True)

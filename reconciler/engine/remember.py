@@ -51,7 +51,10 @@ def remember_nodes(
         record.transit = transit = unfinished(record.transit, view)
         if transit and node.state != "unknown":
             traceless = (each for driver, each in view.items() if not driver.shows_drains)
-            transit.waiting = any(transit.source in each.groups for each in traceless)
+            # One that is still stopping will be gone by the next run, and through us.
+            transit.waiting = any(
+                transit.source in each.groups and not each.changing for each in traceless
+            )
         record.setbacks = [setback for setback in record.setbacks if setback.until > now]
         if node.state != "unknown":
             to_be_settled = node.unsettled and node.state != "held"

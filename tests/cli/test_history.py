@@ -62,7 +62,7 @@ def test_the_oldest_runs_make_room_for_new_ones(switches):
 def test_a_secret_reaches_no_output_and_no_stored_file(switches):
     site = switches.site(on="n1", add="echo rejected {{ node.vars.token }} >&2; exit 1")
     done = site.run("--yes", "-v", code=1)
-    assert "rejected ***" in done.stdout
+    assert "the add hook: exit 1" in done.stdout and "rejected" not in done.stdout
     stored = [gzip.decompress(d) if p.suffix == ".gz" else d for p, d in switches.stored().items()]
     assert not any(b"hunter2" in data for data in [*stored, (done.stdout + done.stderr).encode()])
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from reconciler.drivers.interface import Context
-from reconciler.drivers.kubernetes import drivers
+from reconciler.drivers.kubernetes.driver import drivers
 from reconciler.drivers.kubernetes.spec import KubernetesSpec
 from reconciler.model.fleet import Node
 from reconciler.model.policy import Group

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reconciler.drivers.interface import Context, Fences
-from reconciler.drivers.slurm import drivers
+from reconciler.drivers.slurm.driver import drivers
 from reconciler.drivers.slurm.spec import SlurmSpec
 from reconciler.model.fleet import Host, Node
 from reconciler.model.plan import Move

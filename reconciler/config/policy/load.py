@@ -83,7 +83,7 @@ def _policy(root: Entry, scope: Scope) -> Policy:
         state=_state(root["state"], scope),
     )
     clusters = list(dict.fromkeys(group.system for group in groups.values() if group.system))
-    if len(clusters) > 1 and not root["state"]["host"].given:
+    if len(clusters) > 1 and not (root["state"]["host"].given or root.mistakes):
         root["groups"].report(
             "with several clusters, reordering the groups would lose the state. Say where it is, "
             f"by adding `state: {{host: {clusters[0][0]}}}`."
