@@ -57,7 +57,7 @@ def test_the_last_node_that_a_pending_job_fits_on_is_not_taken(site, each_slurm)
     slurm = each_slurm
     slurm.configure(node_settings="Features=plain")
     slurm.update("NodeName=n5", "AvailableFeatures=big", "ActiveFeatures=big")
-    first = slurm.occupy("n[5-8]", "-p", "b", "-N4", "--exclusive")
+    first = slurm.occupy("n[5-8]", "-p", "b", "-N4", "--exclusive", "--no-requeue")
     picky = slurm.submit("-p", "b", "-C", "big")
     site.inventory(HOSTS)
     site.policy(partitions({"a": 7, "b": 1}))
@@ -65,6 +65,18 @@ def test_the_last_node_that_a_pending_job_fits_on_is_not_taken(site, each_slurm)
     assert slurm.members("b") == ["n5"]
     slurm.finish(first)
     slurm.wait_for(picky, "RUNNING")
+
+
+def test_a_running_job_keeps_the_nodes_that_it_would_need_if_requeued(site, slurm):
+    job = slurm.submit("-p", "b", "-N3", "--exclusive")
+    slurm.wait_for(job, "RUNNING")
+    site.inventory(HOSTS)
+    site.policy(partitions({"a": 7, "b": 1}))
+    assert site.apply()["status"] == "waiting"
+    assert len(slurm.members("b")) == 3
+    slurm.finish(job)
+    site.apply()
+    assert len(slurm.members("b")) == 1
 
 
 @pytest.mark.parametrize("requeue", [False, True])
