@@ -198,6 +198,7 @@ class SnapshotBuilder:
                     setback.group,
                     f"the last try failed ({setback.error}); not tried again before "
                     f"{setback.until:%H:%M} UTC, unless with --allow backoff",
+                    setback.until,
                 )
 
 

@@ -25,6 +25,8 @@ class Bar:
 
     group: str | None
     reason: str
+    until: datetime | None = None
+    """When it lapses. None where only a person lifts it."""
 
 
 @frozen
@@ -33,6 +35,11 @@ class Resource:
 
     name: str
     count: int
+
+    @property
+    def is_special(self) -> bool:
+        """Every Kubernetes node has these two, and any pod may ask for them."""
+        return self.name not in ("pods", "ephemeral-storage")
 
 
 @frozen

@@ -167,7 +167,11 @@ def is_vague(job: Job) -> bool:
     return not all(map(_FEATURE.fullmatch, job.features))
 
 
+def needs_device(job: Job) -> bool:
+    return any(each.is_special for each in job.resources)
+
+
 def is_special(job: Job | None) -> bool:
     return job is not None and bool(
-        job.gpus or job.features or job.resources or job.only_on or job.including
+        job.gpus or job.features or needs_device(job) or job.only_on or job.including
     )

@@ -12,6 +12,7 @@ from reconciler.model.words import counted
 from reconciler.placement.board import Board, Why
 from reconciler.placement.bounds import ceiling
 from reconciler.placement.earmarks import Earmarks
+from reconciler.placement.hardware import needs_device
 from reconciler.placement.lifelines import Lifelines
 from reconciler.placement.listings import Listings
 from reconciler.placement.masks import best, each, gather, mask_of, union
@@ -134,10 +135,10 @@ class Market:
         return union(
             self.fitting[cohort]
             for cohort, job in self.examples.items()
-            if (job.gpus or job.features or job.resources)
+            if (job.gpus or job.features or needs_device(job))
             and cohort not in self.hopeless
             and self.fitting[cohort].bit_count()
-            <= (size - 1 if job.gpus or job.resources else size / 2)
+            <= (size - 1 if job.gpus or needs_device(job) else size / 2)
         )
 
     def _assembled(self) -> int:

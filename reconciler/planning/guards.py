@@ -40,9 +40,9 @@ def close_conflicts(plan: Plan, snapshot: Snapshot) -> Plan:
 
 
 def lasting_bar(node: NodeState, destination: str | None) -> str | None:
-    """A bar that only a person lifts. One after a failed try lapses, and says when."""
-    reasons = (bar.reason for bar in node.barred if bar.group == destination)
-    return next((reason for reason in reasons if "not tried again before" not in reason), None)
+    """A bar that only a person lifts."""
+    bars = (bar for bar in node.barred if bar.group == destination and bar.until is None)
+    return next((bar.reason for bar in bars), None)
 
 
 def defer_pinned(plan: Plan, fleet: Fleet) -> Plan:

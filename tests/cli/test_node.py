@@ -49,3 +49,14 @@ def test_a_retired_node_is_not_put_back_to_work(simulated):
     (move,) = simulated.json("node", "add", "n2", "--group", "batch", "--yes")["deferred"]
     assert "reconcile_retire" in move["reason"]
     assert where(simulated, "n2")[0] is None
+
+
+def test_the_removal_of_a_held_node_says_that_it_was_recorded(simulated):
+    hosts = simulated.folder / "hosts.ini"
+    free = hosts.read_text()
+    hosts.write_text(free + "[fleet]\nn2 reconcile_hold=true\n")
+    said = simulated.run("node", "remove", "n2", "--yes").stdout
+    assert "The removal is on record" in said and "Nothing was changed" not in said
+    hosts.write_text(free)
+    simulated.apply()
+    assert where(simulated, "n2") == (None, "held")

@@ -42,7 +42,7 @@ def said(name, pools, states, jobs=(), groups=("a", "b"), **fields):
         (nodes(2, "a"), [job(2, "a", count=2, deadline=at(0))], {}, {}, "turn comes first: 2"),
         (nodes(2, "a", since=NOW), [], {}, {}, "within min_stay or a lease: 2"),
         (nodes(2, "a", barred=(Bar("b", "x"),)), [], {}, {}, "can't join b: x"),
-        (nodes(2, "a", barred=(Bar("b", BACKOFF),)), [], {}, {}, "barred from b: 2"),
+        (nodes(2, "a", barred=(Bar("b", BACKOFF, at(300)),)), [], {}, {}, "barred from b: 2"),
         (nodes(2, "a"), [], {}, {"groups": {"a": {"min": 2}, "b": {}}}, "a has a min of 2: 2"),
         (nodes(2, "a"), [], {"licenses": ("x",)}, {"licenses": {"x": 0}}, "x has no free seat"),
         (nodes(2, "a"), [], {}, {"guards": Guards(per_hour=0)}, "deferred: per_hour"),

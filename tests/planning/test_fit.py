@@ -73,3 +73,10 @@ def test_work_that_can_run_anywhere_leaves_a_node_to_work_that_needs_it(algorith
     states = nodes(1, prefix="n", gpus=2, features=("t4",)) + nodes(3, gpus=8, features=("a100",))
     jobs = [job(1, "a", gpus=1, deadline=at(0)), job(2, "b", gpus=1, features=("t4",))]
     assert moved(plan_for(states, jobs, algorithm)) == {"spare1": "a", "n1": "b"}
+
+
+def test_a_pod_is_not_special_work_for_taking_one_of_a_nodes_pods():
+    room = (Resource("pods", 110),)
+    states = nodes(1, prefix="a", gpus=4, resources=room) + nodes(1, prefix="z", resources=room)
+    pod = job(1, "b", resources=(Resource("pods", 1),))
+    assert moved(plan_for(states, [pod])) == {"z1": "b"}

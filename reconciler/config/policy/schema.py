@@ -9,7 +9,7 @@ from reconciler.schema.shapes import Schema
 _SCHEDULED_GROUP = {
     "min": a.bound("The fewest members, in all or for each pattern.", a.count()),
     "max": a.bound("The most members, in all or for each pattern.", a.nullable(a.count())),
-    "sla": a.duration("When a job with no deadline of its own is due, after its submission."),
+    "sla": a.duration("How long after its submission a job with no deadline should start."),
     "lifetime": a.typed(
         "string object null",
         "How long a grant is safe from being contested: a duration, a number of jobs or none.",
