@@ -108,7 +108,9 @@ def _obstacle(move: Move, node: NodeState, fleet: Fleet) -> str:
     if node.state in ("held", "unknown"):
         later = "" if move.destination or move.cause != "manual" else "; it is removed after that"
         return f"{node.state}: {node.reason}{later}"
-    return next((bar.reason for bar in node.barred if bar.group == move.destination), "")
+    # A removal only fences the node, so nothing that keeps it in its partition is in the way.
+    bars = (bar for bar in node.barred if move.destination or bar.until)
+    return next((bar.reason for bar in bars if bar.group == move.destination), "")
 
 
 def _excesses(plan: Plan, policy: Policy, size: int) -> Iterator[Refusal]:

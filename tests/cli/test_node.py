@@ -15,7 +15,7 @@ def test_the_next_run_finishes_removing_a_busy_node(simulated):
     simulated.run("node", "add", "n2", "--group", "render", "--yes")
     simulated.run("node", "check", "n2", "--group", "render")
     simulated.run("node", "check", "n[2-3]", "--group", "render", code=4)
-    simulated.split(3, 1)
+    simulated.split("rest", 1)
     assert simulated.json("node", "remove", "n1", "--yes")["status"] == "waiting"
     simulated.apply("--wait", "2h")
     assert where(simulated, "n1") == (None, "held")
@@ -34,6 +34,7 @@ def test_an_unknown_group_gets_the_nearest_name(simulated):
 
 
 def test_a_busy_slurm_node_is_not_called_removed_until_its_jobs_have_ended(simulated):
+    simulated.split("rest", 0)
     assert simulated.json("node", "remove", "n1", "--yes")["status"] == "waiting"
     assert simulated.apply()["status"] == "waiting"
     simulated.run("node", "remove", "n1", "--yes", "--wait", "10m", code=4)

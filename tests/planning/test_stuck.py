@@ -75,7 +75,9 @@ def test_what_the_cluster_shows_to_be_stuck_is_not_said_twice():
     ],
 )
 def test_a_deferred_move_is_stuck_only_if_its_obstacle_lasts(bar, fields, status):
-    states = nodes(1, "a", barred=(Bar("b", bar),) if bar else ())
+    states = nodes(
+        1, "a", barred=(Bar("b", bar, at(300) if bar == BACKOFF else None),) if bar else ()
+    )
     assert Run(plan_for(static(b=1), states, **fields)).status == status
 
 

@@ -34,6 +34,8 @@ class SlurmNode:
     """Generic resources but GPUs. A typed one counts under `shard:a100` and under `shard`."""
     suspend_time: str = ""
     """Its own, which Slurm has from 26.05."""
+    build: tuple[int, ...] = ()
+    """Its MiB of scratch disk, sockets, cores a socket and threads a core."""
 
 
 @dataclass(frozen=True)
@@ -200,7 +202,7 @@ def _nodes(lines: list[str]) -> dict[str, SlurmNode]:
 
 
 def _node(line: str) -> SlurmNode:
-    state, partitions, reason, cpus, memory, gres, features, suspend_time = line.split("\t")
+    state, partitions, reason, cpus, memory, gres, features, suspend_time, *build = line.split("\t")
     signed = _SIGNED.match(reason)
     gpus = gpus_in(gres)
     return SlurmNode(
@@ -215,6 +217,7 @@ def _node(line: str) -> SlurmNode:
         features=_listed(features),
         resources=_resources(gres),
         suspend_time=suspend_time,
+        build=tuple(int(size or 0) for size in build),
     )
 
 

@@ -36,7 +36,7 @@ for name in $(env | sed -n -E 's/^((SQUEUE|SINFO|SCONTROL)_[A-Za-z0-9_]*)=.*/\1/
   unset "$name"
 done
 unset SLURM_CLUSTERS SLURM_JSON SLURM_YAML
-export LC_ALL=C TZ=UTC0 SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
+export SINFO_LOCAL=1 LC_ALL=C TZ=UTC0 SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
 """
 
 # Sets $nodes to a line of tab-separated fields for each node. This is a tenth of what scontrol
@@ -69,7 +69,8 @@ read_nodes() {
       }
       if ((cpus = field(" CPUEfctv=")) == "") cpus = field(" CPUTot=")
       print field("NodeName="), state, field(" Partitions="), reason, cpus, field(" RealMemory="),
-        field(" Gres="), field(" AvailableFeatures="), field(" SuspendTime=")
+        field(" Gres="), field(" AvailableFeatures="), field(" SuspendTime="), field(" TmpDisk="),
+        field(" Sockets="), field(" CoresPerSocket="), field(" ThreadsPerCore=")
     }
     END { exit last != "status 0" }')
 }

@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
-from itertools import islice
+from itertools import groupby, islice
+from operator import lt
 
 from reconciler.drivers.slurm import resources
 from reconciler.drivers.slurm.cluster import Cluster, SlurmNode
 from reconciler.drivers.slurm.overlaps import served_by
 from reconciler.drivers.slurm.reads import SEPARATOR
 from reconciler.drivers.slurm.spread import Needs, Spread, spread
-from reconciler.drivers.slurm.squeue import SHARED_FIELDS
+from reconciler.drivers.slurm.squeue import BUILD_FIELDS, SHARED_FIELDS
 from reconciler.model.frozen import frozen
-from reconciler.model.names import expand
+from reconciler.model.names import expand, hostlist
 from reconciler.model.snapshot import Resource
 
 Fields = Mapping[str, str]
@@ -63,6 +64,7 @@ class Requests:
         self.parse = cache(self._parse)
         self.in_fleet = cache(self._in_fleet)
         self._kinds = cache(self._count_kinds)
+        self._lacking = cache(self._find_lacking)
         self._confined = cache(self._confine)
         self._served_by = cache(lambda partition: served_by(cluster, partition, groups))
 
@@ -77,7 +79,7 @@ class Requests:
         if not partitions or fields["StateCompact"] == _REVOKED:
             return Request(running, reason)
         needs = _needs(fields, running)
-        required, excluded = expand(fields["ReqNodes"]), fields["ExcNodes"]
+        required, excluded = expand(fields["ReqNodes"]), self._excluded(fields)
         members = self._kinds(partitions, excluded)
         shape = Spread(needs.least_nodes, Fraction(1, needs.least_nodes))
         if not running:
@@ -86,6 +88,8 @@ class Requests:
         fitting = [name for name in partitions if self._admits(name, shape.nodes)]
         pinned = len(required) >= shape.nodes
         named = self.in_fleet(fields["ReqNodes"])
+        if fields["Contiguous"] == "1" and not named:
+            named = self._first_run(partitions, needs, shape.nodes, excluded)
         only_on, not_on = (named if pinned else ()), self.in_fleet(excluded)
         if not (managed or running or pinned):
             only_on, not_on = self._confined(partitions, not_on)
@@ -131,6 +135,27 @@ class Requests:
         nodes = filter(None, map(self._cluster.nodes.get, expand(hosts)))
         managed = (name for node in nodes for name in node.partitions if name in self._groups)
         return tuple(self._groups[name] for name in islice(managed, 1))
+
+    def _excluded(self, fields: Fields) -> str:
+        """Those that the job names, and those that lack its `--tmp`, sockets, cores or threads."""
+        asked = (fields[name] for name in BUILD_FIELDS)
+        least = tuple(resources.mebibytes(each) if each[:1].isdigit() else 0 for each in asked)
+        return ",".join(filter(None, [fields["ExcNodes"], self._lacking(least)]))
+
+    def _find_lacking(self, least: tuple[int, ...]) -> str:
+        nodes = self._cluster.nodes.items()
+        return hostlist(name for name, node in nodes if any(map(lt, node.build, least)))
+
+    def _first_run(
+        self, partitions: Sequence[str], needs: Needs, width: int, excluded: str
+    ) -> tuple[str, ...]:
+        """Neighbours in Slurm's order that `--contiguous` could start on, and so must stay."""
+        members = self._members(partitions).difference(expand(excluded))
+        nodes = self._cluster.nodes
+        for fit, run in groupby(nodes, lambda n: n in members and needs.parts_on(nodes[n]) > 0):
+            if fit and len(names := list(islice(run, width))) == width:
+                return self.in_fleet(",".join(names))
+        return ()
 
     def _admits(self, partition: str, nodes: int) -> bool:
         most = self._cluster.partitions.get(partition, {}).get("MaxNodes", "")

@@ -21,6 +21,8 @@ OWN_FIELDS = (
     "Account",
     "HetJobID",
 )
+BUILD_FIELDS = ("MinTmpDisk", "Sockets", "Cores", "Threads")
+"""The least that a node must have, as in `SlurmNode.build`."""
 SHARED_FIELDS = (
     "StateCompact",
     "Partition",
@@ -44,6 +46,8 @@ SHARED_FIELDS = (
     "ExcNodes",
     "Licenses",
     "Reservation",
+    *BUILD_FIELDS,
+    "Contiguous",
     "Feature",
     "Reason",
 )

@@ -84,6 +84,7 @@ def test_one_job_is_requeued_for_a_user_whose_qos_lets_one_job_start(site, each_
         ("-N3 -C ib1*2", "c01 c02", "c05 c06"),
         ("-N2 -x c03", "c01 c02", "c03"),
         ("-N2 -w c01", "c01", "c02 c03"),
+        ("-N2 --contiguous", "c01 c02", "c05"),
         ("-n12 -C ib1", "c01 c02", "c05"),
     ],
 )

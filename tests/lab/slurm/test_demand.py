@@ -3,7 +3,7 @@
 import pytest
 
 from tests.lab.base import until
-from tests.support.slurm import HOSTS, partitions
+from tests.support.slurm import HOSTS, NODES, observe, partitions, slurm_driver
 
 
 @pytest.fixture
@@ -100,3 +100,16 @@ def test_urgent_work_requeues_running_jobs_only_where_the_group_agrees(site, sta
         7 - requeue,
         requeue,
     )
+
+
+@pytest.mark.parametrize("wanted", ["--tmp=1G", "--sockets-per-node=2", "--cores-per-socket=4"])
+def test_a_job_cannot_run_on_nodes_that_lack_its_disk_sockets_or_cores(slurm, wanted):
+    big = "CPUs=8 Sockets=2 CoresPerSocket=4 ThreadsPerCore=1 TmpDisk=2000 RealMemory=16000"
+    slurm.configure(
+        f"NodeName=big NodeAddr=127.0.0.1 Port=17099 {big}",
+        partitions={"a": "n[1-4],big", "b": "n[5-8]"},
+        node_settings="Sockets=1 CoresPerSocket=2 ThreadsPerCore=4",
+    )
+    slurm.submit("-p", "a", "--begin=now+200", wanted)
+    (job,) = observe(slurm_driver(slurm.env, (*NODES, "big"))).jobs
+    assert job.not_on == NODES
