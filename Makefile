@@ -19,8 +19,10 @@ demo: install
 	$(DEMO) --dry-run
 	$(DEMO) --yes --wait 1h
 
+# Many tests wait for a worker to prove steady, so there are more processes than cores.
 test: install
-	$(BIN)/pytest -q -n auto
+	$(BIN)/python -m compileall -q reconciler
+	$(BIN)/pytest -q -n 6 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .
@@ -31,6 +33,7 @@ lint: install
 # Needs root on Debian 12. LAB picks folders of tests/lab, such as LAB="slurm services".
 test-lab: install
 	tests/lab/install
+	$(BIN)/python -m compileall -q reconciler
 	tests/lab/parallel $(BIN)/pytest $(LAB)
 
 test-package: install

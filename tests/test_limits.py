@@ -6,11 +6,11 @@ from tests.support.manual import page
 # The start of each row in docs/limits.md, and the constant that enforces it.
 ENFORCED_BY = {
     "A policy's file": "config.policy.load:FILE_LIMIT_MIB",
-    "Nesting of a policy": "config.policy.tree:MAX_DEPTH",
-    "Values in a policy": "config.policy.tree:MAX_VALUES",
+    "Nesting of a policy": "schema.tree:MAX_DEPTH",
+    "Values in a policy": "schema.tree:MAX_VALUES",
     "Groups": "config.policy.load:MAX_PER_SECTION",
-    "A count in a policy": "config.policy.shapes:MAX_COUNT",
-    "A template's file": "config.policy.templates:FILE_LIMIT_MIB",
+    "A count in a policy": "schema.shapes:MAX_COUNT",
+    "A template's file": "schema.templates:FILE_LIMIT_MIB",
     "`reconcile.toml`": "config.settings:FILE_LIMIT_MIB",
     "A plugin's `.param` file": "plugins.deadline.param:PARAM_LIMIT_MIB",
     "An inventory's file": "config.inventory.files:LIMIT_MIB",

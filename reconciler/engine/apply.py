@@ -183,6 +183,7 @@ class Applier:
         resumed = {move.node for move in wave if self._ledger.transit(move)}
         self._ledger.note_halts(wave, self._survey.views)
         self._ledger.begin(wave)
+        now = cluster.clock.time
         for move in wave:
             view, record = self._survey.views[move.node], self._ledger.state.record(move.node)
             out = record.removal or any(each.opted_out for each in view.values())
@@ -194,7 +195,7 @@ class Applier:
                 began_held=any(each.held and each.groups for each in view.values()),
             )
             del self._queued[move.node]
-            trip = _Trip(move, transition, view, cluster.clock.time, move.node in resumed)
+            trip = _Trip(move, transition, view, now, move.node in resumed)
             self._trips[move.node] = trip
 
     def _draining(self) -> int:
@@ -274,7 +275,9 @@ class Applier:
                 return
         del self._trips[move.node]
         if outcome.state == "done" and not trip.turned_back:
-            self._ledger.arrive(move, drained=any(sighting.drained for sighting in view))
+            self._ledger.arrive(
+                move, trip.stepped, drained=any(sighting.drained for sighting in view)
+            )
         elif outcome.state == "done" or _left_nothing_behind(trip, outcome, certain):
             self._ledger.abandon(move, trip.view)
         if trip.turned_back is _CROWDED and outcome.state == "done":

@@ -1,7 +1,7 @@
 """The state file during an apply: changed as moves begin and end, and stored under the lock."""
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from reconciler.documents.state import BadFiles, Burst, Halt, Setback, State, Transit, dump_state
 from reconciler.engine.cluster import Cluster
@@ -49,11 +49,11 @@ class Ledger:
     def transit(self, move: Move) -> Transit | None:
         return self.state.record(move.node).transit
 
-    def arrive(self, move: Move, *, drained: bool) -> None:
+    def arrive(self, move: Move, time: datetime, *, drained: bool) -> None:
         record = self.state.record(move.node)
         record.transit, record.drained = None, drained
         if move.source != move.destination:
-            record.since, record.idle_since = self._cluster.clock.time, None
+            record.since, record.idle_since = time, None
             record.group, record.lease = move.destination, move.lease
             self._left.setdefault(move.source, set()).add(move.node)
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import Any
 
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from reconciler.documents.state import BLANK, Halt, NodeRecord, State, Transit
@@ -69,14 +70,25 @@ class SnapshotBuilder:
     def node(self, node: Node) -> NodeState:
         view = self._survey.views[node.name]
         recorded = self._recorded.get(node.name)
-        if (record := self._state.nodes.get(node.name)) is not None:
-            return self._join(node, view, record, recorded)
+        record = self._state.nodes.get(node.name)
+        if node.name in self._by_hand:
+            return self._join(node, view, self._overlooking(record or BLANK), recorded)
         # Most of a large fleet is alike, and a scheduler gives alike nodes the same sighting.
         declared = (node.cpus, node.memory_mib, node.gpus, node.features, node.hold, node.retire)
-        kind = (recorded, declared, *map(id, view), *map(id, view.values()))
+        kind = (
+            record and encode(record),
+            recorded,
+            declared,
+            *map(id, view),
+            *map(id, view.values()),
+        )
         if kind not in self._kinds:
-            self._kinds[kind] = _past_name(self._join(node, view, BLANK, recorded))
+            self._kinds[kind] = _past_name(self._join(node, view, record or BLANK, recorded))
         return NodeState(node.name, *self._kinds[kind])
+
+    def _overlooking(self, record: NodeRecord) -> NodeRecord:
+        removal = record.removal if self._removing else None
+        return replace(record, removal=removal, halt=None, setbacks=[])
 
     def _stuck(self) -> Iterator[Stuck]:
         fleet = self._cluster.fleet
@@ -89,9 +101,6 @@ class SnapshotBuilder:
                 yield Stuck(name, _halted(record.halt))
 
     def _join(self, node: Node, view: View, record: NodeRecord, recorded: str | None) -> NodeState:
-        if node.name in self._by_hand:
-            removal = record.removal if self._removing else None
-            record = replace(record, removal=removal, halt=None, setbacks=[])
         transit = node_status.unfinished(record.transit, view)
         groups = self._memberships(node, view, recorded, transit)
         busy = any(map(self._is_busy, view.values()))

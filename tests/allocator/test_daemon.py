@@ -165,7 +165,7 @@ def test_a_host_file_never_runs_anything_or_sees_the_environment(root, port):
     root.write("plugin.yml", "plugin: ansible.builtin.constructed")
     assert "needs ansible-inventory" in refusal(port, request(hosts="plugin.yml"))
     root.write("env", """h1 reconcile_cpus="{{ lookup('env', 'PATH') }}" """)
-    assert "'lookup' is undefined" in refusal(port, request(hosts="env"))
+    assert "a variable that is undefined" in refusal(port, request(hosts="env"))
 
 
 def test_slow_clients_and_slow_allocations_are_cut_off(root):

@@ -6,14 +6,13 @@ from contextlib import suppress
 from ipaddress import IPv6Address
 from typing import Any, NamedTuple
 
-from reconciler.config.inventory.hosts import HOST_FIELDS, SSH_ARGS, first_set, ssh_args
-from reconciler.config.inventory.scopes import Scopes, is_settled
+from reconciler.config.inventory.hosts import HOST_FIELDS, first_set, ssh_args
+from reconciler.config.inventory.scopes import Scopes
 from reconciler.config.inventory.values import ENOUGH_MISTAKES, Variables, Vaulted
 from reconciler.model.errors import InputError, Mistake
 from reconciler.model.fleet import Fleet
 
 _ADDRESSES = HOST_FIELDS["address"][0]
-_ROUTING = (*HOST_FIELDS["connection"][0], *HOST_FIELDS["port"][0], *SSH_ARGS)
 _DETOUR = re.compile(
     r"\0(?:-[JFp]\0?|(?:-o)?(?i:ProxyJump|ProxyCommand|Port|HostName)[= ]+)([^\0]+)"
 )
@@ -29,7 +28,7 @@ class _Machine(NamedTuple):
 
 def check_duplicates(scopes: Scopes, fleet: Fleet, logins: Collection[str]) -> None:
     """`logins` are hosts such as controllers, which may be a second name for a node."""
-    machines = sorted(_machines(scopes), key=lambda each: each.host not in fleet)
+    machines = sorted(_machines(scopes, fleet), key=lambda each: each.host not in fleet)
     pairs = (*_same_address(machines), *_same_scheduler_name(machines, fleet))
     found: dict[frozenset[str], Mistake] = {}
     for one, other in pairs:
@@ -39,21 +38,27 @@ def check_duplicates(scopes: Scopes, fleet: Fleet, logins: Collection[str]) -> N
         raise InputError(*found.values())
 
 
-def _machines(scopes: Scopes) -> Iterator[_Machine]:
-    # Thousands of hosts share a few spellings of their route.
-    routes: dict[str, object] = {}
+def _machines(scopes: Scopes, fleet: Fleet) -> Iterator[_Machine]:
+    """Only those with a name or an address like another's, since a route is slow to work out."""
+    addresses: dict[str, str] = {}
+    claims: dict[str, str] = {}
+    suspects: set[str] = set()
     for host in scopes.tree.hosts:
-        variables = scopes.of(host)
-        spelled = {name: variables[name].spelling for name in _ROUTING if name in variables}
-        key = repr(spelled) if is_settled(spelled) else host
-        try:
-            if key not in routes:
-                routes[key] = _route(scopes, host, variables)
-            address = routes[key] and _field(scopes, host, variables, "address")
-        except InputError:
-            continue  # A wrong connection variable is an error only when its host is used.
-        if routes[key]:
-            yield _Machine(host, routes[key], _normal(str(address or host)))
+        variables, node = scopes.of(host), fleet.get(host)
+        names = [host, node.scheduler_name] if node and node.scheduler_name else [host]
+        if not variables.keys().isdisjoint(_ADDRESSES):
+            try:
+                addresses[host] = str(_field(scopes, host, variables, "address") or host)
+            except InputError:
+                continue  # A wrong connection variable is an error only when its host is used.
+            names.append(addresses[host])
+        for name in names:
+            if (other := claims.setdefault(_short(_normal(name)), host)) != host:
+                suspects |= {host, other}
+    for host in filter(suspects.__contains__, scopes.tree.hosts):
+        with suppress(InputError):
+            if route := _route(scopes, host, scopes.of(host)):
+                yield _Machine(host, route, _normal(addresses.get(host, host)))
 
 
 def _route(scopes: Scopes, host: str, variables: Variables) -> object:
