@@ -3,7 +3,7 @@
 from reconciler.cli.hosts import read_inventory, warn
 from reconciler.cli.options import Options
 from reconciler.config.inventory import Inventory
-from reconciler.config.inventory.slips import missed_holds
+from reconciler.config.inventory.lint import missed_holds
 from reconciler.config.policy import load_policy
 from reconciler.config.settings import policy_path
 from reconciler.model.errors import InputError, Mistake

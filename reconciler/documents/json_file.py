@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from reconciler.documents.coerce import coerce
 from reconciler.documents.faults import Fault, shown
 from reconciler.documents.json_places import located
 from reconciler.documents.repeated_keys import repeated_keys
 from reconciler.documents.text import decode
-from reconciler.documents.tidy import tidy
 from reconciler.model.errors import InputError, Mistake
 
 FILE_LIMIT_MIB = 256
@@ -60,7 +60,7 @@ def _tidied(data: bytes, source: str, layout: Any, lookalike: Lookalike | None) 
     if type(version) is int and version > 1:
         newer = f"this reconcile reads version 1, not {shown(version)}. Upgrade it."
         raise located([(("version",), newer)], text, source)
-    exact = tidy(loose, msgspec.inspect.type_info(layout), (), faults)
+    exact = coerce(loose, msgspec.inspect.type_info(layout), (), faults)
     if faults:
         raise located(faults, text, source)
     return msgspec.convert(exact, layout)

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
+from reconciler.documents.coerce import coerce
 from reconciler.documents.faults import MAX_FAULTS, Fault, first_of, unknown
 from reconciler.documents.json_file import check_count
 from reconciler.documents.text import decode
-from reconciler.documents.tidy import tidy
 from reconciler.model.errors import InputError, Mistake
 
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -100,7 +100,7 @@ class _Columns:
         if not name:
             faults.append(((), "has a value in a column with no name."))
             return None
-        value = tidy(text, self._kinds[name], (name,), faults)
+        value = coerce(text, self._kinds[name], (name,), faults)
         value = tuple(value) if isinstance(value, list) else value
         if not faults:
             self._known[name, text] = value

@@ -66,7 +66,7 @@ def test_a_valid_site_loads_no_heavy_library(site):
     site.env["PYTHONPROFILEIMPORTTIME"] = "1"
     loaded = {line.rpartition("|")[2].strip() for line in site.run("validate").stderr.split("\n")}
     assert "yaml" in loaded
-    assert not loaded & {"jsonschema", "jinja2", "msgspec", "gevent", "paramiko", "rich", "highspy"}
+    assert not loaded & {"jinja2", "msgspec", "gevent", "paramiko", "rich", "highspy"}
 
 
 def test_a_policy_with_no_state_host_is_told_that_it_cannot_be_applied(site):

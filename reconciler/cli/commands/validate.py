@@ -4,7 +4,7 @@ import click
 
 from reconciler.cli.options import Options, pass_options, site_options
 from reconciler.cli.site import Site, load_site
-from reconciler.config.policy.doubts import doubts
+from reconciler.config.policy.lint import lint
 from reconciler.engine.store.host import state_host
 from reconciler.model.errors import InputError
 from reconciler.report.validation import render_mistakes, render_valid
@@ -26,7 +26,7 @@ def command(options: Options) -> None:
             click.echo(render_mistakes(error.mistakes, options.format))
         raise
     policy, simulated = site.policy, site.inventory.simulated
-    notes = doubts(policy) if simulated or state_host(policy) else [_NO_STATE, *doubts(policy)]
+    notes = lint(policy) if simulated or state_host(policy) else [_NO_STATE, *lint(policy)]
     click.echo(render_valid(policy, len(site.fleet), simulated, notes, options.format))
 
 

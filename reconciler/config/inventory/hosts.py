@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from reconciler.config.inventory.lint import misspellings
 from reconciler.config.inventory.patterns import LOCALHOST
 from reconciler.config.inventory.schema import Parser, flag, read, text, whole
 from reconciler.config.inventory.scopes import Scopes
-from reconciler.config.inventory.slips import misspellings
 from reconciler.config.inventory.values import Variables, quoted
 from reconciler.model.errors import InputError, Mistake, did_you_mean
 from reconciler.model.fleet import Connection, Host

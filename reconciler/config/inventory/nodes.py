@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from reconciler.config.inventory.lint import buried, misspellings
 from reconciler.config.inventory.schema import NODE_FIELDS, read
 from reconciler.config.inventory.scopes import HostVars, Scopes, is_settled
-from reconciler.config.inventory.slips import buried, misspellings
 from reconciler.config.inventory.values import ENOUGH_MISTAKES, Variable
 from reconciler.model.errors import InputError, Mistake
 from reconciler.model.fleet import Fleet, Node

@@ -1,71 +1,96 @@
-"""Checking an entry against a schema.
+"""What jsonschema finds wrong with an entry, in a person's words."""
 
-Importing jsonschema takes longer than loading a whole site. So a value that plainly conforms is
-passed here, and jsonschema judges every other.
-"""
-
-import re
-from collections.abc import Callable
+from collections.abc import Collection, Iterator
 from typing import Any
 
+from jsonschema import Draft7Validator, ValidationError
+
+from reconciler.config.policy.schema import SCHEMA
+from reconciler.documents.faults import shown
+from reconciler.documents.schema_words import LIMITS, TYPES
+from reconciler.model.errors import did_you_mean
 from reconciler.schema.entry import Entry
 from reconciler.schema.shapes import Schema
 
-_TYPES: dict[type, set[str]] = {
-    type(None): {"null"},
-    bool: {"boolean"},
-    int: {"integer", "number"},
-    float: {"number"},
-    str: {"string"},
-    list: {"array"},
-    dict: {"object"},
-}
-_NOTES = {"$schema", "title", "description", "examples", "patternErrorMessage", "then"}
-_NUMBERS, _ANY = (int, float), tuple(_TYPES)
 
-# For each keyword: the values that it is about, and its test of (value, argument, schema).
-_RULES: dict[str, tuple[tuple[type, ...], Callable[[Any, Any, Schema], Any]]] = {
-    "type": (_ANY, lambda value, names, _: _TYPES[type(value)].intersection(names)),
-    "const": (_ANY, lambda value, only, _: type(value) is type(only) and value == only),
-    "enum": (_ANY, lambda value, words, _: value in words),
-    "allOf": (_ANY, lambda value, schemas, _: all(conforms(value, each) for each in schemas)),
-    "if": (_ANY, lambda v, test, schema: not conforms(v, test) or conforms(v, schema["then"])),
-    "minimum": (_NUMBERS, lambda value, limit, _: value >= limit),
-    "exclusiveMinimum": (_NUMBERS, lambda value, limit, _: value > limit),
-    "maximum": (_NUMBERS, lambda value, limit, _: value <= limit),
-    "pattern": ((str,), lambda value, pattern, _: re.search(pattern, value)),
-    "minLength": ((str,), lambda value, least, _: len(value) >= least),
-    "minItems": ((list,), lambda value, least, _: len(value) >= least),
-    "items": ((list,), lambda value, each, _: all(conforms(item, each) for item in value)),
-    "minProperties": ((dict,), lambda value, least, _: len(value) >= least),
-    "required": ((dict,), lambda value, keys, _: value.keys() >= set(keys)),
-    "propertyNames": ((dict,), lambda value, each, _: all(conforms(key, each) for key in value)),
-    "properties": (
-        (dict,),
-        lambda value, known, _: all(conforms(value[k], known[k]) for k in value if k in known),
-    ),
-    "additionalProperties": (
-        (dict,),
-        lambda value, each, schema: all(
-            each and conforms(value[key], each)
-            for key in value
-            if key not in schema.get("properties", ())
-        ),
-    ),
-}
+def check(root: Entry, schema: Schema) -> None:
+    """Reports each violation, and marks its entry as faulty."""
+    meant: set[tuple[str, str]] = set()
+    errors = Draft7Validator(schema).iter_errors(root.plain())
+    # Unknown keys come first, so that a misspelt key is not reported as missing too.
+    for error in sorted(errors, key=lambda error: error.validator != "additionalProperties"):
+        entry = root
+        for step in error.absolute_path:
+            entry = entry.value[step]
+        rules: Any = error.schema
+        if error.validator == "additionalProperties":
+            meant.update((entry.path, key) for key in _unknown_keys(entry, rules["properties"]))
+        elif error.validator == "required":
+            for key in rules["required"]:
+                if key not in entry.fields and (entry.path, key) not in meant:
+                    entry.report(f'"{key}" is missing.')
+        elif "propertyNames" in error.schema_path and isinstance(entry.value, dict):
+            _bad_key(entry, error, rules)
+        else:
+            entry.fail(_complaint(error, rules))
 
 
-def check(entry: Entry, schema: Schema) -> None:
-    """Reports each violation and marks its entry as faulty."""
-    if not conforms(entry.plain(), schema):
-        from reconciler.config.policy.violations import report_violations
+def _unknown_keys(entry: Entry, known: Collection[str]) -> list[str]:
+    """Reports every other key. Returns the known keys that they seem to stand for."""
+    meant = []
+    for key, value in entry.fields.items():
+        if key not in known and not value.faulty:
+            hint = did_you_mean(key.lower(), known)
+            meant += [name for name in known if f'"{name}"' in hint]
+            entry.report(f'unknown key "{key}".{hint or _home(key) or _listing(known)}', value.line)
+            value.faulty = True
+    return meant
 
-        report_violations(entry, schema)
+
+def _home(key: str) -> str:
+    home = next((path for path, keys in _sections(SCHEMA, "") if key in keys), None)
+    if home is None:
+        return ""
+    return f" It belongs under {home}." if home else " It belongs at the top level."
 
 
-def conforms(value: object, schema: Schema) -> bool:
-    for keyword in schema.keys() - _NOTES:
-        about, test = _RULES[keyword]
-        if type(value) in about and not test(value, schema[keyword], schema):
-            return False
-    return True
+def _sections(schema: Schema, path: str) -> Iterator[tuple[str, Collection[str]]]:
+    properties = schema.get("properties", {})
+    yield path, properties
+    for key, inner in properties.items():
+        yield from _sections(inner, f"{path}.{key}".lstrip("."))
+    for keyword, step in (("additionalProperties", ".NAME"), ("items", "[]")):
+        if schema.get(keyword):
+            yield from _sections(schema[keyword], path + step)
+
+
+def _listing(known: Collection[str]) -> str:
+    return f" The keys are {', '.join(known)}." if known else " It takes none."
+
+
+def _bad_key(entry: Entry, error: ValidationError, rules: Schema) -> None:
+    key = str(error.instance)
+    if not entry[key].faulty:
+        fault = f'the {rules["title"]} has no "{key}".' if "enum" in rules else None
+        entry.report(fault or _complaint(error, rules), entry[key].line)
+        entry[key].faulty = True
+
+
+def _complaint(error: ValidationError, rules: Schema) -> str:
+    rule, found = str(error.validator), shown(error.instance)
+    if rule == "const":
+        return f"must be {rules[rule]}, not {found}."
+    if rule in LIMITS and not (rule == "maximum" and rules[rule] == 1):
+        return f"must be {LIMITS[rule]} {rules[rule]:,}, not {found}."
+    if rule in ("minLength", "minItems", "minProperties"):
+        return "is empty."
+    if "enum" in rules:
+        hint = did_you_mean(str(error.instance).lower(), rules["enum"])
+        return f"expected one of {', '.join(rules['enum'])}, not {found}.{hint}"
+    kinds = " or ".join(TYPES[name] for name in rules["type"] if name != "null")
+    if "patternErrorMessage" not in rules and rules["type"] == ["object"]:
+        # What stands where a plugin's options belong may be a password.
+        return f"expected {kinds}."
+    bracketed = rules["type"] == ["string"] and isinstance(error.instance, list | dict)
+    hint = " Put text that starts with [ or { in quotes." if bracketed else ""
+    return f"expected {rules.get('patternErrorMessage', kinds)}, not {found}.{hint}"

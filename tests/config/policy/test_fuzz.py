@@ -4,7 +4,6 @@ import yaml
 from hypothesis import given, settings
 from jsonschema import Draft7Validator
 
-from reconciler.config.policy.checking import conforms
 from reconciler.config.policy.schema import SCHEMA
 from reconciler.model.errors import InputError
 from tests.support.fuzz import changed_bytes, changed_values
@@ -57,7 +56,6 @@ def loads_or_is_refused_with_a_line(policies, data):
 def test_the_policy_that_is_fuzzed_is_valid_to_begin_with(policies):
     Draft7Validator.check_schema(SCHEMA)
     VALIDATOR.validate(yaml.safe_load(EVERYTHING))
-    assert conforms(yaml.safe_load(EVERYTHING), SCHEMA)
     assert len(policies.from_text(EVERYTHING).groups) == 6
 
 
@@ -71,9 +69,3 @@ def test_any_value_anywhere_loads_or_is_refused_with_a_line(policies, document):
 @given(data=changed_bytes(EVERYTHING.encode()))
 def test_damaged_text_loads_or_is_refused_with_a_line(policies, data):
     loads_or_is_refused_with_a_line(policies, data)
-
-
-@settings(max_examples=150)
-@given(document=CHANGED)
-def test_the_quick_check_passes_nothing_that_jsonschema_refuses(document):
-    assert not conforms(document, SCHEMA) or VALIDATOR.is_valid(document)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from reconciler.model.policy import Policy, Pool
 
 
-def doubts(policy: Policy) -> list[str]:
-    found = [doubt for pool in policy.pools.values() for doubt in _counts(pool)]
+def lint(policy: Policy) -> list[str]:
+    found = [note for pool in policy.pools.values() for note in _counts(pool)]
     return [*found, *_minimums(policy), *_missing_queues(policy)]
 
 
@@ -30,7 +30,7 @@ def _minimums(policy: Policy) -> Iterator[str]:
 
 
 def _missing_queues(policy: Policy) -> Iterator[str]:
-    """A plugin may want nodes for a group without a queue, so its pools raise no doubt."""
+    """A plugin may want nodes for a group without a queue, so its pools get no note."""
     pools = policy.pools.values()
     provided = {name for pool in pools for name in (pool.groups if pool.plugin else pool.split)}
     served = {name for pool in pools if pool.algorithm != "static" for name in pool.groups}

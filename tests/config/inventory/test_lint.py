@@ -2,7 +2,7 @@
 
 import pytest
 
-from reconciler.config.inventory.slips import missed_holds
+from reconciler.config.inventory.lint import missed_holds
 from tests.support.inventories import complaint, load
 
 

@@ -26,7 +26,7 @@ _WITH_UNITS = {"runtime_s": parse_duration, "memory_mib": parse_memory_mib}
 _SYNONYMS = {"queued": "pending", "waiting": "pending"}
 
 
-def tidy(value: Any, kind: inspect.Type, place: Place, faults: list[Fault]) -> Any:
+def coerce(value: Any, kind: inspect.Type, place: Place, faults: list[Fault]) -> Any:
     """What is returned is of that kind, unless something was added to `faults`."""
     if isinstance(kind, inspect.UnionType):
         if value is None and kind.includes_none:
@@ -37,10 +37,10 @@ def tidy(value: Any, kind: inspect.Type, place: Place, faults: list[Fault]) -> A
             return _record(_expect(value, dict, "an object"), kind, place, faults)
         if isinstance(kind, inspect.DictType):
             items = _expect(value, dict, "an object").items()
-            return {key: tidy(v, kind.value_type, (*place, key), faults) for key, v in items}
+            return {key: coerce(v, kind.value_type, (*place, key), faults) for key, v in items}
         if isinstance(kind, inspect.VarTupleType):
             listed = takewhile(lambda _: len(faults) <= MAX_FAULTS, enumerate(_list(value, kind)))
-            return [tidy(v, kind.item_type, (*place, index), faults) for index, v in listed]
+            return [coerce(v, kind.item_type, (*place, index), faults) for index, v in listed]
         return _scalar(value, kind, str(place[-1]))
     except ValueError as error:
         faults.append((place, str(error)))
@@ -57,7 +57,7 @@ def _record(
         if field is None and len(faults) <= MAX_FAULTS:
             faults.append(((*place, key), unknown("key", key, fields)))
         elif field and (value is not None or field.required):
-            record[key] = tidy(value, field.type, (*place, key), faults)
+            record[key] = coerce(value, field.type, (*place, key), faults)
     faults += [
         (place, f'"{k}" is missing.') for k in fields if fields[k].required and k not in given
     ]
