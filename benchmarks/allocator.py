@@ -18,9 +18,9 @@ import pymetis
 
 from reconciler.allocator.allocate import allocate
 from reconciler.allocator.network import parse_network
+from reconciler.allocator.packing import pack
 from reconciler.model.fleet import Node
-from reconciler.placement.fits import Fit
-from reconciler.placement.packing import pack
+from reconciler.planner.state.fits import Fit
 
 HOSTS, HEADROOM = 32, 1.03
 

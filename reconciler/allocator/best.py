@@ -8,7 +8,7 @@ from reconciler.allocator.demand import Size
 from reconciler.allocator.in_order import place_in_order
 from reconciler.allocator.layout import Layout, traffic
 from reconciler.allocator.network import Links
-from reconciler.placement.packing import pack, squeeze
+from reconciler.allocator.packing import pack, squeeze
 
 _EXTRA_HOSTS = 0.1
 

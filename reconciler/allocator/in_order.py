@@ -5,7 +5,7 @@ from functools import partial
 from itertools import accumulate
 
 from reconciler.allocator.demand import Size
-from reconciler.placement.fits import Fit
+from reconciler.planner.state.fits import Fit
 
 
 def place_in_order(

@@ -6,7 +6,7 @@ from itertools import islice
 
 from reconciler.allocator.demand import Size
 from reconciler.allocator.network import Links
-from reconciler.placement.packing import squeeze
+from reconciler.allocator.packing import squeeze
 
 _PASSES = 8
 _SWAP_PARTNERS = 24

@@ -10,7 +10,7 @@ import pymetis
 
 from reconciler.allocator.demand import Size
 from reconciler.allocator.network import Links
-from reconciler.placement.packing import scarcity
+from reconciler.allocator.packing import scarcity
 
 _TOTAL_WEIGHT = 1 << 27
 """METIS adds weights up in integers, which some builds keep to 32 bits."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from reconciler.model.errors import did_you_mean
 from reconciler.model.frozen import frozen
-from reconciler.placement.fits import FITS
+from reconciler.planner.state.fits import FITS
 
 ALGORITHMS = (*FITS, "best")
 """Numbered from 1."""

@@ -79,7 +79,7 @@ def planner(site: Site, flags: Flags) -> Callable[[Snapshot], Plan]:
     only = frozenset(select(site, flags.limit, "--limit")) if flags.limit is not None else None
 
     def decide(snapshot: Snapshot) -> Plan:
-        from reconciler.planning.planner import plan
+        from reconciler.planner.plan import plan
 
         then = replace(snapshot, time=flags.at or snapshot.time)
         return plan(site.policy, site.fleet, then, only)

@@ -4,7 +4,7 @@ import threading
 from importlib import import_module
 
 _NEEDED_LATER = (
-    "reconciler.planning.planner",
+    "reconciler.planner.plan",
     "reconciler.report.plan",
     "reconciler.documents.snapshot",
 )

@@ -18,7 +18,7 @@ from reconciler.model.names import fold
 from reconciler.model.plan import Move
 from reconciler.model.run import Outcome
 from reconciler.model.snapshot import Snapshot
-from reconciler.planning.waves import in_flight_limit, next_wave
+from reconciler.planner.guards.in_flight import in_flight_limit, next_wave
 
 SETTLE_S = 60
 """How long we stay for a service that we have just started or stopped."""

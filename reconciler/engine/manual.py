@@ -12,8 +12,9 @@ from reconciler.model.frozen import frozen
 from reconciler.model.plan import Cause, GroupPlan, Move, Plan, Refusal
 from reconciler.model.policy import Policy
 from reconciler.model.snapshot import NodeState, Snapshot
-from reconciler.planning.guards import defer, recheck, refuse
-from reconciler.planning.schedules import in_force_at, under
+from reconciler.planner.guards import recheck
+from reconciler.planner.guards.deferral import defer, refuse
+from reconciler.planner.state.schedules import in_force_at, under
 
 
 @frozen

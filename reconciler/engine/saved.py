@@ -9,7 +9,7 @@ from reconciler.model.names import fold
 from reconciler.model.plan import Move, Plan
 from reconciler.model.policy import Policy
 from reconciler.model.snapshot import NodeState, Snapshot
-from reconciler.planning.guards import recheck
+from reconciler.planner.guards import recheck
 
 
 def resume(

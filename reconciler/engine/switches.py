@@ -6,7 +6,7 @@ from dataclasses import replace
 from reconciler.engine.cluster import Cluster
 from reconciler.model.plan import Move
 from reconciler.model.snapshot import Snapshot
-from reconciler.planning.schedules import in_force_at
+from reconciler.planner.state.schedules import in_force_at
 
 
 class Switches:
@@ -23,7 +23,7 @@ class Switches:
         earlier, self._schedule = self._schedule, in_force_at(policy, now)
         if self._schedule is earlier:
             return False
-        from reconciler.planning.planner import plan
+        from reconciler.planner.plan import plan
 
         later = plan(policy, self._cluster.fleet, replace(self._snapshot, time=now))
         wanted = {(m.node, m.destination) for m in (*later.moves, *later.repairs, *later.deferred)}

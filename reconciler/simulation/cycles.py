@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import ceil, inf
 
-from reconciler.balance.deadline import Urgency
 from reconciler.model.errors import FailedError
 from reconciler.model.plan import Plan
 from reconciler.model.policy import Policy
-from reconciler.planning.planner import plan
-from reconciler.planning.schedules import in_force_at, under
+from reconciler.planner.plan import plan
+from reconciler.planner.state.schedules import in_force_at, under
+from reconciler.planner.state.urgency import Urgency
 from reconciler.simulation.mover import HOUR_S, Mover
 from reconciler.simulation.world import World, moment
 

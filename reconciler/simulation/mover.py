@@ -10,7 +10,7 @@ from reconciler.lifecycle import Step, Transition, View, Wait, next_step
 from reconciler.model.errors import FailedError
 from reconciler.model.plan import Move, Plan
 from reconciler.model.snapshot import Lease, NodeState, Snapshot, State
-from reconciler.planning.waves import in_flight_limit, next_wave
+from reconciler.planner.guards.in_flight import in_flight_limit, next_wave
 from reconciler.remote.commands import Command, Result
 from reconciler.simulation.driver import Faults, drivers_of
 from reconciler.simulation.seats import Hardware, Seat, takes_part

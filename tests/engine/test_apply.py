@@ -1,6 +1,6 @@
 import pytest
 
-from reconciler.planning.planner import plan
+from reconciler.planner.plan import plan
 from tests.support.engine import GROUPS, SERVICE, Rig
 
 

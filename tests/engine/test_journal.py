@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from reconciler.engine.history import entries
 from reconciler.model.snapshot import Stuck
-from reconciler.planning.planner import plan
+from reconciler.planner.plan import plan
 from tests.support.engine import Rig, Watched
 
 

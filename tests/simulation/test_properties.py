@@ -14,7 +14,7 @@ from reconciler.engine.cluster import Cluster, GatedRunner
 from reconciler.engine.run import Request, converge
 from reconciler.engine.store.folder import FolderStore
 from reconciler.model.policy import Amount
-from reconciler.planning.planner import plan
+from reconciler.planner.plan import plan
 from reconciler.simulation.backtest import Bench, Timing
 from reconciler.simulation.cluster import SimulatedCluster
 from tests.support.simulation import START, arrivals_of, fleet_of, policy_of, service, slurm

@@ -6,7 +6,7 @@ import pytest
 
 from reconciler.model.fleet import Node
 from reconciler.model.snapshot import Job, NodeState
-from reconciler.planning.planner import plan
+from reconciler.planner.plan import plan
 from reconciler.simulation.mover import Mover
 from reconciler.simulation.world import World
 from tests.support.planning import NOW, at, make_policy, pool

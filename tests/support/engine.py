@@ -18,7 +18,7 @@ from reconciler.engine.run import Request, converge, preview, snapshot_of
 from reconciler.engine.store import FREEZE, JOURNAL, Lock, Store
 from reconciler.model.errors import FailedError
 from reconciler.model.snapshot import Job
-from reconciler.planning.planner import plan
+from reconciler.planner.plan import plan
 from reconciler.simulation.cluster import SimulatedCluster
 
 SLURM = {"driver": "slurm", "controller": "head", "min": 0}

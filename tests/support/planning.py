@@ -11,7 +11,7 @@ from reconciler.drivers.systemd.spec import SystemdSpec
 from reconciler.model.fleet import Node
 from reconciler.model.policy import Amount, Group, Guards, Policy, Pool
 from reconciler.model.snapshot import Job, NodeState, Snapshot
-from reconciler.planning.planner import plan
+from reconciler.planner.plan import plan
 
 NOW = datetime(2027, 1, 4, 10, tzinfo=UTC)
 UNGUARDED = Guards(max_change=None, max_unknown=None)

@@ -9,7 +9,7 @@ from reconciler.cli.cluster import take_snapshot
 from reconciler.cli.options import FILE, TIME, Options, pass_options, site_options
 from reconciler.cli.site import load_site
 from reconciler.model.errors import FailedError
-from reconciler.planning.explain import explain
+from reconciler.planner.explain import explain
 from reconciler.report.explanation import render
 
 

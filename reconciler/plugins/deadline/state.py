@@ -9,7 +9,7 @@ from typing import Any
 
 from reconciler.model.algorithm import PoolView, RegionView
 from reconciler.model.snapshot import Job, NodeState
-from reconciler.placement.room import Bin
+from reconciler.planner.state.capacity import Bin
 
 _STATUS = {"pending": 2, "running": 4, "blocked": 8}
 """Queued, Rendering and Pending."""

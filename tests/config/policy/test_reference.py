@@ -1,9 +1,9 @@
 import pytest
 import yaml
 
-from reconciler.balance.fair_share import DEFAULTS
 from reconciler.config.policy.schema import ALGORITHMS, PLUGIN_GROUP_KEYS, SCHEMA
 from reconciler.drivers.registry import BUILT_IN
+from reconciler.planner.algorithms.fair_share import DEFAULTS
 from tests.support.manual import documented_keys, examples
 
 TABLES = documented_keys("policy.md")

@@ -1,1 +1,0 @@
-"""How many nodes each group should have."""

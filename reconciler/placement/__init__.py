@@ -1,1 +1,0 @@
-"""Which nodes, and how work packs onto them."""

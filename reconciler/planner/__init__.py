@@ -1,0 +1,1 @@
+"""From a policy and a snapshot to a plan. Pure: no I/O, no clock, no unseeded randomness."""

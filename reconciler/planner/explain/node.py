@@ -1,0 +1,154 @@
+"""Why a node is where it is."""
+
+from collections.abc import Iterable, Iterator
+
+from reconciler.model.explanation import Explanation
+from reconciler.model.plan import Move, Plan
+from reconciler.model.snapshot import ABSENCE_GRACE_S, NodeState
+from reconciler.planner.explain.group import headcount
+from reconciler.planner.passes.diagnose import node_rejections
+from reconciler.planner.state import State
+from reconciler.planner.state.nodes import SIDELINED, is_busy
+from reconciler.planner.state.nodeset import has, union
+from reconciler.planner.words import duration, whereabouts
+
+_MOST_JOBS = 10
+UNDECIDED = "Its pool could not decide, so demand moves nothing."
+
+
+def explain_node(name: str, state: State, plan: Plan) -> Explanation:
+    number, policy = state.nodes.numbers[name], state.policy
+    node = state.nodes.states[number]
+    summary, because = _verdict(number, state, plan)
+    closed = [(bar.group, bar.reason) for bar in node.barred]
+    for place, bans in state.assignment.bars.items():
+        closed += ((place, why) for why in bans if place != node.group and has(bans[why], number))
+    because += _closed(closed, "can't go to", " now")
+    because += (f"Stuck: {one.reason.rstrip('.')}." for one in plan.stuck if one.subject == name)
+    jobs = () if name in state.jobs.guessed else state.jobs.tenants.get(name, ())
+    facts = {
+        "state": node.state,
+        "group": node.group,
+        "since": node.since.isoformat() if node.since else None,
+        "cpus": node.cpus,
+        "memory_mib": node.memory_mib,
+        "gpus": node.gpus,
+        "features": node.features,
+        "region": next((one.name for one in policy.regions.values() if name in one.nodes), None),
+        "may_join": tuple(one.name for one in policy.groups.values() if name in one.nodes),
+        "pools": tuple(one.name for one in policy.pools.values() if name in one.nodes),
+        "running": tuple(job.id for job, _ in jobs[:_MOST_JOBS]),
+    }
+    return Explanation("node", name, summary, tuple(because), facts)
+
+
+def _closed(reasons: Iterable[tuple[str | None, str]], verb: str, when: str = "") -> list[str]:
+    places: dict[str, list[str]] = {}
+    for place, reason in dict.fromkeys(reasons):
+        places.setdefault(reason, []).append(place or "spare")
+    return [f"It {verb} {' or '.join(names)}{when}: {why}." for why, names in places.items()]
+
+
+def _verdict(number: int, state: State, plan: Plan) -> tuple[str, list[str]]:
+    node = state.nodes.states[number]
+    name, here, is_counted = node.name, whereabouts(node.group), has(state.nodes.all, number)
+    for move in plan.moves:
+        if move.node == name:
+            return f"{name} moves {_route(move)}.", [f"{move.reason}.", _manner(move)]
+    for move in plan.deferred:
+        if move.node == name:
+            what = "be mended" if move.source == move.destination else f"move {_route(move)}"
+            return f"{name} should {what}, but that is deferred.", [f"{move.reason}."]
+    for move in plan.repairs:
+        if move.node == name:
+            return f"{name} stays {here}, and is mended.", [f"{move.reason}."]
+    if node.state in SIDELINED:
+        # An unknown node with no group on record may be at work anywhere.
+        fate = f"stays {here}" if node.group or node.state == "held" else "is not moved"
+        return f"{name} is {node.state}, so it {fate}.", list(_aside(node, is_counted, state))
+    if not is_counted:
+        fate = "retired" if state.fleet[name].retire else "removed"
+        return f"{name} is {fate}.", ["It joins no group, and counts toward no share."]
+    return f"{name} stays {here}.", list(_staying(number, state, plan))
+
+
+def _route(move: Move) -> str:
+    return f"from {move.source or 'spare'} to {move.destination or 'spare'}"
+
+
+def _manner(move: Move) -> str:
+    if not move.busy:
+        return "No work runs on it, so it goes at once."
+    if move.evict:
+        return "Its running work is requeued."
+    if move.drains:
+        return "It is drained first, and goes once its work has ended."
+    return "It needs no drain: its work runs on."
+
+
+def _aside(node: NodeState, is_counted: bool, state: State) -> Iterator[str]:
+    if node.reason:
+        yield f"{node.reason}."
+    if not is_counted:
+        charged = ", but against max, budgets and licences" if node.group else ""
+        yield f"It counts toward no share or target{charged}."
+    elif node.absent_since:
+        away = (state.snapshot.time - node.absent_since).total_seconds()
+        grace = duration(ABSENCE_GRACE_S)
+        yield f"It has been away for {duration(away)}, and keeps its place for {grace}."
+    else:
+        yield "It keeps its place while its group can't be read."
+
+
+def _staying(number: int, state: State, plan: Plan) -> Iterator[str]:
+    node, barred = state.nodes.counted[number], state.assignment.barred
+    against = {
+        at: why for at, why in node_rejections(state, number).items() if not has(barred[at], number)
+    }
+    if group := node.group:
+        yield headcount(group, plan)
+        if plan.groups[group].target < plan.groups[group].current:
+            yield f"Other nodes leave first, by {state.policy.placement.algorithm}."
+        if None in against:
+            yield f"{group} can't do without it: {against[None]}."
+    elif not has(union(state.nodes.eligible.values()), number):
+        yield "No group's `nodes` and `regions` let it in."
+    yield from _closed((at for at in against.items() if at[1] != against.get(None)), "can't join")
+    pools = [pool for pool in state.policy.pools.values() if node.name in pool.nodes]
+    if not pools:
+        yield "It is in no pool, so only a min or a max can move it."
+    elif any(pool.algorithm != "static" for pool in pools):
+        yield from [UNDECIDED] if group in state.record.undecided else _demand(number, state)
+    elif not group:
+        yield "No split that it could fill has room for it."
+
+
+def _demand(number: int, state: State) -> Iterator[str]:
+    node, now, shapes = state.nodes.counted[number], state.snapshot.time, state.shapes
+    if node.group and not has(state.assignment.unclaimed, number):
+        yield f"The work of {node.group} counts on it."
+    elif kept := [why for why, nodes in state.assignment.kept.items() if has(nodes, number)]:
+        yield f"Demand leaves it: {kept[0]}."
+        if node.lease and node.lease.until > now:
+            left = duration((node.lease.until - now).total_seconds())
+            yield f"It is leased to {node.lease.user or 'a user'} for another {left}."
+        elif node.since:
+            ago = duration(max(0, (now - node.since).total_seconds()))
+            stay = duration(state.policy.guards.min_stay or 0)
+            yield f"It arrived {ago} ago, and min_stay is {stay}."
+    elif not is_busy(node):
+        yield "No waiting job could get it, and a node that nobody needs stays where it is."
+    elif loads := [
+        state.load(job.group, shapes.fitting[shape])
+        for shape, job in shapes.examples.items()
+        if job.group != node.group
+        and shape not in state.record.unschedulable
+        and has(shapes.fitting[shape] & state.nodes.eligible[job.group], number)
+    ]:
+        yield (
+            f"It is busy. Demand drains only above {state.policy.placement.preempt_above:.0%} load "
+            f"(the jobs that could use it see {max(loads):.0%}), and only for work with a better "
+            "claim than its own."
+        )
+    else:
+        yield "It is busy, and no job that waits in another group could use it."

@@ -1,0 +1,56 @@
+"""The fewest moves that meet the quotas and bounds, with idle nodes before busy ones."""
+
+from collections.abc import Sequence
+from functools import cache
+from math import inf
+
+from reconciler.planner.passes.quotas.greedy import without_search
+from reconciler.planner.passes.quotas.movers import Movers
+from reconciler.planner.passes.quotas.shortfalls import shortfalls
+from reconciler.planner.state import State
+from reconciler.planner.state.assignment import MoveReason
+from reconciler.planner.state.limits import Limit
+from reconciler.planner.state.nodeset import has, union
+
+
+def meet_quotas(state: State) -> None:
+    assignment, nodes = state.assignment, state.nodes
+    misplaced = union(assignment.members[g] & ~may for g, may in nodes.eligible.items())
+    misplaced &= ~nodes.absent
+    if misplaced or any(limit.gap() for limit in assignment.limits):
+        movers = Movers(state, misplaced)
+        if (places := without_search(movers)) is None:
+            # Imported here, since few plans need the solver and it is slow to load.
+            from reconciler.planner.passes.quotas.solver import solve
+
+            places, is_best = solve(movers)
+            if not is_best:
+                note = "This plan keeps every max and budget, but may not be the best that does."
+                state.record.notes.append(note)
+        reason = cache(_reason)
+        reasons = {
+            node: MoveReason("bound", f"it may not be in {assignment.place[node]}")
+            if has(misplaced, node)
+            else reason(group, tuple(assignment.effects(node, group)))
+            for node, group in places.items()
+        }
+        for node, group in places.items():
+            assignment.move(node, group, reasons[node])
+    state.record.stuck += shortfalls(state)
+
+
+def _reason(destination: str | None, effects: Sequence[tuple[Limit, float]]) -> MoveReason:
+    helped = [limit for limit, change in effects if limit.gap() * change < 0]
+    if not helped:
+        if destination:
+            return MoveReason("split", f"it stands in for a node that leaves {destination}")
+        shared = [limit.reason for limit, _ in effects if limit.firm and limit.high < inf]
+        return MoveReason("split", ": ".join(["it makes room for another node", *shared[:1]]))
+    # A bound that asks for fewer moves than its group's split does can't be the reason for them.
+    telling = [
+        limit
+        for limit in helped
+        if all(abs(limit.gap()) >= abs(o.gap()) for o in helped if o.weights == limit.weights)
+    ]
+    limit = max(telling, key=lambda limit: (limit.firm, destination in limit.weights))
+    return MoveReason("bound" if limit.firm else "split", limit.reason)

@@ -1,0 +1,96 @@
+"""Which nodes leave first, and where each of those that leave goes."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from reconciler.planner.rules.last_node import last_nodes
+from reconciler.planner.rules.required_nodes import Reluctance, listings
+from reconciler.planner.state import State
+from reconciler.planner.state.nodeset import (
+    ANY,
+    NONE,
+    NodeSet,
+    each,
+    has,
+    just,
+    set_of,
+    size,
+    union,
+)
+
+Places = dict[int, str | None]
+DRAINING, IDLE, BUSY = range(3)
+"""How much a node minds leaving. One that is draining has paid already."""
+
+
+@dataclass
+class Movers:
+    state: State
+    misplaced: NodeSet
+    """They may not stay where they are."""
+
+    def tier(self, node: int) -> int:
+        state = self.state.nodes.counted[node].state
+        return DRAINING if state == "draining" else BUSY if state == "busy" else IDLE
+
+    @cached_property
+    def _reluctance(self) -> Reluctance:
+        nodes, ranked = self.state.nodes.counted, self.state.ranking.for_leaving
+        return cache(lambda node: (self.tier(node), not nodes[node].also_in, *ranked(nodes[node])))
+
+    @cached_property
+    def _required(self) -> dict[str | None, NodeSet]:
+        misplaced, reluctance = self.misplaced, self._reluctance
+        return listings(self.state).choose(lambda n: (not has(misplaced, n), reluctance(n)))
+
+    @cached_property
+    def _needed(self) -> Callable[[str | None], NodeSet]:
+        state, required = self.state, self._required[None]
+        return cache(lambda g: required | (last_nodes(state, g, self._reluctance) if g else NONE))
+
+    @cached_property
+    def hindered(self) -> dict[str | None, NodeSet]:
+        """By destination, the nodes whose move would be deferred."""
+        return {
+            at: nodes | self.state.assignment.barred[at] for at, nodes in self._required.items()
+        }
+
+    def in_order(self, nodes: NodeSet, needy: Iterable[str] = ()) -> list[int]:
+        """Within a tier, the nodes that suit more of the `needy` groups, and better, go first."""
+        eligible, preferred = self.state.nodes.eligible, self.state.nodes.preferred
+        suits = [
+            eligible[group] & ~self.hindered[group] & union(preferred[group][:n] or [ANY])
+            for group in needy
+            for n in range(1, max(1, len(preferred[group])) + 1)
+        ]
+        telling = [some for some in suits if nodes & some and nodes & ~some]
+
+        def key(node: int) -> tuple[object, ...]:
+            needed = has(self._needed(self.state.assignment.place[node]), node)
+            appeal = sum(has(some, node) for some in telling) if telling else 0
+            return self.tier(node), needed, -appeal, self._reluctance(node)
+
+        return sorted(each(nodes), key=key)
+
+    def deal(
+        self, nodes: Sequence[int], wanted: Mapping[str, int], allowed: Mapping[str, NodeSet]
+    ) -> Places:
+        """As far as `allowed` lets it. The rest become spare."""
+        fleet, wanted = self.state.nodes, dict(wanted)
+        dealt: Places = {}
+        for node in nodes:
+            headed = fleet.counted[node].to
+            if headed and wanted.get(headed) and has(allowed[headed], node):
+                dealt[node] = headed
+                wanted[headed] -= 1
+        left = set_of(node for node in nodes if node not in dealt)
+        for group in sorted(wanted, key=lambda g: (size(allowed[g] & left), g)):
+            for region in fleet.preferred[group] or [fleet.all]:
+                for node in each(left & allowed[group] & region):
+                    if not wanted[group]:
+                        break
+                    dealt[node] = group
+                    wanted[group] -= 1
+                    left ^= just(node)
+        return dealt | dict.fromkeys(each(left))

@@ -1,0 +1,59 @@
+"""The passes of a plan, in order. The same inputs in any order give the same plan."""
+
+from collections.abc import Collection
+
+from reconciler.model.fleet import Fleet
+from reconciler.model.plan import Plan
+from reconciler.model.policy import Policy, Schedule
+from reconciler.model.snapshot import Snapshot
+from reconciler.planner.guards import guard
+from reconciler.planner.passes.allocate import allocate_idle, allocate_leftovers, borrow, set_by_set
+from reconciler.planner.passes.await_work import await_work
+from reconciler.planner.passes.constrain import apply_rules
+from reconciler.planner.passes.demand import find_demand
+from reconciler.planner.passes.divide import divide_pools, prorate_pools
+from reconciler.planner.passes.minimise_moves import minimise_moves
+from reconciler.planner.passes.preempt import preempt
+from reconciler.planner.passes.quotas import meet_quotas
+from reconciler.planner.passes.release import release_idle
+from reconciler.planner.passes.reserved import hold_reserved, return_reserved
+from reconciler.planner.passes.stuck_jobs import find_stuck_jobs
+from reconciler.planner.result import read_plan
+from reconciler.planner.state import State
+from reconciler.planner.state.schedules import in_force_at
+
+PASSES = (
+    apply_rules,
+    divide_pools,
+    return_reserved,
+    meet_quotas,
+    hold_reserved,
+    prorate_pools,
+    find_demand,
+    set_by_set(allocate_idle, borrow, allocate_leftovers),
+    preempt,
+    release_idle,
+    minimise_moves,
+    await_work,
+    find_stuck_jobs,
+)
+
+
+def plan(
+    policy: Policy, fleet: Fleet, snapshot: Snapshot, only: Collection[str] | None = None
+) -> Plan:
+    """Targets are for the whole fleet, also when `only` some nodes may move."""
+    return decide(policy, fleet, snapshot, only)[0]
+
+
+def decide(
+    policy: Policy, fleet: Fleet, snapshot: Snapshot, only: Collection[str] | None = None
+) -> tuple[Plan, State]:
+    def run_passes(schedule: Schedule | None, only: Collection[str] | None = None) -> State:
+        state = State.of(policy, fleet, snapshot, schedule, only)
+        for run in PASSES:
+            run(state)
+        return state
+
+    state = run_passes(in_force_at(policy, snapshot.time), only)
+    return guard(read_plan(state, run_passes), state, run_passes), state

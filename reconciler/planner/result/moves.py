@@ -1,0 +1,72 @@
+"""The assignment, read off as moves and repairs."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from itertools import starmap
+
+from reconciler.model.plan import Move
+from reconciler.model.snapshot import NodeState
+from reconciler.planner.state import State
+from reconciler.planner.state.assignment import MoveReason
+from reconciler.planner.state.nodes import SIDELINED, conflict_of, is_busy
+
+_CANCEL = MoveReason("cancel", "its drain is no longer needed")
+
+
+def read_moves(state: State) -> list[Move]:
+    """Repairs are among them: their source is their destination."""
+    groups, turn = state.policy.groups, state.ranking.turn
+    hands_over = cache(partial(state.policy.hands_over, exclusive=state.snapshot.exclusive))
+
+    def move(node: NodeState, source: str | None, destination: str | None, why: MoveReason) -> Move:
+        busy = is_busy(node) or (node.state == "held" and node.name in state.jobs.tenants)
+        hurried = busy and why.cause == "demand" and not why.awaits
+        evict, text = hurried and bool(source and groups[source].requeue), why.text
+        if evict and node.awaited:
+            # Requeueing the rest would lose work, and not free the node.
+            evict, text = False, f"{text}; nothing is requeued, since it awaits {node.awaited}"
+        if source == destination:
+            drains = why.cause == "files"
+        else:
+            in_service = busy or source is not None
+            drains = evict or node.removed or (in_service and not hands_over(source, destination))
+        started = node.state == "draining" and why is not _CANCEL
+        return Move(
+            node.name, source, destination, why.cause, text, busy, drains, started, evict, why.lease
+        )
+
+    return sorted(starmap(move, _changes(state)), key=lambda m: (turn.get(m.node, -1), m.node))
+
+
+def _changes(state: State) -> Iterator[tuple[NodeState, str | None, str | None, MoveReason]]:
+    for node in state.nodes.retiring:
+        if node.group and state.fleet[node.name].retire:
+            yield node, node.group, None, MoveReason("retire", "reconcile_retire")
+        elif node.group:
+            yield (
+                node,
+                node.group,
+                None,
+                MoveReason("manual", node.reason or "reconcile node remove"),
+            )
+        elif node.state != "held" and (repair := _repair(node)):
+            yield node, None, None, repair
+    for number, node in enumerate(state.nodes.counted):
+        if (place := state.assignment.place[number]) != node.group:
+            yield node, node.group, place, state.assignment.reasons[number]
+        elif node.state in SIDELINED:
+            continue
+        elif node.also_in:
+            yield node, node.also_in[0], place, MoveReason("conflict", conflict_of(node))
+        elif repair := _repair(node):
+            yield node, place, place, repair
+
+
+def _repair(node: NodeState) -> MoveReason | None:
+    if node.conflict:
+        return MoveReason("conflict", node.conflict)
+    if node.stale and node.group:
+        return MoveReason("files", f"new {', '.join(node.stale)}")
+    if node.state == "draining":
+        return _CANCEL
+    return MoveReason("settle", node.unsettled) if node.unsettled else None

@@ -1,0 +1,28 @@
+"""Every rule. `explain` gives their reasons in this order."""
+
+from reconciler.planner.rules.bars import Bars
+from reconciler.planner.rules.bounds import Bounds
+from reconciler.planner.rules.budgets import Budgets
+from reconciler.planner.rules.gang import Gang
+from reconciler.planner.rules.last_node import LastNode
+from reconciler.planner.rules.least_choice import LeastChoice
+from reconciler.planner.rules.licences import Licences
+from reconciler.planner.rules.min_stay import MinStay
+from reconciler.planner.rules.required_nodes import RequiredNodes
+from reconciler.planner.rules.reservations import Reservations
+from reconciler.planner.rules.rule import Rule
+from reconciler.planner.rules.scarce_hardware import ScarceHardware
+
+RULES: tuple[Rule, ...] = (
+    Bounds(),
+    Budgets(),
+    Licences(),
+    Reservations(),
+    Bars(),
+    MinStay(),
+    Gang(),
+    ScarceHardware(),
+    LeastChoice(),
+    LastNode(),
+    RequiredNodes(),
+)

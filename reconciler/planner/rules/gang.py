@@ -1,0 +1,177 @@
+"""A multi-node job collects idle nodes until it has enough, if it ever can."""
+
+from itertools import islice
+from math import inf
+
+from reconciler.model.snapshot import Job
+from reconciler.model.words import counted
+from reconciler.planner.rules.last_node import dependant
+from reconciler.planner.rules.min_stay import newcomers
+from reconciler.planner.rules.required_nodes import Listings, listings
+from reconciler.planner.rules.rule import Rule
+from reconciler.planner.state import State, per_plan
+from reconciler.planner.state.limits import Limit
+from reconciler.planner.state.nodeset import NONE, NodeSet, Rejections, each, set_of, size, union
+
+
+class Gang(Rule):
+    def keeps(self, state: State) -> Rejections:
+        """To take one of its nodes while others are new would waste the moves of those."""
+        kept, new = NONE, newcomers(state)
+        for shape, job in state.shapes.examples.items():
+            members = state.assignment.members[job.group]
+            idle = state.nodes.empty & members & state.shapes.fitting[shape]
+            if 0 < size(idle & new) < job.nodes <= size(idle):
+                kept |= set_of(islice(each(idle & ~new), job.nodes - size(idle & new)))
+        return {"about to start a multi-node job": kept}
+
+
+@per_plan
+def gang_reservations(state: State) -> dict[int, NodeSet]:
+    """By rank, the jobs that are collecting, each with the nodes that it could use."""
+    return {}
+
+
+def gang_allowance(state: State, rank: int, free: NodeSet, rivals: int, *, last: bool) -> float:
+    """How many of the `free` nodes it may claim now. In the `last` round nobody else wants any.
+
+    Only one job collects on the same nodes, since two that each hold half never start.
+    """
+    job, shape = state.jobs.queue[rank], state.shapes.by_rank[rank]
+    reserved, missing = gang_reservations(state), state.capacity.missing(rank)
+    fitting = state.shapes.fitting[shape] & state.candidates.allowed[job.group]
+    members = state.assignment.members[job.group] & fitting
+    may_collect = rank in reserved or fitting & ~union(reserved.values())
+    own, others = free & members, free & state.assignment.movable & fitting & ~members
+    at_hand = size(own)
+    if may_collect or size(own | others) >= missing:
+        at_hand += _obtainable(state, others, job.group, missing - at_hand)
+    if at_hand >= missing:
+        return inf
+    if not may_collect:
+        state.record.remark(shape, "One multi-node job at a time collects idle nodes.")
+        return 0
+    if not could_start(state, shape):
+        return 0
+    reserved[rank] = fitting
+    if last:
+        return inf
+    needed = missing - _in_time(state, job, members)
+    return max(0, min(needed, at_hand - _overtakable(state, job, rivals)))
+
+
+def _overtakable(state: State, job: Job, rivals: int) -> int:
+    """While other users wait, it leaves nodes for jobs that can start now.
+
+    Smaller jobs overtake it on no more nodes than the `rivals`, the pools whose turn is still to
+    come, have. So they can't starve it.
+    """
+    if not rivals or all(other.user == job.user for other in state.jobs.pending):
+        return 0
+    smaller = [other for other in state.jobs.running if other.nodes < job.nodes]
+    due, *dues = state.urgency.dues([job, *smaller])
+    later = (other for other, at in zip(smaller, dues, strict=True) if at > due)
+    return max(0, rivals - len({name for other in later for name in other.runs_on}))
+
+
+def _in_time(state: State, job: Job, members: NodeSet) -> int:
+    """The group's busy nodes that aren't known to be free too late for the job.
+
+    Its scheduler keeps those for it, so it can leave as many idle ones to jobs that start now.
+    """
+    due, ends_in = state.urgency.due(job), state.jobs.ends_in
+    if due <= 0:
+        if not _holds_up(state, job, -due):
+            return 0
+        due = inf
+    return sum(
+        not any(other.runs_on and due < ends_in(other) < inf for other, _ in state.tenants(node))
+        for node in each(members & state.nodes.busy & ~state.nodes.draining)
+    )
+
+
+def _holds_up(state: State, job: Job, late_s: float) -> bool:
+    """Whether another group's narrower job has no more time left than this one is late by.
+
+    In such a backlog, idling nodes for one job that is late anyway makes many more late.
+    """
+    narrower = (one for one in state.jobs.queue if one.nodes < job.nodes and one.group != job.group)
+    return any(state.urgency.due(other) <= late_s for other in islice(narrower, 1))
+
+
+def could_start(state: State, shape: int) -> bool:
+    """Whether the other groups could ever spare enough nodes, as things stand."""
+    job = state.shapes.examples[shape]
+    if (key := ("reach", shape)) not in state.memos:
+        state.memos[key] = most = reach(state, shape, job.group)
+        if most < job.nodes:
+            state.record.remark(
+                shape,
+                f"It spans {job.nodes} nodes and can get {most}, so it collects none. Other groups "
+                "keep the rest for a min, or for their own jobs.",
+            )
+    return bool(state.memos[key] >= job.nodes)
+
+
+def reach(state: State, shape: int, group: str, rivals: Listings | None = None) -> int:
+    """How many nodes such jobs could have if all were free and the other groups gave way.
+
+    The count stops once it covers a task. With `rivals`, only those jobs keep nodes.
+    """
+    own = state.shapes.fitting[shape] & state.assignment.members[group]
+    others = state.shapes.fitting[shape] & state.nodes.eligible[group] & ~own
+    lacks = state.shapes.examples[shape].nodes - size(own)
+    return size(own) + _obtainable(state, others, group, lacks, rivals)
+
+
+def _obtainable(
+    state: State, nodes: NodeSet, group: str, enough: int, rivals: Listings | None = None
+) -> int:
+    """How many of them their groups can do without, given each `min` and each waiting job."""
+    total = 0
+    for source, members in state.assignment.members.items():
+        if total >= enough:
+            break
+        if offered := nodes & members:
+            total += size(offered) - max(
+                bool(not rivals and dependant(state, offered, source)),
+                (rivals or listings(state)).must_stay(offered, group),
+                kept_by_mins(state, offered, source),
+            )
+    return total
+
+
+def kept_by_mins(state: State, offered: NodeSet, source: str | None) -> int:
+    floors = (limit for limit in state.assignment.limits_of[source] if limit.low)
+    return max([0, *(size(offered & at.nodes) - max(0, int(at.used - at.low)) for at in floors)])
+
+
+def too_wide(state: State, job: Job, group: str) -> str:
+    """Names the limits that never leave room for all the nodes of one of its tasks."""
+    needs = f"It needs {job.nodes} nodes, and"
+    for name in job.licenses:
+        if (seats := state.seats.for_fleet.get(name, job.nodes)) < job.nodes:
+            return f"{needs} licence {name} allows {counted(seats, 'node')}."
+    usable = state.hardware.fitting(job) & state.nodes.eligible[group]
+    excess = {
+        limit: size(usable & limit.nodes) - limit.room_for(group, _owed(state, limit, group))
+        for limit in state.assignment.limits_of[group]
+        if limit.firm and limit.high < inf
+    }
+    over = [limit for limit in excess if excess[limit] > 0]
+    options = [*([limit] for limit in over), [limit for limit in over if limit.budget]]
+    limits = max(options, key=lambda together: sum(excess[limit] for limit in together))
+    if limits and size(usable) - sum(excess[limit] for limit in limits) < job.nodes:
+        return f"{needs} {' and '.join(limit.reason for limit in limits)}."
+    return ""
+
+
+def _owed(state: State, limit: Limit, group: str) -> float:
+    """What the other groups must use of a limit, for a `min` or a split that they have met."""
+
+    def least(other: str) -> float:
+        elsewhere = state.nodes.eligible[other] & ~limit.nodes
+        floors = (at for at in state.assignment.limits_of[other] if at.low and len(at.weights) == 1)
+        return max([0, *(min(at.low, at.used) - size(elsewhere & at.nodes) for at in floors)])
+
+    return sum(cost * least(other) for other, cost in limit.weights.items() if other != group)

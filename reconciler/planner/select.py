@@ -1,0 +1,48 @@
+"""Picking a node for a group: the best that passes every filter, or why there is none."""
+
+from reconciler.planner.rules import RULES
+from reconciler.planner.state import State
+from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, Rejections, has, just, union
+
+
+def select(
+    state: State, group: str, nodes: NodeSet, filters: Rejections, preferred: NodeSet = ANY
+) -> int | Rejections:
+    """`filters` are the caller's own. The bans, the limits and the rules always apply."""
+    turned_down = state.record.turned_down[group]
+    nodes &= state.candidates.allowed[group] & ~union(filters.values())
+    nodes &= ~union(turned_down.values())
+    while nodes:
+        node = state.nodes.best_for(group, nodes & preferred or nodes)
+        if not (refusal := why_not(state, node, group)):
+            return node
+        reason, alike = refusal
+        turned_down[reason] = turned_down.get(reason, NONE) | alike
+        nodes &= ~alike
+    return filters | turned_down
+
+
+def why_not(state: State, node: int, destination: str | None) -> tuple[str, NodeSet] | None:
+    """What is against this move as things stand, and the nodes of which the same is true."""
+    assignment = state.assignment
+    if has(assignment.barred[destination], node):
+        return assignment.why_barred(node, destination) or "", just(node)
+    if limit := assignment.obstacle(node, destination):
+        return limit.reason, assignment.members[assignment.place[node]] & limit.nodes
+    reason = objection(state, node, destination)
+    return (reason, just(node)) if reason else None
+
+
+def objection(state: State, node: int, destination: str | None) -> str | None:
+    for rule in RULES:
+        if reason := rule.objects(state, node, destination):
+            return reason
+    return None
+
+
+def preference(state: State, group: str, fitting: NodeSet) -> NodeSet:
+    nodes = ANY
+    for rule in RULES:
+        if (some := rule.prefers(state, group, fitting)) != ANY:
+            nodes &= some
+    return nodes

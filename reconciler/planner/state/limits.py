@@ -1,0 +1,47 @@
+"""One type for every bound, budget, licence and quota."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import inf
+
+from reconciler.planner.state.nodeset import NodeSet
+
+_ROUNDING = 1e-9
+
+
+@dataclass(slots=True, eq=False)
+class Limit:
+    """Keeps the weighted count of some groups' members among `nodes` between `low` and `high`."""
+
+    nodes: NodeSet
+    weights: Mapping[str, float]
+    reason: str
+    low: float = 0
+    high: float = inf
+    firm: bool = True
+    """A bound, which wins over a quota."""
+    budget: bool = False
+    """A region's. No node counts against two of them."""
+    used: float = 0
+    """Kept up to date by the assignment."""
+
+    @property
+    def is_shared(self) -> bool:
+        """Several groups compete for it."""
+        return self.firm and len(self.weights) > 1
+
+    def room_for(self, group: str, taken: float = 0) -> int:
+        """How many of the group's nodes it allows in all, beside what is `taken`."""
+        return max(0, int((self.high - taken) / self.weights[group] + _ROUNDING))
+
+    def change(self, node: int, source: str | None, destination: str | None) -> float:
+        if not self.nodes >> node & 1:
+            return 0
+        return self.weights.get(destination or "", 0) - self.weights.get(source or "", 0)
+
+    def gap(self, change: float = 0) -> float:
+        """How far it would be above (positive) or below (negative) its range."""
+        used = self.used + change
+        if used > self.high + _ROUNDING:
+            return used - self.high
+        return used - self.low if used < self.low else 0

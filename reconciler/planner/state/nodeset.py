@@ -1,0 +1,100 @@
+"""Sets of nodes as the bits of one integer, so that 10,000 intersect in one step.
+
+Nodes are numbered from the least wanted up, which makes a set's best node its highest bit.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+
+    class NodeSet(int):
+        """Only the type checker sees this class: a real subclass would slow every operator."""
+
+        def __and__(self, other: int) -> "NodeSet": ...
+        def __or__(self, other: int) -> "NodeSet": ...
+        def __xor__(self, other: int) -> "NodeSet": ...
+        def __invert__(self) -> "NodeSet": ...
+else:
+    NodeSet = int
+
+K = TypeVar("K")
+NONE = NodeSet(0)
+ANY = NodeSet(-1)
+Rejections = dict[str, NodeSet]
+"""Nodes that are ruled out, under each reason. The first reason that has a node is the one told."""
+size = int.bit_count
+_DIGITS = bytes.maketrans(b"\0\1", b"01")
+
+
+def just(node: int) -> NodeSet:
+    return 1 << node  # type: ignore[return-value]
+
+
+def has(nodes: NodeSet, node: int) -> bool:
+    return nodes >> node & 1 == 1
+
+
+def best(nodes: NodeSet) -> int:
+    return nodes.bit_length() - 1
+
+
+def worst(nodes: NodeSet) -> int:
+    return best(nodes & -nodes)
+
+
+def each(nodes: NodeSet) -> Iterator[int]:
+    """Best first."""
+    while nodes:
+        node = nodes.bit_length() - 1
+        yield node
+        nodes ^= 1 << node
+
+
+def set_of(nodes: Iterable[int]) -> NodeSet:
+    return union(map(just, nodes))
+
+
+def flagged(flags: Iterable[bool]) -> NodeSet:
+    """The nodes whose flag is true, with flags in the nodes' order."""
+    return NodeSet(int(bytes(flags)[::-1].translate(_DIGITS) or b"0", 2))
+
+
+def union(sets: Iterable[NodeSet]) -> NodeSet:
+    together = NONE
+    for nodes in sets:
+        together |= nodes
+    return together
+
+
+def gather(pairs: Iterable[tuple[K, NodeSet]]) -> dict[K, NodeSet]:
+    """The union of the sets under each key."""
+    sets: dict[K, NodeSet] = {}
+    for key, nodes in pairs:
+        sets[key] = sets.get(key, NONE) | nodes
+    return sets
+
+
+def by_key(keys: Iterable[K]) -> dict[K, NodeSet]:
+    """The nodes that have each key, with keys in the nodes' order. Runs of one key are quick."""
+    sets: dict[K, NodeSet] = {}
+    start = 0
+    for key, run in groupby(keys):
+        length = len(list(run))
+        sets[key] = sets.get(key, NONE) | (1 << length) - 1 << start
+        start += length
+    return sets
+
+
+def subdivide(whole: NodeSet, cuts: Iterable[NodeSet]) -> list[NodeSet]:
+    """The largest parts of `whole` that none of `cuts` goes through."""
+    parts = [whole]
+    # Set aside, or thousands of cuts of one node each would all be tried on each other's nodes.
+    singles: list[NodeSet] = []
+    for cut in dict.fromkeys(cuts):
+        pieces = [piece for part in parts for piece in (part & cut, part & ~cut) if piece]
+        if len(pieces) > len(parts):
+            singles += (piece for piece in pieces if size(piece) == 1)
+            parts = [piece for piece in pieces if size(piece) > 1]
+    return sorted(filter(None, parts + singles))

@@ -1,1 +1,0 @@
-"""Moves, their reasons and their guards. Pure: no I/O, no clock, no unseeded randomness."""

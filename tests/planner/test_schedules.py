@@ -1,0 +1,56 @@
+from datetime import datetime, time, timedelta
+
+import pytest
+
+from reconciler.model.policy import Dated, Policy, Schedule, Weekly
+from reconciler.planner.state.schedules import in_force_at
+
+WEEKDAYS, SUNDAY = frozenset(range(5)), frozenset({6})
+
+
+def open_at(moment, **windows):
+    schedules = tuple(Schedule(name, when, {}, {}) for name, when in windows.items())
+    found = in_force_at(Policy({}, {}, schedules=schedules), moment)
+    return found and found.name
+
+
+@pytest.mark.parametrize(
+    ("moment", "is_open"),
+    [
+        ("2027-01-04T17:59Z", False),
+        ("2027-01-04T18:00Z", True),
+        ("2027-01-05T05:59Z", True),
+        ("2027-01-05T06:00Z", False),
+        ("2027-01-09T05:00Z", True),
+        ("2027-01-09T20:00Z", False),
+        ("2027-01-04T02:00Z", False),
+        ("2027-07-05T17:00Z", True),
+    ],
+)
+def test_a_night_belongs_to_the_day_on_which_it_begins_in_its_own_zone(moment, is_open):
+    night = Weekly(WEEKDAYS, time(19), time(7), "Europe/Berlin")
+    assert bool(open_at(datetime.fromisoformat(moment), night=night)) == is_open
+
+
+@pytest.mark.parametrize(
+    ("day", "start", "end", "opens", "minutes"),
+    [
+        ("2027-03-28", time(2, 30), time(4), "01:00", 60),
+        ("2027-03-28", time(1), time(2, 30), "00:00", 60),
+        ("2027-10-31", time(2, 30), time(4), "00:30", 150),
+        ("2027-10-31", time(2), time(2, 30), "00:00", 30),
+    ],
+)
+def test_a_window_opens_once_when_the_clocks_change(day, start, end, opens, minutes):
+    window = Weekly(SUNDAY, start, end, "Europe/Berlin")
+    first = datetime.fromisoformat(f"{day}T{opens}Z")
+    opened = [m for m in range(-120, 300, 10) if open_at(first + timedelta(minutes=m), w=window)]
+    assert opened == list(range(0, minutes, 10))
+
+
+def test_a_dated_window_wins_over_a_weekly_one():
+    noon = datetime.fromisoformat("2027-01-04T12:00Z")
+    always = Weekly(WEEKDAYS, time(0), time(0), "UTC")
+    once = Dated(noon, noon + timedelta(hours=1))
+    assert open_at(noon, always=always, once=once) == "once"
+    assert open_at(once.end, always=always, once=once) == "always"
