@@ -46,6 +46,16 @@ def test_their_moves_wait_until_the_site_says_that_the_vault_holds_no_node(locke
     assert locked.apply()["status"] == "converged"
 
 
+def test_a_hold_that_was_seen_lasts_until_a_run_can_read_every_variable_again(locked):
+    locked.write("host_vars/n2.yml", "reconcile_hold: true")
+    locked.apply()
+    locked.write("host_vars/n2.yml", "")
+    vault = locked.write("group_vars/all/vault.yml", SEALED)
+    assert [node["name"] for node in locked.plan()["held"]] == ["n2"]
+    vault.unlink()
+    assert not locked.plan()["held"]
+
+
 def test_a_hold_that_a_run_without_the_password_would_pass_is_an_error(simulated, monkeypatch):
     monkeypatch.setenv("ANSIBLE_VAULT_PASSWORD_FILE", str(simulated.write("password", "secret")))
     own = simulated.write("host_vars/n2/vault.yml", "reconcile_hold: true")
