@@ -1,0 +1,2 @@
+# Prometheus, with promtool.
+apt_install prometheus

@@ -1,0 +1,2 @@
+# The studio's render queue: Celery on Redis.
+apt_install celery python3-redis redis-server
