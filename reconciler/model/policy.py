@@ -45,6 +45,18 @@ class Lifetime:
 
 
 @frozen
+class Loans:
+    """The terms on which a group lends the nodes that it owns."""
+
+    to: frozenset[str] | None = None
+    """None is every group."""
+    max: Amount = Amount("percent", Fraction(100))
+    after_s: float = 300
+    recall_s: float | None = None
+    """A lent node is back within this time. None promises nothing."""
+
+
+@frozen
 class Group:
     name: str
     driver: DriverSpec
@@ -63,6 +75,11 @@ class Group:
     requeue: bool = False
     """`preempt: requeue`: its running work is requeued, not awaited, when a node is preempted."""
     demand: DemandCommand | DemandFile | None = None
+    owns: frozenset[str] = frozenset()
+    """Within `nodes`. No two groups own one node, and no schedule changes this."""
+    loans: Loans = Loans()
+    drain_timeout_s: float | None = None
+    """Work that keeps a node from leaving for this long is requeued or stopped."""
 
     @property
     def system(self) -> tuple[str, ...] | None:
@@ -73,6 +90,16 @@ class Group:
     def stops_at_once(self) -> bool:
         """A busy member can leave without being waited for."""
         return self.driver.stops_at_once
+
+    @property
+    def most_lent(self) -> int:
+        return min(len(self.owns), int(self.loans.max.of(len(self.owns))))
+
+    def lends_to(self, borrower: "Group") -> bool:
+        named = self.loans.to is None or borrower.name in self.loans.to
+        if not (named and self.most_lent) or borrower.name == self.name:
+            return False
+        return not self.owns.isdisjoint(borrower.nodes)
 
 
 @frozen
@@ -169,6 +196,10 @@ class Policy:
     source: str = ""
     digest: str = ""
     """Changes with the meaning of the policy or its templates, but not with comments or layout."""
+
+    def owners(self) -> dict[str, str]:
+        """The group that owns each node that has an owner."""
+        return {node: name for name, group in self.groups.items() for node in group.owns}
 
     def hands_over(
         self, source: str | None, destination: str | None, exclusive: Collection[str]

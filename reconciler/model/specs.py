@@ -92,6 +92,10 @@ class DriverSpec:
     def plugin(self) -> PluginRef | None:
         return None
 
+    def cant_return_within(self, recall_s: float) -> str:
+        """Why it can't promise to give back a borrowed node in this time. Empty if it can."""
+        return ""
+
     def clashes_with(self, other: Self, *, share_nodes: bool) -> bool:
         """For a group of the same identity: whether a member of one would look like one of both."""
         return False

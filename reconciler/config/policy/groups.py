@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from reconciler.config.policy.owners import check_owners, read_loans, read_owns
 from reconciler.config.policy.schema import PLUGIN_GROUP_KEYS
 from reconciler.documents.units import parse_duration
 from reconciler.drivers.plugin.spec import PluginSpec
@@ -28,8 +29,10 @@ def read_groups(section: Entry, regions: Collection[str], scope: Scope) -> dict[
             exclusive=entry["exclusive"].get(False),
             demand=_demand(entry["demand"], scope),
         )
+        group = replace(group, owns=read_owns(entry["owns"], group.nodes, scope))
         _check_distinct(group, entry, groups.values())
         groups[name] = with_rules(group, entry, regions, scope)
+    check_owners(section, groups)
     return groups
 
 
@@ -46,6 +49,8 @@ def with_rules(group: Group, entry: Entry, regions: Collection[str], scope: Scop
         idle_timeout_s=entry["idle_timeout"].read(or_none(parse_duration), None),
         regions=known_names(entry["regions"], "region", regions),
         requeue=entry["preempt"].get() == "requeue",
+        loans=read_loans(entry["loans"]),
+        drain_timeout_s=entry["drain_timeout"].read(or_none(parse_duration), None),
     )
 
 

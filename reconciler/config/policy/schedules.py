@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from reconciler.config.policy.groups import with_rules
+from reconciler.config.policy.owners import check_loans
 from reconciler.config.policy.pools import (
     NOTHING,
     check_node_sets,
@@ -41,7 +42,10 @@ def _groups(changes: Entry, base: Entry, policy: Policy, scope: Scope) -> Mappin
             # A new max can clash with the policy's min, which is then this schedule's mistake.
             if "min" not in change.fields and merged["min"].usable:
                 merged.value["min"] = replace(merged["min"], path=f"{change.path}.min")
+            if change["loans"].usable:
+                merged.value["loans"] = _merged(base[name]["loans"], change["loans"])
             groups[name] = with_rules(groups[name], merged, policy.regions, scope)
+            check_loans(merged, groups[name], groups)
     return groups
 
 

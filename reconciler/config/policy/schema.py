@@ -20,9 +20,20 @@ _SCHEDULED_GROUP = {
     "idle_timeout": a.nullable(a.duration("A member that is idle for this long becomes spare.")),
     "regions": a.texts("Where it may have nodes, in order of preference."),
     "preempt": a.choice("What happens to the work on a preempted node.", "drain", "requeue"),
+    "drain_timeout": a.nullable(a.duration("Work that outlasts it is requeued or stopped.")),
+    "loans": a.keys(
+        "The terms on which it lends the nodes that it owns.",
+        {
+            "to": a.texts("The groups that may borrow."),
+            "max": a.amount("How many of its nodes may be lent at once.", rest=False),
+            "after": a.duration("How long a node is idle at home before it is lent."),
+            "recall": a.nullable(a.duration("A lent node is back within this time.")),
+        },
+    ),
 }
 _ANY_GROUP = {
     "nodes": a.texts("Who may join: an Ansible pattern."),
+    "owns": a.texts("The nodes that are its own: an Ansible pattern."),
     **_SCHEDULED_GROUP,
     "exclusive": a.typed("boolean", "Drain a node even between two partitions of one controller."),
     "demand": a.keys(
