@@ -57,6 +57,8 @@ class Sighting:
     gpu_types: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     resources: tuple[Resource, ...] = ()
+    block: str = ""
+    """Its place in the network, from the top down, such as `spine1/leaf3`."""
     fenced_for: str | None = None
     """The destination that our fence names, where empty is spare. None if it names none."""
     refence: str = ""

@@ -79,6 +79,7 @@ class SnapshotBuilder:
             record and encode(record),
             recorded,
             declared,
+            node.block,
             *map(id, view),
             *map(id, view.values()),
         )
@@ -150,6 +151,7 @@ class SnapshotBuilder:
             reservation=min(reservations, key=attrgetter("start"), default=None),
             awaited="; ".join(each.awaited for each in sightings if each.awaited),
             resources=tuple(one for each in sightings for one in each.resources),
+            block=node.block or max((each.block for each in sightings), key=_detail, default=""),
         )
 
     def _memberships(
@@ -254,3 +256,7 @@ def _arrival(record: NodeRecord, group: str | None) -> datetime | None:
 
 def _knows_hardware(sighting: Sighting) -> tuple[bool, bool]:
     return sighting.cpus is not None, bool(sighting.features or sighting.gpu_types)
+
+
+def _detail(block: str) -> tuple[bool, int]:
+    return bool(block), block.count("/")

@@ -37,6 +37,7 @@ class Node:
     memory_mib: int | None = None
     gpus: int | None = None
     features: tuple[str, ...] | None = None
+    block: str | None = None
     hold: bool = False
     retire: bool = False
     pinned: str = ""

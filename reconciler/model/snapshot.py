@@ -101,6 +101,8 @@ class NodeState:
     awaited: str = ""
     """Running work that `preempt: requeue` can't take off it, by name."""
     resources: tuple[Resource, ...] = ()
+    block: str = ""
+    """Its place in the network, from the top down, such as `spine1/leaf3`."""
 
 
 @frozen

@@ -1,22 +1,28 @@
-"""Ansible's host patterns, such as `compute:&gpu:!n0[0-3]*`."""
+"""Ansible's host patterns, such as `compute:&gpu:!n0[0-3]*`, and folded lists."""
 
 import re
 from fnmatch import translate
 
 from reconciler.config.inventory.tree import Tree
 from reconciler.model.errors import did_you_mean
+from reconciler.model.names import expand, fold
 
 LOCALHOST = ("localhost", "127.0.0.1", "::1")
 """Names for this machine that work without being in the inventory."""
 
 _TERM = re.compile(r"(?:[^\s:\[\]]|\[[^\[\]]*\])+")
 _SUBSCRIPT = re.compile(r"(.+)\[(?:(-?[0-9]+)|([0-9]*)[:-]([0-9]*))\]")
+_COMMA = re.compile(r",(?![0-9, -]*\])")
+_FOLDED = re.compile(r"[^][*?~]*(?:\[[0-9][0-9, -]*(?<![, -])\][^][*?]*)+")
+_ALSO_GLOB = re.compile(r"(?:[^][]*\[(?:[0-9]-[0-9]|[0-9]+)\])+[^][]+")
 _WILDCARD = re.compile(r"[*?\[]")
 
 
 def select(tree: Tree, pattern: str) -> list[str]:
     """Unions first, then intersections, then exclusions, in whatever order they were written."""
-    terms = [term for piece in pattern.split(",") for term in _terms(tree, piece.strip(), pattern)]
+    terms = [
+        term for piece in _COMMA.split(pattern) for term in _terms(tree, piece.strip(), pattern)
+    ]
     if not terms:
         raise ValueError("the pattern is empty.")
     chosen: dict[str, None] = {}
@@ -41,6 +47,8 @@ def _terms(tree: Tree, piece: str, pattern: str) -> list[str]:
 
 
 def _match(tree: Tree, term: str) -> list[str]:
+    if listed := _folded(tree, term):
+        return listed
     subscript = None if term.startswith("~") else _SUBSCRIPT.fullmatch(term)
     if not subscript or term in tree.hosts:
         return _named(tree, term)
@@ -50,13 +58,32 @@ def _match(tree: Tree, term: str) -> list[str]:
     except ValueError:
         raise ValueError(
             f'"{term}" picks by position from a group "{base}", and there is none. '
-            f'A pattern has no ranges: use a group, a glob such as "{base}*", or a ~regex.'
+            f'A range of names takes a dash, as in "{base}[1-4]".'
         ) from None
     if index is None:
         return names[int(first or 0) : int(last) + 1 if last else None]
     if not -len(names) <= int(index) < len(names):
         raise ValueError(f'"{term}" is out of range: "{base}" has {len(names)} hosts.')
     return [names[int(index)]]
+
+
+def _folded(tree: Tree, term: str) -> list[str]:
+    """The hosts of such as `g[03-06]`. Empty where the term is a glob or a position instead."""
+    if term in tree.hosts or not _FOLDED.fullmatch(term) or _ALSO_GLOB.fullmatch(term):
+        return []
+    subscript = _SUBSCRIPT.fullmatch(term)
+    positional = subscript and subscript[1] in tree.groups
+    if positional and subscript and subscript[2]:
+        return []
+    names = expand(term)
+    missing = [name for name in names if name not in tree.hosts]
+    # Old releases of Ansible wrote positions with a dash, but never with a leading zero.
+    if positional and missing == names and not re.search(r"\[0[0-9]", term):
+        return []
+    if missing:
+        more = f" and {len(missing) - 8:,} more" if len(missing) > 8 else ""
+        raise ValueError(f'"{term}" names {fold(missing[:8])}{more}, which the inventory lacks.')
+    return names
 
 
 def _named(tree: Tree, term: str) -> list[str]:

@@ -47,12 +47,20 @@ def _words(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(re.findall(r"[^\s,;\[\]'\"]+", text(value))))
 
 
+def _block(value: Any) -> str:
+    parts = [part.strip() for part in text(value).strip("/").split("/")]
+    if not all(parts) or any(mark in part for part in parts for mark in ",;"):
+        raise ValueError("expected one path from the top down, such as spine1/leaf3.")
+    return "/".join(parts)
+
+
 NODE_FIELDS: dict[str, tuple[str, Parser]] = {
     "reconcile_name": ("scheduler_name", text),
     "reconcile_cpus": ("cpus", whole),
     "reconcile_memory": ("memory_mib", _memory),
     "reconcile_gpus": ("gpus", whole),
     "reconcile_features": ("features", _words),
+    "reconcile_block": ("block", _block),
     "reconcile_hold": ("hold", flag),
     "reconcile_retire": ("retire", flag),
 }

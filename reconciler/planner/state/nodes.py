@@ -144,6 +144,8 @@ def _as_declared(node: NodeState | None, machine: Node) -> NodeState:
     """The inventory has the last word on hardware and on holds."""
     if node is None:
         return NodeState(machine.name, "unknown", reason="not in the snapshot")
+    if machine.block and machine.block != node.block:
+        node = replace(node, block=machine.block)
     if machine.hold and node.state not in SIDELINED:
         return replace(node, state="held", reason="reconcile_hold")
     if (

@@ -22,10 +22,21 @@ def inventory(tmp_path_factory):
         ("compute[:1], compute[-1]", "n1 n2 n4"),
         ("fe80::1,n1", "fe80::1 n1"),
         ("gpu:!broken*", "n3 n4"),
+        ("n[1,3-4],head[2]", "n1 n3 n4 head2"),
+        ("compute:!n[2-3]", "n1 n4"),
+        ("gpu[0-1]", "n3 n4"),
     ],
 )
 def test_hosts_come_in_the_order_of_the_pattern(inventory, pattern, names):
     assert inventory.select(pattern) == names.split()
+
+
+def test_a_folded_list_names_hosts_even_where_a_group_has_their_prefix(tmp_path):
+    inventory = load(Site(tmp_path), "[gpu]\ngpu[1:4]\n[racks]\nr[1:2]n[09:10]-ib")
+    assert inventory.select("gpu[1-2]") == ["gpu1", "gpu2"]
+    assert inventory.select("gpu[1]") == ["gpu2"]
+    assert inventory.select("r[2]n[09-10]-ib") == ["r2n09-ib", "r2n10-ib"]
+    assert inventory.select("r[1-9]n09-ib") == ["r1n09-ib", "r2n09-ib"]
 
 
 def test_localhost_needs_no_entry_and_is_not_in_all(inventory):
@@ -37,10 +48,13 @@ def test_localhost_needs_no_entry_and_is_not_in_all(inventory):
     ("pattern", "message"),
     [
         ("compute:!gpus", 'Did you mean "gpu"?'),
-        ("n[1:3]", "A pattern has no ranges"),
+        ("n[1:3]", "takes a dash"),
         ("gpu[2]", "out of range"),
         ("~n(", "not a regular expression"),
-        ("n[1,3]", "brackets"),
+        ("n[1,3", "brackets"),
+        ("compute:!n[3-6]", "names n[5-6], which the inventory lacks"),
+        ("gpu[01-02]", "names gpu[01-02], which"),
+        ("n[3-1]", "no range of numbers"),
         (" ", "empty"),
     ],
 )
