@@ -1,7 +1,7 @@
 """Connections to hosts, as the command line's options ask for them."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, closing
 from typing import TYPE_CHECKING
 
 from reconciler.cli.options import Options
@@ -11,13 +11,15 @@ if TYPE_CHECKING:
     from reconciler.remote.commands import Remote
 
 
-@contextmanager
-def connected(options: Options, hosts: Mapping[str, Host]) -> Iterator["Remote"]:
+def dial(options: Options, hosts: Mapping[str, Host]) -> "Remote":
     """Comes before drivers or the engine are imported, since it patches."""
     from reconciler.cli.verbose import Echoing
     from reconciler.remote.connections import connect, prepare
 
     prepare()
     remote = connect(hosts, ssh_config=options.ssh_config, transport=options.transport)
-    with closing(remote):
-        yield Echoing(remote) if options.verbose else remote
+    return Echoing(remote) if options.verbose else remote
+
+
+def connected(options: Options, hosts: Mapping[str, Host]) -> AbstractContextManager["Remote"]:
+    return closing(dial(options, hosts))

@@ -1,22 +1,11 @@
-"""The flags of `reconcile` with no subcommand, and the request to the engine that they make."""
+"""The flags of `reconcile` with no subcommand."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from reconciler.cli.meanwhile import import_while_waiting
-from reconciler.cli.site import Site, inventory_digest, select
 from reconciler.model.frozen import frozen
-from reconciler.model.plan import Plan
-from reconciler.model.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    from reconciler.engine.run import Request
 
 
 @frozen
@@ -59,29 +48,3 @@ def check_usage(flags: Flags) -> None:
         raise click.UsageError("--metrics needs --watch.")
     if flags.watch == 0:
         raise click.UsageError("--watch needs an interval above zero.")
-
-
-def request(site: Site, flags: Flags) -> "Request":
-    from reconciler.engine.run import Request
-
-    if flags.plan:
-        from reconciler.documents.plans import load_plan
-        from reconciler.engine.saved import resume
-
-        saved = load_plan(flags.plan)
-        decide = partial(resume, saved, inventory_digest(site), site.policy, site.fleet)
-        return Request(decide, not saved.plan.deferred, flags.allow)
-    meanwhile = None if site.inventory.simulated else import_while_waiting
-    return Request(planner(site, flags), flags.limit is None, flags.allow, meanwhile)
-
-
-def planner(site: Site, flags: Flags) -> Callable[[Snapshot], Plan]:
-    only = frozenset(select(site, flags.limit, "--limit")) if flags.limit is not None else None
-
-    def decide(snapshot: Snapshot) -> Plan:
-        from reconciler.planner.plan import plan
-
-        then = replace(snapshot, time=flags.at or snapshot.time)
-        return plan(site.policy, site.fleet, then, only)
-
-    return decide

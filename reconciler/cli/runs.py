@@ -1,33 +1,32 @@
-"""Showing, confirming and applying a plan: shared by `reconcile` and `reconcile node`."""
+"""Showing, confirming and applying a plan: shared by `reconcile`, `node` and `undo`."""
 
 import os
 import sys
-from collections.abc import Callable, Collection
 from contextlib import closing
-from dataclasses import replace
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NoReturn
 
 import click
 
+from reconciler.api.connection import Connection
 from reconciler.cli.options import Options
-from reconciler.cli.site import Site
-from reconciler.model.errors import FailedError, InputError, Mistake, RefusedError
-from reconciler.model.plan import Plan, Refusal
-from reconciler.model.policy import GUARDS
+from reconciler.model.errors import InputError, Mistake
+from reconciler.model.frozen import frozen
+from reconciler.model.plan import Plan
 from reconciler.model.run import Run
-from reconciler.model.snapshot import Problem
 from reconciler.report.screen import PLAIN, Screen
 
 if TYPE_CHECKING:
-    from reconciler.engine.cluster import Cluster
-    from reconciler.engine.run import Request
+    from reconciler.api.requests import Change
 
 
-def allowing(site: Site, allow: Collection[str]) -> Site:
-    """The site with some of its policy's guards lifted."""
-    lifted = {name: None for name in GUARDS if name in allow}
-    return replace(site, policy=replace(site.policy, guards=replace(site.policy.guards, **lifted)))
+@frozen
+class How:
+    """The values of `apply_options`."""
+
+    dry_run: bool
+    yes: bool
+    wait: float | None
+    allow: tuple[str, ...]
 
 
 def need_consent(yes: bool) -> None:
@@ -36,40 +35,21 @@ def need_consent(yes: bool) -> None:
         raise InputError(Mistake("reconcile", None, advice))
 
 
-def attempt(work: Callable[[], Run], site: Site) -> Run:
-    """A run that stops before it has a plan is still a result, in every format."""
-    try:
-        return work()
-    except FailedError as error:
-        return failure(str(error), site)
-    except RefusedError as error:
-        return Run(replace(_no_plan(site), refusals=(Refusal(error.guard, str(error)),)))
-
-
-def failure(message: str, site: Site) -> Run:
-    return Run(replace(_no_plan(site), problems=(Problem(message),)))
-
-
-def _no_plan(site: Site) -> Plan:
-    return Plan(datetime.now(UTC), {}, simulated=site.inventory.simulated)
+def carry_out(options: Options, connection: Connection, change: "Change", how: How) -> NoReturn:
+    if not how.dry_run:
+        need_consent(how.yes)
+        apply(options, connection, change, how)
+    run = connection.preview(change, allow=how.allow)
+    click.echo(rendered(run, options))
+    leave(run, strict=False)
 
 
 def apply(
-    options: Options,
-    site: Site,
-    cluster: "Cluster",
-    request: "Request",
-    *,
-    yes: bool,
-    wait_s: float | None,
+    options: Options, connection: Connection, change: "Change", how: How, limit: str | None = None
 ) -> NoReturn:
-    from reconciler.cli.edits import edited
-    from reconciler.cli.origin import origin
     from reconciler.cli.terminal import Bar, Stop, ask
-    from reconciler.engine.apply import Pace
-    from reconciler.engine.run import converge
 
-    as_text, stop = options.format == "text", Stop()
+    as_text, stop, yes = options.format == "text", Stop(), how.yes
     shown: Plan | None = None
 
     def confirm(plan: Plan) -> bool:
@@ -78,7 +58,7 @@ def apply(
         nonlocal shown
         bar.close()
         if as_text or not yes:
-            click.echo(render_proposal(plan, screen=_screen()), err=not as_text)
+            click.echo(render_proposal(plan, screen=screen()), err=not as_text)
             shown = plan if as_text else None
         if not (yes or ask("Apply?")):
             return False
@@ -87,24 +67,30 @@ def apply(
 
     with closing(Bar(not options.verbose)) as bar:
         bar("reading the cluster", 0, 0)
-        pace = Pace(wait_s or 0, stop, bar, lambda: edited(options, site))
-        who = origin(site.policy.source)
-        run = attempt(lambda: converge(cluster, request, who, pace, confirm), site)
+        run = connection.apply(
+            change,
+            limit=limit,
+            allow=how.allow,
+            wait_s=how.wait or 0,
+            confirm=confirm,
+            stopping=stop,
+            progress=bar,
+        )
     if shown and run.applied:
         from reconciler.report.plan import render_outcomes
 
-        click.echo(render_outcomes(run, shown, screen=_screen()))
+        click.echo(render_outcomes(run, shown, screen=screen()))
     elif shown and run.plan.groups:
         click.echo("Nothing was changed.")
     else:
         click.echo(rendered(run, options))
-    leave(run, strict=wait_s is not None or stop())
+    leave(run, strict=how.wait is not None or stop())
 
 
 def rendered(run: Run, options: Options) -> str:
     from reconciler.report.plan import render
 
-    return render(run, options.format, screen=_screen())
+    return render(run, options.format, screen=screen())
 
 
 def leave(run: Run, *, strict: bool) -> NoReturn:
@@ -113,7 +99,7 @@ def leave(run: Run, *, strict: bool) -> NoReturn:
     sys.exit(codes.get(run.status, 4 if strict else 0))
 
 
-def _screen() -> Screen:
+def screen() -> Screen:
     if not sys.stdout.isatty():
         return PLAIN
     return Screen(not os.environ.get("NO_COLOR"), os.get_terminal_size().columns)

@@ -3,25 +3,24 @@
 import gc
 import sys
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import click
 
-from reconciler.cli.cluster import assemble, open_remote
-from reconciler.cli.flags import Flags, request
+from reconciler.api.connection import failure
+from reconciler.api.site import Site, hosts_in_use
+from reconciler.cli.cluster import connect
+from reconciler.cli.flags import Flags
 from reconciler.cli.hosts import read_inventory
 from reconciler.cli.options import Options
-from reconciler.cli.runs import allowing, attempt, failure, rendered
-from reconciler.cli.site import Site, hosts_in_use, load_site
+from reconciler.cli.runs import rendered
+from reconciler.cli.site import load_site
 from reconciler.cli.terminal import Stop
 from reconciler.model.errors import FailedError, InputError, describe
 from reconciler.model.run import Run
-
-if TYPE_CHECKING:
-    from reconciler.documents.journal import Origin
 
 
 def watch(options: Options, flags: Flags, interval_s: float) -> NoReturn:
@@ -53,10 +52,7 @@ class _Watcher:
         self._options = options
         self._flags = flags
         self._stop = stop
-        self._site = self._load()
-        self._connections = ExitStack()
-        self._remote = self._connections.enter_context(open_remote(options, self._site))
-        self._origin: Origin | None = None
+        self.connection = connect(options, self._load())
         self._previous: Run | None = None
         self._said = ""
         self.broken = ""
@@ -66,42 +62,35 @@ class _Watcher:
         if self._previous:
             self._reload()
         try:
-            run = attempt(self._run, self._site)
+            run = self._run()
         except Exception as error:
             # Before the first result it is a mistake in how we were started.
             if self._options.debug or not self._previous:
                 raise
-            run = failure(describe(error), self._site)
+            run = failure(describe(error), self.connection.site)
         self._previous = run
         self._tell(run)
         return run
 
     def close(self) -> None:
-        self._connections.close()
+        self.connection.close()
 
     def _run(self) -> Run:
-        from reconciler.cli.origin import origin
-        from reconciler.engine.apply import Pace
-        from reconciler.engine.run import converge, preview
-
-        cluster, asked = assemble(self._site, self._remote), request(self._site, self._flags)
+        limit, allow = self._flags.limit, self._flags.allow
         if self._flags.dry_run:
-            return preview(cluster, asked)
-        self._origin = self._origin or origin(self._site.policy.source)
-        pace = Pace(stopping=self._stop)
-        return converge(cluster, asked, self._origin, pace, previous=self._previous)
+            return self.connection.preview(limit=limit, allow=allow)
+        return self.connection.apply(limit=limit, allow=allow, stopping=self._stop)
 
     def _load(self) -> Site:
         site = load_site(self._options)
         # Connection variables are otherwise read at their first use, too late to turn an edit down.
         if not site.inventory.simulated:
             hosts_in_use(site)
-        return allowing(site, self._flags.allow)
+        return site
 
     def _reload(self) -> None:
-        old = self._site
         try:
-            self._site = self._load()
+            site = self._load()
         except (InputError, FailedError, OSError) as error:
             if describe(error) != self.broken:
                 _log(f"The edit is broken, so the last good policy stays:\n{describe(error)}")
@@ -109,22 +98,18 @@ class _Watcher:
             self._heed_holds()
             return
         self.broken = ""
-        if self._site.inventory.digest != old.inventory.digest:
-            self._connections.close()
-            self._remote = self._connections.enter_context(open_remote(self._options, self._site))
-        elif self._site.policy.digest == old.policy.digest:
-            return
-        self._origin = None
-        _log("Picked up an edit.")
+        if self.connection.use(site):
+            _log("Picked up an edit.")
 
     def _heed_holds(self) -> None:
         """A hold that the inventory has gained doesn't wait for the policy to be mended."""
-        fleet = self._site.fleet
+        site = self.connection.site
+        fleet = site.fleet
         with suppress(InputError, FailedError, OSError):
             inventory = read_inventory(self._options)
             nodes = inventory.fleet([name for name in fleet if name in inventory.hosts]).values()
             held = {node.name: replace(fleet[node.name], hold=True) for node in nodes if node.hold}
-            self._site = replace(self._site, fleet={**fleet, **held})
+            self.connection.use(replace(site, fleet={**fleet, **held}))
 
     def _tell(self, run: Run) -> None:
         """Only what is new, so that a quiet cluster has a quiet log."""

@@ -4,9 +4,9 @@ import json
 
 import click
 
+from reconciler.api.origin import actor
 from reconciler.cli.cluster import open_cluster
 from reconciler.cli.options import Options, pass_options, site_options
-from reconciler.cli.origin import actor
 from reconciler.cli.site import load_site
 from reconciler.report.words import printable
 

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
 
 import click
 
-from reconciler.cli.cluster import open_cluster, take_snapshot
+from reconciler.api.origin import actor
+from reconciler.api.site import Site, select
+from reconciler.cli.cluster import connect, take_snapshot
 from reconciler.cli.options import Options, apply_options, pass_options, site_options
-from reconciler.cli.origin import actor
-from reconciler.cli.runs import allowing, apply, attempt, leave, need_consent, rendered
-from reconciler.cli.site import Site, load_site, select
+from reconciler.cli.runs import How, carry_out
+from reconciler.cli.site import load_site
 from reconciler.model.errors import FailedError, InputError, Mistake, did_you_mean
-from reconciler.model.frozen import frozen
 from reconciler.model.names import fold
 from reconciler.model.snapshot import NodeState
 from reconciler.report.nodes import render_nodes
@@ -25,14 +24,6 @@ Examples:
   reconcile node add n03 --group batch
 """
 _nodes = click.argument("nodes", nargs=-1, required=True)
-
-
-@frozen
-class _How:
-    dry_run: bool
-    yes: bool
-    wait: float | None
-    allow: tuple[str, ...]
 
 
 @click.group(epilog=_EXAMPLES)
@@ -73,7 +64,7 @@ def add(options: Options, /, nodes: Sequence[str], group: str | None, **how: Any
     if group and (barred := set(names) - site.policy.groups[group].nodes):
         message = f"the policy doesn't let {fold(barred)} join {group}."
         raise InputError(Mistake("--group", None, message))
-    _carry_out(options, site, _How(**how), names, group, "")
+    _carry_out(options, site, How(**how), names, group, "")
 
 
 @command.command()
@@ -86,7 +77,7 @@ def remove(options: Options, /, nodes: Sequence[str], group: str | None, **how: 
     """Drain nodes and take them out of their groups, until `reconcile node add`."""
     site = load_site(options)
     who = f"removed by {actor()} on {datetime.now(UTC):%Y-%m-%d}"
-    _carry_out(options, site, _How(**how), _names(site, nodes, group), group, who)
+    _carry_out(options, site, How(**how), _names(site, nodes, group), group, who)
 
 
 def _names(site: Site, patterns: Sequence[str], group: str | None) -> list[str]:
@@ -103,18 +94,9 @@ def _works_in(group: str, node: NodeState) -> bool:
 
 
 def _carry_out(
-    options: Options, site: Site, how: _How, names: list[str], group: str | None, remover: str
+    options: Options, site: Site, how: How, names: list[str], group: str | None, remover: str
 ) -> None:
-    site = allowing(site, how.allow)
-    if not how.dry_run:
-        need_consent(how.yes)
-    with open_cluster(options, site) as cluster:
+    with connect(options, site) as connection:
         from reconciler.engine.manual import ByHand
-        from reconciler.engine.run import Request, preview
 
-        asked = Request(ByHand(names, group, remover), allow=how.allow)
-        if not how.dry_run:
-            apply(options, site, cluster, asked, yes=how.yes, wait_s=how.wait)
-        run = attempt(partial(preview, cluster, asked), site)
-    click.echo(rendered(run, options))
-    leave(run, strict=False)
+        carry_out(options, connection, ByHand(names, group, remover), how)

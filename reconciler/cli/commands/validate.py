@@ -2,8 +2,9 @@
 
 import click
 
+from reconciler.api.site import Site
 from reconciler.cli.options import Options, pass_options, site_options
-from reconciler.cli.site import Site, load_site
+from reconciler.cli.site import load_site
 from reconciler.config.policy.lint import lint
 from reconciler.engine.store.host import state_host
 from reconciler.model.errors import InputError

@@ -5,7 +5,6 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 from pathlib import Path
 
 from reconciler.documents.journal import Origin
@@ -20,8 +19,8 @@ def actor() -> str:
     return f"{name}@{socket.gethostname()}"
 
 
-def origin(policy_file: str) -> Origin:
-    return Origin(actor(), _commit(Path(policy_file).parent), tuple(sys.argv[1:]))
+def origin(policy_file: str, arguments: tuple[str, ...]) -> Origin:
+    return Origin(actor(), _commit(Path(policy_file).parent), arguments)
 
 
 def _commit(folder: Path) -> str | None:

@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 
-from reconciler.cli.options import Options
-from reconciler.cli.site import Site, hosts_in_use, inventory_digest, load_site
+from reconciler.api.site import Site, hosts_in_use, inventory_digest
 from reconciler.drivers.variables import digest_variables
 from reconciler.model.errors import FailedError, InputError, describe
 from reconciler.model.policy import Guards
 
 
-def edited(options: Options, site: Site) -> str:
+def edited(site: Site) -> str:
     """Why `site` is out of date, or nothing. Files that don't load may hold a node all the same."""
     try:
-        now = load_site(options)
+        now = site.reload()
         if now.policy.digest != site.policy.digest:
             return "the policy was edited"
         if inventory_digest(now) != inventory_digest(site) and _used(now) != _used(site):

@@ -1,0 +1,1 @@
+"""What programs and the command line both call. `reconciler` exports its public names."""

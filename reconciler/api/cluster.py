@@ -1,0 +1,76 @@
+"""A site's drivers and its store, real or simulated."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reconciler.api.site import Site
+from reconciler.model.policy import Group, Policy
+
+if TYPE_CHECKING:
+    from reconciler.engine.cluster import Cluster
+    from reconciler.remote.commands import Remote
+
+
+def assemble(site: Site, remote: "Remote | None") -> "Cluster":
+    return _simulated(site) if remote is None else _real(site, remote)
+
+
+def _real(site: Site, remote: "Remote") -> "Cluster":
+    from reconciler.drivers import registry
+    from reconciler.drivers.interface import Context
+    from reconciler.engine.cluster import Cluster, GatedRunner, WallClock
+    from reconciler.engine.store.host import HostStore, state_host
+
+    policy, hosts = site.policy, site.inventory.hosts
+    runner = GatedRunner(remote)
+    recorded: dict[str, set[str]] = {}
+    drained: dict[str, set[str]] = {}
+    context = Context(runner, site.fleet, hosts, recorded, drained, lambda: runner.may_write())
+    drivers = registry.drivers(_ever_requeued(policy), context)
+    host = state_host(policy)
+    store = HostStore(remote, hosts, host, policy) if host else None
+    return Cluster(
+        policy,
+        site.fleet,
+        drivers,
+        runner,
+        store,
+        store.clock if store else WallClock(),
+        recorded=recorded,
+        drained=drained,
+        fences=context.fences,
+    )
+
+
+def _ever_requeued(policy: Policy) -> Iterator[Group]:
+    """A driver must be ready for `preempt: requeue` if any schedule gives it to a group."""
+    for name, group in policy.groups.items():
+        scheduled = any(schedule.groups[name].requeue for schedule in policy.schedules)
+        yield replace(group, requeue=group.requeue or scheduled)
+
+
+def _simulated(site: Site) -> "Cluster":
+    from reconciler.drivers.interface import Context
+    from reconciler.engine.cluster import Cluster, GatedRunner
+    from reconciler.engine.store.folder import FolderStore
+    from reconciler.simulation.cluster import SimulatedCluster
+
+    inventory = Path(site.inventory.sources[0]).absolute()
+    folder = inventory.parent / ".simulated" / inventory.name
+    world = SimulatedCluster.open(site.policy, site.fleet, folder)
+    runner = GatedRunner(None)
+    context = Context(runner, site.fleet, site.inventory.hosts)
+    drivers = world.drivers(context)
+    store = FolderStore(folder, on_release=world.save)
+    return Cluster(
+        site.policy,
+        site.fleet,
+        drivers,
+        runner,
+        store,
+        world,
+        simulated=True,
+        fences=context.fences,
+    )

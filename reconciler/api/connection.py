@@ -1,0 +1,151 @@
+"""A site's live cluster. The engine is imported late, since the command line patches first."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from reconciler.api.cluster import assemble
+from reconciler.api.site import Site, allowing
+from reconciler.model.errors import FailedError, RefusedError
+from reconciler.model.fleet import Host
+from reconciler.model.plan import Plan, Refusal
+from reconciler.model.run import Run
+from reconciler.model.snapshot import Problem, Snapshot
+
+if TYPE_CHECKING:
+    from reconciler.api.requests import Change
+    from reconciler.documents.journal import Origin
+    from reconciler.engine.cluster import Cluster
+    from reconciler.remote.commands import Remote
+
+
+def connect(
+    site: Site, *, ssh_config: str | Path | None = None, transport: str | None = None
+) -> "Connection":
+    """Each host is logged in to when it is first needed, and stays so until `close`."""
+
+    def dial(hosts: Mapping[str, Host]) -> "Remote":
+        from reconciler.remote import connections
+
+        config = Path(ssh_config) if ssh_config else None
+        return connections.connect(hosts, ssh_config=config, transport=transport)
+
+    return Connection(site, dial)
+
+
+class Connection:
+    def __init__(
+        self,
+        site: Site,
+        dial: Callable[[Mapping[str, Host]], "Remote"],
+        arguments: Sequence[str] = (),
+    ) -> None:
+        """`arguments` are the command line's, for the journal."""
+        self.site = site
+        self._dial = dial
+        self._arguments = tuple(arguments)
+        self._remote = self._open()
+        self._origin: Origin | None = None
+        self._previous: Run | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._remote:
+            self._remote.close()
+
+    def use(self, site: Site) -> bool:
+        """Go on with the site as it has been reloaded. Gives whether it was edited."""
+        old, self.site = self.site, site
+        if site.inventory.digest != old.inventory.digest:
+            if self._remote:
+                self._remote.close()
+            self._remote = self._open()
+        elif site.policy.digest == old.policy.digest:
+            return False
+        self._origin = None
+        return True
+
+    def cluster(self) -> "Cluster":
+        """The drivers and the store, good for one run."""
+        return assemble(self.site, self._remote)
+
+    def observe(self) -> Snapshot:
+        from reconciler.engine.run import snapshot_of
+
+        return snapshot_of(self.cluster())
+
+    def preview(
+        self,
+        change: "Change" = None,
+        *,
+        limit: str | None = None,
+        allow: Collection[str] = (),
+        at: datetime | None = None,
+    ) -> Run:
+        """A dry run: it takes no lock and writes nothing."""
+        from reconciler.api.requests import request
+        from reconciler.engine.run import preview
+
+        site = allowing(self.site, allow)
+        cluster = assemble(site, self._remote)
+        return attempt(lambda: preview(cluster, request(site, change, limit, allow, at)), site)
+
+    def apply(
+        self,
+        change: "Change" = None,
+        *,
+        limit: str | None = None,
+        allow: Collection[str] = (),
+        wait_s: float = 0,
+        confirm: Callable[[Plan], bool] = lambda plan: True,
+        stopping: Callable[[], bool] = lambda: False,
+        progress: Callable[[str, int, int], None] = lambda doing, done, total: None,
+    ) -> Run:
+        """Observe, plan and apply, all under the lock."""
+        from reconciler.api.edits import edited
+        from reconciler.api.origin import origin
+        from reconciler.api.requests import request
+        from reconciler.engine.apply import Pace
+        from reconciler.engine.run import converge
+
+        site = allowing(self.site, allow)
+        cluster = assemble(site, self._remote)
+        who = self._origin = self._origin or origin(site.policy.source, self._arguments)
+        pace = Pace(wait_s, stopping, progress, partial(edited, site))
+
+        def work() -> Run:
+            asked = request(site, change, limit, allow)
+            return converge(cluster, asked, who, pace, confirm, self._previous)
+
+        self._previous = attempt(work, site)
+        return self._previous
+
+    def _open(self) -> "Remote | None":
+        inventory = self.site.inventory
+        return None if inventory.simulated else self._dial(inventory.hosts)
+
+
+def attempt(work: Callable[[], Run], site: Site) -> Run:
+    """A run that stops before it has a plan is still a result."""
+    try:
+        return work()
+    except FailedError as error:
+        return failure(str(error), site)
+    except RefusedError as error:
+        return Run(replace(_no_plan(site), refusals=(Refusal(error.guard, str(error)),)))
+
+
+def failure(message: str, site: Site) -> Run:
+    return Run(replace(_no_plan(site), problems=(Problem(message),)))
+
+
+def _no_plan(site: Site) -> Plan:
+    return Plan(datetime.now(UTC), {}, simulated=site.inventory.simulated)

@@ -1,0 +1,28 @@
+"""Planning from a snapshot, with no host."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+
+from reconciler.api.site import Site, select
+from reconciler.model.plan import Plan
+from reconciler.model.snapshot import Snapshot
+
+
+def plan(
+    site: Site, snapshot: Snapshot, *, limit: str | None = None, at: datetime | None = None
+) -> Plan:
+    """`limit` is a pattern of the only nodes that may move, and `at` another moment to plan for."""
+    return planner(site, limit, at)(snapshot)
+
+
+def planner(site: Site, limit: str | None, at: datetime | None) -> Callable[[Snapshot], Plan]:
+    """A wrong `limit` is found before any host is read."""
+    only = frozenset(select(site, limit, "--limit")) if limit is not None else None
+
+    def decide(snapshot: Snapshot) -> Plan:
+        from reconciler.planner.plan import plan
+
+        return plan(site.policy, site.fleet, replace(snapshot, time=at or snapshot.time), only)
+
+    return decide

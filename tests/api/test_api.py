@@ -1,0 +1,55 @@
+import subprocess
+import sys
+
+import pytest
+
+import reconciler
+from tests.support.manual import examples
+from tests.support.switches import Switches
+
+
+def python(source, folder):
+    done = subprocess.run(
+        [sys.executable, "-c", source], cwd=folder, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_manuals_program_works_as_written(site):
+    site.run("init", ".")
+    assert " render " in python(examples("api.md", "python")[0], site.folder)
+    assert site.json("history")["runs"][0]["moves"]
+
+
+def test_importing_the_package_loads_none_of_it(tmp_path):
+    source = "import reconciler, sys; print([m for m in sys.modules if 'reconciler.' in m])"
+    assert python(source, tmp_path) == "[]\n"
+
+
+def test_every_public_name_is_there_and_no_other():
+    assert all(getattr(reconciler, name).__name__ == name for name in reconciler.__all__)
+    assert not hasattr(reconciler, "allowing")
+
+
+def test_a_program_changes_real_hosts_unpatched_and_its_arguments_stay_out_of_the_journal(tmp_path):
+    site = Switches(tmp_path).site(on="n1,n2")
+    source = f"""if True:
+        import reconciler, sys
+        sys.argv += ["--token", "hunter2"]
+        site = reconciler.load_site("{site.env["RECONCILE_INVENTORY"]}", "policy.yaml")
+        with reconciler.connect(site) as cluster:
+            declined = cluster.apply(confirm=lambda plan: False)
+            print(declined.applied, cluster.apply().status, cluster.preview().plan.moves)
+        import socket
+        print(socket.socket.__module__)
+    """
+    assert python(source, site.folder) == "False converged ()\nsocket\n"
+    assert site.json("history")["runs"][0]["arguments"] == []
+
+
+def test_bad_input_names_its_file_and_line(site):
+    hosts, policy = site.inventory("n1"), site.policy("version: 1\nnodez: all\n")
+    with pytest.raises(reconciler.InputError) as raised:
+        reconciler.load_site(hosts, policy)
+    assert (str(policy), 2) in [(each.source, each.line) for each in raised.value.mistakes]
