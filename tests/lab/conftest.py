@@ -7,8 +7,12 @@ from tests.support.site import Site
 
 
 def pytest_configure(config):
-    for module in sorted(Path(__file__).with_name("servers").glob("*.py")):
-        config.pluginmanager.import_plugin(f"tests.lab.servers.{module.stem}")
+    files = sorted(Path(__file__).with_name("servers").glob("*.py"))
+    modules = [f"tests.lab.servers.{file.stem}" for file in files]
+    # Before any is imported, since some import others.
+    pytest.register_assert_rewrite(*modules)
+    for module in modules:
+        config.pluginmanager.import_plugin(module)
 
 
 @pytest.fixture

@@ -24,8 +24,7 @@ import pytest
 from tests.lab.base import CACHE, scratch, sh, until
 
 # It is a plugin too, which pytest would otherwise find already imported.
-pytest.register_assert_rewrite("tests.lab.servers.slurm")
-from tests.lab.servers.slurm import STATE, Slurm  # noqa: E402
+from tests.lab.servers.slurm import STATE, Slurm
 
 VERSIONS = ("24.11", "26.05")
 FILES = Path(__file__).with_suffix(".d")

@@ -39,13 +39,15 @@ def _pod(name, value, *, cpu="1", limits=None, owner="ReplicaSet", metadata=None
 
 
 class Kubernetes:
+    CONTROLLERS = "disruption,job,replicaset"
+
     def __init__(self, ssh):
         self.folder = scratch("kubernetes")
         self._used = set()
         self._start_api()
         client = {"kubeconfig": self.admin, "leader_elect": "false", "secure_port": 0}
         self._daemon("kube-scheduler", **client)
-        self._daemon("kube-controller-manager", controllers="disruption,job,replicaset", **client)
+        self._daemon("kube-controller-manager", controllers=self.CONTROLLERS, **client)
         blocks = re.findall(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)
         self.kubectl("create", "-f", "-", input=next(b for b in blocks if "ClusterRole" in b))
         self.env = {"PATH": f"{BIN}:/usr/bin:/bin", "KUBECONFIG": str(self.account("reconcile"))}
