@@ -186,14 +186,14 @@ def waits(cell):
 
 def deadlines(cell):
     ours, fixed = cell.missed(cell.replays["deadline", True][0]), cell.missed(cell.fixed)
-    hopeless = sum(each.runtime_s > cell.slas[each.job.group] for each in cell.arrivals)
+    always_late = sum(each.runtime_s > cell.slas[each.job.group] for each in cell.arrivals)
     return {
         "Shortest sla": lasting(cell.slas["a"]),
         "deadline": f"{ours:,}",
         "Fixed": f"{fixed:,}",
         "Half of fixed": verdict(ours <= fixed / 2),
         "Merged": f"{cell.missed(cell.merged):,}",
-        "Always late": f"{hopeless:,}",
+        "Always late": f"{always_late:,}",
     }
 
 

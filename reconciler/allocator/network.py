@@ -84,7 +84,7 @@ def _numbers(content: str, line: int) -> list[float]:
     """As in Chaco, a word that isn't a number ends the line."""
     leading = _LEADING_NUMBERS.match(content)
     words = leading[0] if leading else ""
-    # But `2,5` or `1O2` is a slip, not a remark, and so is a line of words alone.
+    # But `2,5` or `1O2` is a typo, not a remark, and so is a line of words alone.
     rest = content[len(words) :].lstrip()
     if rest[:1].isdigit() or (rest and not words):
         word = ascii(rest.split()[0][:40])

@@ -40,7 +40,7 @@ class Node:
     block: str | None = None
     hold: bool = False
     retire: bool = False
-    pinned: str = ""
+    may_be_held: str = ""
     """Why it may be on hold for all that we know. It counts as usual, but its moves wait."""
     sealed: bool = False
     """Some of its variables are in a vault that this run can't open."""

@@ -42,7 +42,7 @@ class _Binder:
             if key not in self._workers:
                 self._workers[key] = Worker(reference, AlgorithmGuest)
             worker = self._workers[key]
-            return partial(_decide, worker, worker.settle(reference))
+            return partial(_decide, worker, worker.options(reference))
         except InputError as error:
             self.mistakes += error.mistakes
             return None

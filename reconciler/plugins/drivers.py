@@ -42,7 +42,7 @@ def _load(groups: Iterable[Group]) -> list[_Instance]:
             code = plugin.name, plugin.path
             try:
                 instance = instances.get(code) or _Instance(Worker(plugin, DriverGuest))
-                instance.options[group.name] = instance.worker.settle(plugin)
+                instance.options[group.name] = instance.worker.options(plugin)
             except InputError as error:
                 mistakes += error.mistakes
             else:

@@ -47,7 +47,7 @@ class Worker:
             raise InputError(Mistake(reference.source, reference.line, str(error))) from error
         check_schema(reference, self.description.schema)
 
-    def settle(self, reference: PluginRef) -> dict[str, object]:
+    def options(self, reference: PluginRef) -> dict[str, object]:
         """The reference's options with their defaults, or InputError. Passwords are noted."""
         options = checked(reference, self.description.schema)
         self.note_passwords(options, self.description.schema)

@@ -66,7 +66,7 @@ def _group(world: World, name: str) -> str:
 
 
 def _join(world: World, node: str, group: str) -> None:
-    world.settle(node, _group(world, group))
+    world.enrol(node, _group(world, group))
 
 
 def _home(world: World, node: str) -> tuple[Seat, str]:

@@ -57,7 +57,7 @@ def _widths(
 def seated(policy: Policy, fleet: Fleet, split: Mapping[str, str], start: float) -> World:
     world = World(policy, fleet, start)
     for node, group in split.items():
-        world.settle(node, group)
+        world.enrol(node, group)
     return world
 
 

@@ -70,7 +70,7 @@ class World:
             seats[system] = seat
         return seats[system]
 
-    def settle(self, node: str, group: str) -> Seat:
+    def enrol(self, node: str, group: str) -> Seat:
         """Make a spare node a member from the start, lent by every other scheduler."""
         seat = self.seat(node, group)
         for other in self.seats[node].values():

@@ -68,7 +68,11 @@ def test_what_the_cluster_shows_to_be_stuck_is_not_said_twice():
     ("bar", "fields", "status"),
     [
         ("power saving", {}, "stuck"),
-        (None, {"fleet": fleet_of(nodes(1, "a"), a1={"pinned": "a vault is locked"})}, "stuck"),
+        (
+            None,
+            {"fleet": fleet_of(nodes(1, "a"), a1={"may_be_held": "a vault is locked"})},
+            "stuck",
+        ),
         (BACKOFF, {}, "waiting"),
         (None, {"only": ()}, "waiting"),
         (None, {"guards": Guards(per_hour=0, max_change=None)}, "waiting"),

@@ -30,7 +30,7 @@ def random_world(seed, pools, **preempt):
         policy.groups[name] = service(name, fleet, min=dice.choice((0, 0, 1)), **preempt)
     world = World(policy, fleet, NOW.timestamp())
     for node in states:
-        world.settle(node.name, node.group)
+        world.enrol(node.name, node.group)
     dues = [dice.choice((-9000, -600, 30_000, 200_000)) for _ in range(dice.randint(2, 8))]
     for number, due in enumerate(sorted(dues)):
         group, user, width = dice.choice(letters), dice.choice("xyz"), dice.choice((1, 1, 2, 3, 4))

@@ -5,7 +5,7 @@ from typing import Any
 
 from reconciler.config.inventory.lint import buried, misspellings
 from reconciler.config.inventory.schema import NODE_FIELDS, read
-from reconciler.config.inventory.scopes import HostVars, Scopes, is_settled
+from reconciler.config.inventory.scopes import HostVars, Scopes, is_literal
 from reconciler.config.inventory.values import ENOUGH_MISTAKES, Variable
 from reconciler.model.errors import InputError, Mistake
 from reconciler.model.fleet import Fleet, Node
@@ -62,7 +62,7 @@ class _Builder:
             spelling = name, variable.text or repr(variable.parsed)
             if (value := self._parsed.get(spelling)) is None:
                 value = self._read(host, name, variable)
-                if is_settled(variable.spelling):
+                if is_literal(variable.spelling):
                     self._parsed[spelling] = value
                 else:
                     self._last_kind = None  # a template gives each host its own value

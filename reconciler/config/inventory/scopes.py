@@ -18,12 +18,12 @@ def is_template(value: object) -> bool:
     return type(value) is str and ("{{" in value or "{%" in value)
 
 
-def is_settled(value: object) -> bool:
+def is_literal(value: object) -> bool:
     """Whether a value needs neither rendering nor decrypting."""
     if isinstance(value, dict):
-        return all(map(is_settled, value.values()))
+        return all(map(is_literal, value.values()))
     if isinstance(value, list):
-        return all(map(is_settled, value))
+        return all(map(is_literal, value))
     return not (is_template(value) or isinstance(value, Vaulted))
 
 
@@ -60,7 +60,7 @@ class Scopes:
     def setting(self, host: str, name: str, variable: Variable) -> Any:
         """A variable that we read ourselves, resolved, with its numbers as they were typed."""
         spelling = variable.spelling
-        return spelling if is_settled(spelling) else self.resolve(host, name, variable)
+        return spelling if is_literal(spelling) else self.resolve(host, name, variable)
 
     def resolve(self, host: str, name: str, variable: Variable) -> Any:
         key = host, name
@@ -70,7 +70,7 @@ class Scopes:
                 raise variable.error(f"{name} can't be resolved: it goes in a circle ({chain}).")
             self._resolving.append(key)
             try:
-                self._resolved[key] = self._settle(variable.value, host, variable)
+                self._resolved[key] = self._render(variable.value, host, variable)
             except (ValueError, RecursionError) as error:
                 raise variable.error(f"{name} can't be resolved: {error}") from None
             finally:
@@ -104,11 +104,11 @@ class Scopes:
     def _hostvars(self) -> dict[str, "HostVars"]:
         return {host: HostVars(self, host) for host in self.tree.hosts}
 
-    def _settle(self, value: Any, host: str, variable: Variable) -> Any:
+    def _render(self, value: Any, host: str, variable: Variable) -> Any:
         if isinstance(value, dict):
-            return {key: self._settle(item, host, variable) for key, item in value.items()}
+            return {key: self._render(item, host, variable) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._settle(item, host, variable) for item in value]
+            return [self._render(item, host, variable) for item in value]
         if isinstance(value, Vaulted):
             return self._decrypt(value, variable.source)
         if not is_template(value):

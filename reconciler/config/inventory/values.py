@@ -71,7 +71,7 @@ def variables_in(mapping: dict[Any, Any], source: str) -> Variables:
 
 
 def quoted(name: object) -> str:
-    """For an error. A slip may have run a value, such as a password, into the name."""
+    """For an error. A typo may have run a value, such as a password, into the name."""
     text = str(name)
     kept = _NAME.match(text)
     shown = kept[0] if kept else ""

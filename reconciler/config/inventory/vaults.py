@@ -27,7 +27,7 @@ def with_shut_vaults(scopes: Scopes, fleet: Fleet) -> dict[str, Node]:
             f"{why} can't be decrypted, and may put it on hold. "
             f"Give the vault's password, or set {SKIP_VAULT}=true"
         )
-        nodes[host] = replace(fleet[host], sealed=True, pinned=why)
+        nodes[host] = replace(fleet[host], sealed=True, may_be_held=why)
     return nodes
 
 

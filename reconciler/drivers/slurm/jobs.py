@@ -87,7 +87,7 @@ class Queue:
         return _Entry(row, request, count, min(count, room), _THROTTLED)
 
     def _wants_nodes(self, row: Row, request: Request, *, throttled: bool) -> bool:
-        if request.hopeless or row.priority == "0":
+        if request.cant_start or row.priority == "0":
             return False
         if request.reason == "BeginTime":
             soon = self._cluster.time + BEGINS_SOON_S

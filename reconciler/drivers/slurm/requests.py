@@ -50,7 +50,7 @@ class Request:
     requeueable: bool = False
     tres: Mapping[str, float] | None = None
     """What a pending job would count for against limits."""
-    hopeless: bool = False
+    cant_start: bool = False
     """No node that we could bring would let it start."""
 
 
@@ -86,12 +86,12 @@ class Requests:
             shape = spread(needs, members, self._kinds((), excluded))
         each = needs.of_node(shape)
         fitting = [name for name in partitions if self._admits(name, shape.nodes)]
-        pinned = len(required) >= shape.nodes
+        names_all = len(required) >= shape.nodes
         named = self.in_fleet(fields["ReqNodes"])
         if fields["Contiguous"] == "1" and not named:
             named = self._first_run(partitions, needs, shape.nodes, excluded)
-        only_on, not_on = (named if pinned else ()), self.in_fleet(excluded)
-        if not (managed or running or pinned):
+        only_on, not_on = (named if names_all else ()), self.in_fleet(excluded)
+        if not (managed or running or names_all):
             only_on, not_on = self._confined(partitions, not_on)
         exclusive = self._takes_whole_nodes(fields)
         homes = fitting or partitions
@@ -118,14 +118,14 @@ class Requests:
             exclusive=exclusive,
             only_on=only_on,
             not_on=not_on,
-            including=() if pinned else self._including(named, partitions, shape.larger),
+            including=() if names_all else self._including(named, partitions, shape.larger),
             # No move edits another partition, so none takes nodes from its jobs.
             requeueable=running and bool(managed) and _may_requeue(fields),
             tres=None if running else _tres(fields, shape.nodes, each, members, exclusive),
-            hopeless=(
+            cant_start=(
                 fields["Reservation"] != "(null)"
                 or not fitting
-                or (pinned and not named)
+                or (names_all and not named)
                 or len(not_on) == len(self._names)
             ),
         )

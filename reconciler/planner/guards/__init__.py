@@ -77,4 +77,4 @@ def limit_rate(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:
 
 def defer_locked(plan: Plan, fleet: Fleet) -> Plan:
     """A vault that can't be opened may put the node on hold."""
-    return stuck_since(plan, defer(plan, lambda move: fleet[move.node].pinned))
+    return stuck_since(plan, defer(plan, lambda move: fleet[move.node].may_be_held))

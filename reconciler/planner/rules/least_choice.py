@@ -22,7 +22,7 @@ def _earmarks(state: State) -> tuple[list[int], list[NodeSet]]:
     """The sizes of the sets that jobs can use, rising, and the idle nodes of the first so many."""
     shapes, allowed = state.shapes, state.candidates.allowed
     usable = {at: shapes.fitting[at] & allowed[job.group] for at, job in shapes.examples.items()}
-    if not (state.ranking.gentle and state.nodes.empty) or len(set(usable.values())) < 2:
+    if not (state.ranking.least_disruption and state.nodes.empty) or len(set(usable.values())) < 2:
         return [], []
     slots = dict.fromkeys(usable, 0)
     for shape, count in zip(shapes.by_rank, state.capacity.asked, strict=True):

@@ -16,4 +16,8 @@ class ScarceHardware(Rule):
             and shape not in state.record.unschedulable
             and size(fitting[shape]) <= (total - 1 if job.gpus or needs_device(job) else total / 2)
         )
-        return {"kept for jobs that need such hardware": scarce} if state.ranking.gentle else {}
+        return (
+            {"kept for jobs that need such hardware": scarce}
+            if state.ranking.least_disruption
+            else {}
+        )

@@ -64,7 +64,7 @@ class State:
         if follows_demand(policy) and jobs.pending:
             jobs.line_up(urgency)
             jobs.guess_tenants(nodes.counted)
-        outside = {n for n in fleet if fleet[n].pinned or (only is not None and n not in only)}
+        outside = {n for n in fleet if fleet[n].may_be_held or (only is not None and n not in only)}
         ranking = Ranking(nodes.counted, policy.placement, snapshot.cursor, jobs, outside)
         nodes = replace(nodes, counted=ranking.for_demand(urgency.dues)[::-1])
         seats, assignment = Seats.of(policy.licenses, snapshot, nodes, jobs), Assignment.of(nodes)

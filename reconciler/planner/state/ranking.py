@@ -29,8 +29,7 @@ class Ranking:
     """Nodes whose moves would be deferred. Others that are just as good go first."""
 
     @property
-    def gentle(self) -> bool:
-        """Whether this is `least_disruption`."""
+    def least_disruption(self) -> bool:
         return self.placement.algorithm not in FITS
 
     @cached_property
@@ -48,7 +47,7 @@ class Ranking:
 
     @cached_property
     def _scarcity(self) -> dict[str, Scarcity]:
-        return _scarcities(self.nodes) if self.gentle else {}
+        return _scarcities(self.nodes) if self.least_disruption else {}
 
     def for_demand(self, dues: Callable[[Sequence[Job]], list[float]]) -> list[NodeState]:
         """Idle nodes, those that will be missed least first. Then busy ones, latest due first."""
@@ -56,7 +55,7 @@ class Ranking:
         busy: list[NodeState] = []
         for node in self._by_fit:
             (busy if is_busy(node) else idle).append(node)
-        if self.gentle:
+        if self.least_disruption:
             idle = self._by_surplus(idle)
         if self.jobs.queue:
             busy = self._by_slack(busy, dues(self.jobs.running))
@@ -86,7 +85,7 @@ class Ranking:
     def _by_slack(self, busy: list[NodeState], dues: list[float]) -> list[NodeState]:
         """A node is as urgent as its most urgent job, and free when its longest has ended."""
         jobs = self.jobs
-        ends = map(jobs.ends_in, jobs.running) if self.gentle else repeat(0.0)
+        ends = map(jobs.ends_in, jobs.running) if self.least_disruption else repeat(0.0)
         slack = {
             id(job): (-due, end) for job, due, end in zip(jobs.running, dues, ends, strict=False)
         }
@@ -102,7 +101,7 @@ class Ranking:
 
     def for_leaving(self, node: NodeState) -> tuple[bool, float, Scarcity, float, int]:
         """Among nodes that are equally idle or busy, the lowest leaves its group first."""
-        wait = self.jobs.free_in(node.name) if self.gentle and is_busy(node) else 0
+        wait = self.jobs.free_in(node.name) if self.least_disruption and is_busy(node) else 0
         scarcity = self._scarcity.get(node.name, _COMMON)
         return node.name in self.outside, _booked(node), scarcity, wait, self.turn[node.name]
 

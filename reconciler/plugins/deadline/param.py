@@ -84,7 +84,7 @@ def _rule(name: str, entries: dict[str, _Entry], complain: _Complain) -> Schema:
         return next((entries[key] for key in keys if key in entries), _Entry("", 0))
 
     kind, default = first("type").text.lower(), first("default", "defaultvalue")
-    # Deadline has many kinds of text, but a slip in one of these would silently lose its check.
+    # Deadline has many kinds of text, but a typo in one of these would silently lose its check.
     hint = "" if kind in _CHECKED else did_you_mean(kind, _CHECKED)
     if hint or not re.fullmatch("[a-z0-9]*", kind):
         complain(first("type").line, f'{name}: unknown type "{kind}".{hint}')
