@@ -1,10 +1,15 @@
 """Keys that a JSON object has twice. A decoder keeps the last value, and says nothing."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import compress
 
 from reconciler.documents.faults import Fault, Place
+
+_FLAT_RECORD = re.compile(rb'(?:"[a-z_]+":(?:"[^"\\]*"|\[(?:"[^"\\]*",?)*\]|[a-z.+-]*),?)+\},')
+_KEY = re.compile(rb'"[a-z_]+":')
 
 
 class _RepeatError(Exception):
@@ -12,11 +17,30 @@ class _RepeatError(Exception):
 
 
 def repeated_keys(data: bytes) -> Iterator[Fault]:
-    # The first pass keeps nothing, so a large snapshot with no repeat costs little memory.
+    """`data` is valid JSON."""
     try:
-        json.loads(data, object_pairs_hook=_refuse_repeats)
+        json.loads(_without_sound_records(data), object_pairs_hook=_refuse_repeats)
     except _RepeatError:
         yield from _repeats_within(json.loads(data, object_pairs_hook=tuple), ())
+
+
+def _without_sound_records(data: bytes) -> bytes:
+    """The document, less the flat objects in its lists that plainly repeat no key.
+
+    The hook would add a quarter to the time of a large plan. Without their digits and spaces,
+    100,000 jobs are a few thousand different texts, and each of those is looked at once.
+    """
+    texts = data.translate(None, b"0123456789 \t\r\n").split(b"{")
+    different = set(texts)
+    if 4 * len(different) > len(texts):
+        return data
+    unsure = {text for text in different if not _is_sound(text)}
+    return b"{".join(compress(data.split(b"{"), map(unsure.__contains__, texts)))
+
+
+def _is_sound(text: bytes) -> bool:
+    keys = _KEY.findall(text)
+    return len(set(keys)) == len(keys) and bool(_FLAT_RECORD.fullmatch(text))
 
 
 def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:

@@ -132,3 +132,18 @@ def test_a_repeated_key_is_found_in_a_snapshot_of_any_size(keys, key):
 def test_a_key_repeated_in_a_nested_record_is_found():
     node = '{"name": "n1", "state": "idle", "barred": [{"group": "a", "reason": "", "group": "b"}]}'
     assert mistake(snapshot, node) == "2: nodes[0].barred[0].group: this key is repeated."
+
+
+@pytest.mark.parametrize(
+    ("keys", "key"),
+    [
+        ('"count": 1, "count": 2', "count"),
+        ('"count": 40, "c\\u006funt" : 0', "count"),
+        ('"user": "x{", "user": "},{"', "user"),
+        ('"user": "u", "resources": [{"name": "a", "count": 1}], "user": "u"', "user"),
+    ],
+)
+def test_a_repeated_key_is_found_among_many_records_that_look_alike(keys, key):
+    record = '{"id": "%d", "group": "a", "state": "pending", %s}'
+    jobs = [record % (n, keys if n == 20 else '"count": 1') for n in range(60)]
+    assert mistake(snapshot, "", ", ".join(jobs)) == f"3: jobs[20].{key}: this key is repeated."
