@@ -1,8 +1,13 @@
 """Picking a node for a group: the best that passes every filter, or why there is none."""
 
 from reconciler.planner.rules import RULES
+from reconciler.planner.rules.rule import Rule
 from reconciler.planner.state import State
 from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, Rejections, has, just, union
+
+# These are asked about every node that is tried, so the rules with no answer are left out.
+_OBJECTING = [rule for rule in RULES if type(rule).objects is not Rule.objects]
+_PREFERRING = [rule for rule in RULES if type(rule).prefers is not Rule.prefers]
 
 
 def select(
@@ -10,8 +15,8 @@ def select(
 ) -> int | Rejections:
     """`filters` are the caller's own. The bans, the limits and the rules always apply."""
     turned_down = state.record.turned_down[group]
-    nodes &= state.candidates.allowed[group] & ~union(filters.values())
-    nodes &= ~union(turned_down.values())
+    nodes &= state.candidates.allowed[group]
+    nodes ^= nodes & union((*filters.values(), *turned_down.values()))
     while nodes:
         node = state.nodes.best_for(group, nodes & preferred or nodes)
         if not (refusal := why_not(state, node, group)):
@@ -34,7 +39,7 @@ def why_not(state: State, node: int, destination: str | None) -> tuple[str, Node
 
 
 def objection(state: State, node: int, destination: str | None) -> str | None:
-    for rule in RULES:
+    for rule in _OBJECTING:
         if reason := rule.objects(state, node, destination):
             return reason
     return None
@@ -42,7 +47,7 @@ def objection(state: State, node: int, destination: str | None) -> str | None:
 
 def preference(state: State, group: str, fitting: NodeSet) -> NodeSet:
     nodes = ANY
-    for rule in RULES:
+    for rule in _PREFERRING:
         if (some := rule.prefers(state, group, fitting)) != ANY:
             nodes &= some
     return nodes

@@ -48,8 +48,8 @@ def _never(state: State, shape: int, group: str) -> str:
         has_enough or (job.nodes == 1 and fitting != barred)
     ):
         return ""
-    may_join, aside = state.policy.groups[group].nodes, range(size(nodes.all), len(nodes.states))
-    away = set_of(n for n in aside if nodes.states[n].name in may_join) & ~listings(state).retiring
+    may_join, aside = state.policy.groups[group].nodes, nodes.aside & ~listings(state).retiring
+    away = set_of(n for n in each(aside) if nodes.states[n].name in may_join)
     if any(nodes.states[n].state == "unknown" and not nodes.states[n].cpus for n in each(away)):
         return cant_hold(state, job, group, None)
     usable = union(way[0][0] for way in state.hardware.layouts(job)) & (

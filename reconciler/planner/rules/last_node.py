@@ -23,9 +23,10 @@ def dependant(state: State, nodes: NodeSet, group: str | None) -> Job | None:
     return next((job for fits, job in needs.items() if fits & nodes and not fits & others), None)
 
 
-def last_nodes(state: State, group: str, reluctance: Reluctance) -> NodeSet:
+def last_nodes(state: State, group: str | None, reluctance: Reluctance) -> NodeSet:
     """Members that leave every job a node if they stay: those that would leave last anyway."""
-    members, chosen = state.assignment.members[group] & state.nodes.eligible[group], NONE
+    members = state.assignment.members[group] & state.nodes.eligible[group] if group else NONE
+    chosen = NONE
     wanted = {nodes & members for nodes in _needs(state).get(group, ())} - {NONE}
     for nodes in sorted(wanted, key=lambda nodes: (size(nodes), nodes)):
         if not nodes & (chosen | state.nodes.absent):

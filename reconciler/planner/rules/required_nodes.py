@@ -138,7 +138,7 @@ class Listings:
 
     def _listed(self, partition: str) -> NodeSet:
         nodes, members = self.state.nodes, self.state.assignment.members
-        still = ~nodes.all & ~self.retiring | members[None] & nodes.origin[None]
+        still = nodes.aside ^ self.retiring | members[None] & nodes.origin[None]
         hosted = union(map(members.__getitem__, self._hosts[partition]))
         return self._start[partition] & (still | hosted)
 

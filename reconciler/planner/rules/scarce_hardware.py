@@ -8,6 +8,8 @@ from reconciler.planner.state.nodeset import Rejections, size, union
 
 class ScarceHardware(Rule):
     def withholds(self, state: State) -> Rejections:
+        if not state.ranking.least_disruption:
+            return {}
         total, fitting = size(state.nodes.all), state.shapes.fitting
         scarce = union(
             fitting[shape]
@@ -16,8 +18,4 @@ class ScarceHardware(Rule):
             and shape not in state.record.unschedulable
             and size(fitting[shape]) <= (total - 1 if job.gpus or needs_device(job) else total / 2)
         )
-        return (
-            {"kept for jobs that need such hardware": scarce}
-            if state.ranking.least_disruption
-            else {}
-        )
+        return {"kept for jobs that need such hardware": scarce}

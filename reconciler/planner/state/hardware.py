@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import accumulate
 from math import inf
 from operator import attrgetter, or_
@@ -22,10 +22,6 @@ Layout = tuple[Term, ...]
 """One way to run a task. The first term is for all of its nodes."""
 _KIND = attrgetter("cpus", "memory_mib", "gpus", "gpu_types", "features", "resources")
 _ASKS = attrgetter("gpus", "gpu_type", "features", "only_on", "regions", "resources", "not_on")
-_TRAITS = attrgetter(
-    "group", "nodes", "gpus", "gpu_type", "features", "only_on", "regions", "licenses", "also_in",
-    "resources", "not_on", "including", "unschedulable",
-)  # fmt: skip
 _NAME = r"[^][()&|*]+"
 _FEATURE = re.compile(rf"\[(?P<same>{_NAME}(\|{_NAME})*)\]|{_NAME}(\|{_NAME})*(\*(?P<on>\d+))?")
 
@@ -91,13 +87,16 @@ class Hardware:
 
     def shapes(self, jobs: Jobs) -> JobShapes:
         pending, (cpus, memory, _) = jobs.pending, self._ladders
-        keys = zip(
-            map(_TRAITS, pending),
-            map(partial(bisect_left, cpus.sizes), map(attrgetter("cpus"), pending)),
-            map(partial(bisect_left, memory.sizes), map(attrgetter("memory_mib"), pending)),
-            strict=True,
-        )
         firsts: dict[object, int] = {}
+        # Spelt out, since attrgetter takes half as long again over a large queue.
+        keys = (
+            (
+                j.group, j.nodes, j.gpus, j.gpu_type, j.features, j.only_on, j.regions, j.licenses,
+                j.also_in, j.resources, j.not_on, j.including, j.unschedulable,
+                bisect_left(cpus.sizes, j.cpus), bisect_left(memory.sizes, j.memory_mib),
+            )
+            for j in pending
+        )  # fmt: skip
         shapes = list(map(firsts.setdefault, keys, range(len(pending))))
         examples = {shape: pending[shape] for shape in firsts.values()}
         fitting = {shape: self.fitting(job) for shape, job in examples.items()}

@@ -68,7 +68,7 @@ class Jobs:
 
     def free_in(self, name: str) -> float:
         """In how many seconds a node's work should have ended. Infinite when nobody says."""
-        return max((self.ends_in(job) for job, _ in self.tenants.get(name, ())), default=inf)
+        return max([self.ends_in(job) for job, _ in self.tenants.get(name, ())] or [inf])
 
     def ends_in(self, job: Job) -> float:
         ran = (self.now - job.started).total_seconds() if job.started else 0

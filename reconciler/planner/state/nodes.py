@@ -42,6 +42,11 @@ class Nodes:
         return {node.name: number for number, node in enumerate(self.states)}
 
     @cached_property
+    def aside(self) -> NodeSet:
+        """Those that aren't counted."""
+        return self.all ^ (1 << len(self.states)) - 1
+
+    @cached_property
     def all(self) -> NodeSet:
         """All that are counted. The sets below are parts of it."""
         return NodeSet((1 << len(self.counted)) - 1)

@@ -3,8 +3,8 @@
 Nodes are numbered from the least wanted up, which makes a set's best node its highest bit.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -77,14 +77,12 @@ def gather(pairs: Iterable[tuple[K, NodeSet]]) -> dict[K, NodeSet]:
 
 
 def by_key(keys: Iterable[K]) -> dict[K, NodeSet]:
-    """The nodes that have each key, with keys in the nodes' order. Runs of one key are quick."""
-    sets: dict[K, NodeSet] = {}
-    start = 0
-    for key, run in groupby(keys):
-        length = len(list(run))
-        sets[key] = sets.get(key, NONE) | (1 << length) - 1 << start
-        start += length
-    return sets
+    """The nodes that have each key, with keys in the nodes' order."""
+    keys = list(keys)
+    bits: dict[K, bytearray] = defaultdict(lambda: bytearray(len(keys) // 8 + 1))
+    for node, key in enumerate(keys):
+        bits[key][node >> 3] |= 1 << (node & 7)
+    return {key: NodeSet(int.from_bytes(some, "little")) for key, some in bits.items()}
 
 
 def subdivide(whole: NodeSet, cuts: Iterable[NodeSet]) -> list[NodeSet]:

@@ -1,8 +1,8 @@
 """Which nodes leave first, and where each of those that leave goes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 from reconciler.planner.rules.last_node import last_nodes
 from reconciler.planner.rules.required_nodes import Reluctance, listings
@@ -16,6 +16,7 @@ from reconciler.planner.state.nodeset import (
     just,
     set_of,
     size,
+    subdivide,
     union,
 )
 
@@ -36,18 +37,13 @@ class Movers:
 
     @cached_property
     def _reluctance(self) -> Reluctance:
-        nodes, ranked = self.state.nodes.counted, self.state.ranking.for_leaving
-        return cache(lambda node: (self.tier(node), not nodes[node].also_in, *ranked(nodes[node])))
+        nodes, ranked = enumerate(self.state.nodes.counted), self.state.ranking.for_leaving
+        return [(self.tier(n), not node.also_in, ranked(node)) for n, node in nodes].__getitem__
 
     @cached_property
     def _required(self) -> dict[str | None, NodeSet]:
         misplaced, reluctance = self.misplaced, self._reluctance
         return listings(self.state).choose(lambda n: (not has(misplaced, n), reluctance(n)))
-
-    @cached_property
-    def _needed(self) -> Callable[[str | None], NodeSet]:
-        state, required = self.state, self._required[None]
-        return cache(lambda g: required | (last_nodes(state, g, self._reluctance) if g else NONE))
 
     @cached_property
     def hindered(self) -> dict[str | None, NodeSet]:
@@ -64,14 +60,16 @@ class Movers:
             for group in needy
             for n in range(1, max(1, len(preferred[group])) + 1)
         ]
-        telling = [some for some in suits if nodes & some and nodes & ~some]
-
-        def key(node: int) -> tuple[object, ...]:
-            needed = has(self._needed(self.state.assignment.place[node]), node)
-            appeal = sum(has(some, node) for some in telling) if telling else 0
-            return self.tier(node), needed, -appeal, self._reluctance(node)
-
-        return sorted(each(nodes), key=key)
+        telling = [some for some in suits if nodes & some not in (NONE, nodes)]
+        keys: dict[int, tuple[object, ...]] = {}
+        for group, members in self.state.assignment.members.items():
+            if not nodes & members:
+                continue
+            needed = self._required[None] | last_nodes(self.state, group, self._reluctance)
+            for alike in subdivide(nodes & members, [needed, *telling]):
+                rank = bool(alike & needed), -sum(bool(alike & some) for some in telling)
+                keys |= {n: (self.tier(n), rank, self._reluctance(n)) for n in each(alike)}
+        return sorted(keys, key=keys.__getitem__)
 
     def deal(
         self, nodes: Sequence[int], wanted: Mapping[str, int], allowed: Mapping[str, NodeSet]
