@@ -1,4 +1,4 @@
-"""Mistakes that Ansible takes in silence, and that would lose a variable such as `reconcile_hold`."""
+"""Mistakes that Ansible takes in silence, and that lose a variable such as `reconcile_hold`."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
