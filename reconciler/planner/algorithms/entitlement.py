@@ -16,7 +16,6 @@ from reconciler.planner.state.nodeset import size
 from reconciler.planner.state.urgency import Urgency
 
 SCORE_ROUNDING = 1e-6
-_CHUNK = 512
 Scores = defaultdict[str, float]
 Cost = Callable[[Job], float]
 _Turn = tuple[float, float, float, str, Iterator[float]]
@@ -50,7 +49,12 @@ def entitlements(
     scores: Scores = defaultdict(float)
     left, dues = other_nodes * node, state.urgency.dues(running)
     begun = sorted(zip(dues, range(len(running)), costs, running, strict=True))
-    for _, _, price, job in merge(begun, _queued(state, cost, len(running))):
+    # Lazily, since only the head of a long queue is ever covered.
+    queued = (
+        (state.urgency.due(job), len(running) + rank, cost(job) * asked[rank], job)
+        for rank, job in enumerate(queue)
+    )
+    for _, _, price, job in merge(begun, queued):
         if left <= 0:
             break
         if job.group in other_groups:
@@ -81,14 +85,6 @@ def _steps(jobs: Sequence[Job], urgency: Urgency, cost: Cost, node: float) -> Sc
         if job.nodes > 1:
             steps[user] = max(node, cost(job) * job.nodes)
     return steps
-
-
-def _queued(state: State, cost: Cost, first: int) -> Iterator[tuple[float, int, float, Job]]:
-    """Lazily, since only the head of a long queue is ever covered."""
-    for start in range(0, len(state.jobs.queue), _CHUNK):
-        jobs = state.jobs.queue[start : start + _CHUNK]
-        for rank, (due, job) in enumerate(zip(state.urgency.dues(jobs), jobs, strict=True), start):
-            yield due, first + rank, cost(job) * state.capacity.asked[rank], job
 
 
 def _level(turns: list[_Turn], known: Scores, node: float, total: float) -> dict[str, float]:

@@ -49,11 +49,8 @@ class Orders:
     @classmethod
     def of(cls, state: State, quota: PoolQuota, label: Label) -> Self:
         """None yet. Each `min` counts toward what the pools give."""
-        division, members, headed = (
-            quota.division,
-            state.assignment.members,
-            state.candidates.headed,
-        )
+        division, headed = quota.division, state.candidates.headed
+        members = state.assignment.members
         shared = sum(division.sizes[pool.name] for pool in division.on_demand)
         static = sum(division.sizes.values()) - shared
         mins = max(0, sum(division.quotas.floors.values()) - static)
@@ -113,7 +110,7 @@ class Orders:
         """Seats that other groups hold can be ordered only where busy nodes may be drained."""
         state, free = self.state, self._free_seats
         own = state.assignment.members[job.group] & ~self._seats_used
-        if holders := state.seats.holding(job) & own:
+        if holders := state.seats.holding(job.licenses) & own:
             self._seats_used |= just(best(holders))
             return True
         if any(free.get(name, 1) <= 0 for name in job.licenses):
@@ -141,7 +138,7 @@ class Orders:
         def seated(order: Order) -> bool:
             """Nodes that have a licence count for jobs that need it before they do for others."""
             job = order.job
-            return bool(job and job.licenses and self._working(order, seats.holding(job)))
+            return bool(job and job.licenses and self._working(order, seats.holding(job.licenses)))
 
         def find(order: Order, node_for: Callable[[Request], int | None]) -> bool:
             is_short = order.job and order.job.licenses and not seats.suffice(order.job)

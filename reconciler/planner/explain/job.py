@@ -11,7 +11,7 @@ from reconciler.planner.algorithms import all_pools
 from reconciler.planner.algorithms.base import CountingAlgorithm
 from reconciler.planner.explain.group import limits_reached
 from reconciler.planner.explain.node import UNDECIDED
-from reconciler.planner.passes.diagnose import job_rejections, short_licences
+from reconciler.planner.passes.diagnose import job_rejections
 from reconciler.planner.result import cant_start
 from reconciler.planner.state import State
 from reconciler.planner.state.nodeset import ANY, NodeSet, Rejections, size, union
@@ -120,8 +120,9 @@ def _service(rank: int, usable: NodeSet, state: State, plan: Plan) -> tuple[str,
 
 
 def _licences(rank: int, state: State) -> Iterator[str]:
-    for name, free in short_licences(state, rank).items():
-        too_few = f"{counted(free, 'free seat')}, and it lacks {state.capacity.missing(rank)} nodes"
+    missing = state.capacity.missing(rank)
+    for name, free in state.seats.short_of(state.jobs.queue[rank], missing).items():
+        too_few = f"{counted(free, 'free seat')}, and it lacks {missing} nodes"
         yield f"Licence {name} has {too_few if free > 0 else 'no free seat'}."
 
 

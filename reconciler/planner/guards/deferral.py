@@ -38,10 +38,7 @@ def stuck_since(before: Plan, after: Plan) -> Plan:
     """What has been deferred between the two waits for a person."""
     found = []
     for move in after.deferred[len(before.deferred) :]:
-        aim = (
-            "be mended"
-            if move.source == move.destination
-            else f"go to {move.destination or 'spare'}"
-        )
+        is_repair = move.source == move.destination
+        aim = "be mended" if is_repair else f"go to {move.destination or 'spare'}"
         found.append(Stuck(move.node, f"can't {aim}: {move.reason}"))
     return with_stuck(after, found)

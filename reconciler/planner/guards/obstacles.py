@@ -42,11 +42,8 @@ def _defer(plan: Plan, state: State, obstacle: Callable[[State, Move, int], str 
         node = state.nodes.numbers[move.node]
         if reason := obstacle(state, move, node):
             _take_back(state, node)
-            if (
-                move.started
-                and _may_stay(state, node)
-                and not conflict_of(state.nodes.states[node])
-            ):
+            seen = state.nodes.states[node]
+            if move.started and _may_stay(state, node) and not conflict_of(seen):
                 home, why = move.source, "its move is deferred"
                 cancels.append(Move(move.node, home, home, "cancel", why, move.busy))
         return reason

@@ -4,7 +4,6 @@ from math import inf
 
 from reconciler.planner.algorithms import all_pools
 from reconciler.planner.algorithms.base import CountingAlgorithm
-from reconciler.planner.rules.licences import short_of_seats
 from reconciler.planner.select import select, why_not
 from reconciler.planner.state import State
 from reconciler.planner.state.nodeset import Rejections, gather, has, just, union
@@ -42,7 +41,3 @@ def node_rejections(state: State, node: int) -> dict[str | None, str]:
     eligible, here = state.nodes.eligible, state.nodes.counted[node].group
     places = [None, *(group for group in eligible if has(eligible[group], node))]
     return {at: no[0] for at in places if at != here and (no := why_not(state, node, at))}
-
-
-def short_licences(state: State, rank: int) -> dict[str, int]:
-    return short_of_seats(state, state.jobs.queue[rank], state.capacity.missing(rank))

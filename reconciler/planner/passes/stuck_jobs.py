@@ -52,9 +52,8 @@ def _never(state: State, shape: int, group: str) -> str:
     away = set_of(n for n in each(aside) if nodes.states[n].name in may_join)
     if any(nodes.states[n].state == "unknown" and not nodes.states[n].cpus for n in each(away)):
         return cant_hold(state, job, group, None)
-    usable = union(way[0][0] for way in state.hardware.layouts(job)) & (
-        nodes.eligible[group] | away
-    )
+    usable = union(way[0][0] for way in state.hardware.layouts(job))
+    usable &= nodes.eligible[group] | away
     if reason := cant_hold(state, job, group, usable):
         return reason
     bars = {n: bar for n in each(barred) if (bar := lasting_bar(nodes.counted[n], group))}

@@ -43,12 +43,8 @@ def _changes(state: State) -> Iterator[tuple[NodeState, str | None, str | None, 
         if node.group and state.fleet[node.name].retire:
             yield node, node.group, None, MoveReason("retire", "reconcile_retire")
         elif node.group:
-            yield (
-                node,
-                node.group,
-                None,
-                MoveReason("manual", node.reason or "reconcile node remove"),
-            )
+            why = node.reason or "reconcile node remove"
+            yield node, node.group, None, MoveReason("manual", why)
         elif node.state != "held" and (repair := _repair(node)):
             yield node, None, None, repair
     for number, node in enumerate(state.nodes.counted):

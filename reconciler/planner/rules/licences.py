@@ -1,8 +1,6 @@
 """No more nodes work on a licence's jobs than it has seats. `Seats` does the counting."""
 
 from collections.abc import Iterator
-from functools import reduce
-from operator import and_
 
 from reconciler.model.snapshot import Job
 from reconciler.model.words import counted
@@ -20,11 +18,8 @@ class Licences(Rule):
         policy, assignment = state.policy, state.assignment
         common: dict[str, set[str]] = {}
         for job in state.snapshot.jobs if policy.licenses else ():
-            if job.state == "blocked" or job.group not in policy.groups:
-                continue
-            if job.group not in common:
-                common[job.group] = set(job.licenses)
-            common[job.group].intersection_update(job.licenses)
+            if job.state != "blocked" and job.group in policy.groups:
+                common.setdefault(job.group, set(job.licenses)).intersection_update(job.licenses)
         blind = {g for p in policy.pools.values() for g in (p.groups if p.plugin else p.split)}
         for name, seats in sorted(state.seats.for_fleet.items()):
             if weights := {group: 1 for group in sorted(common) if name in common[group]}:
@@ -36,20 +31,14 @@ class Licences(Rule):
                 yield Limit(state.nodes.all, weights, reason, high=max(seats, size(own)))
 
 
-def short_of_seats(state: State, job: Job, nodes: int) -> dict[str, int]:
-    """The job's licences that lack seats for so many more nodes, with the seats that are free."""
-    free = state.seats.free
-    return {name: free[name] for name in job.licenses if free.get(name, nodes) < nodes}
-
-
 def with_seats(state: State, job: Job | None, nodes: int = 1) -> NodeSet:
     """The busy nodes on which the job would have its licences.
 
     An idle member of its group takes the next free seat, so then no node is drained for one.
     """
-    if not (job and job.licenses and (short := short_of_seats(state, job, nodes))):
+    if not (job and job.licenses and (short := state.seats.short_of(job, nodes))):
         return ANY
     idle = state.nodes.empty & state.assignment.unclaimed & state.assignment.members[job.group]
     if idle & state.hardware.fitting(job) or min(short.values()) < 0:
         return NONE
-    return reduce(and_, (state.seats.holders[name] for name in short), ANY)
+    return state.seats.holding(short)

@@ -1,7 +1,7 @@
 """Seats of the policy's licences. Each node that works on a job takes one of each that it names."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from operator import and_
@@ -46,9 +46,13 @@ class Seats:
         """For one more node, which has `held` already."""
         return all(name in held or self.free.get(name, 1) > 0 for name in job.licenses)
 
-    def holding(self, job: Job) -> NodeSet:
-        """The busy nodes that have a seat of each licence that the job names."""
-        return reduce(and_, (self.holders.get(name, ANY) for name in job.licenses), ANY)
+    def short_of(self, job: Job, nodes: int) -> dict[str, int]:
+        """The job's licences that lack seats for so many more nodes, with the seats left free."""
+        return {n: self.free[n] for n in job.licenses if self.free.get(n, nodes) < nodes}
+
+    def holding(self, names: Iterable[str]) -> NodeSet:
+        """The busy nodes that have a seat of each of these licences."""
+        return reduce(and_, (self.holders.get(name, ANY) for name in names), ANY)
 
     def take(self, job: Job, held: tuple[str, ...]) -> tuple[str, ...]:
         """Returns what the node then holds."""

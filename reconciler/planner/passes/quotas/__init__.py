@@ -21,9 +21,9 @@ def meet_quotas(state: State) -> None:
         movers = Movers(state, misplaced)
         if (places := without_search(movers)) is None:
             # Imported here, since few plans need the solver and it is slow to load.
-            from reconciler.planner.passes.quotas.solver import solve
+            from reconciler.planner.passes.quotas.solver import Solver
 
-            places, is_best = solve(movers)
+            places, is_best = Solver(movers).solve()
             if not is_best:
                 note = "This plan keeps every max and budget, but may not be the best that does."
                 state.record.notes.append(note)
@@ -33,9 +33,10 @@ def meet_quotas(state: State) -> None:
             if has(misplaced, node)
             else reason(group, tuple(assignment.effects(node, group)))
             for node, group in places.items()
+            if group != assignment.place[node]
         }
-        for node, group in places.items():
-            assignment.move(node, group, reasons[node])
+        for node, why in reasons.items():
+            assignment.move(node, places[node], why)
     state.record.stuck += shortfalls(state)
 
 

@@ -22,9 +22,7 @@ def without_search(movers: Movers) -> Places | None:
             return None
         for limit, change in assignment.effects(node, group):
             changes[limit] += change
-    if any(limit.gap(change) for limit, change in changes.items()):
-        return None
-    return {node: group for node, group in places.items() if group != assignment.place[node]}
+    return None if any(limit.gap(change) for limit, change in changes.items()) else places
 
 
 def _pick(division: Division, movers: Movers) -> tuple[list[int], dict[str, int]]:
@@ -59,12 +57,10 @@ def _break_ties(
     division: Division, counts: Mapping[str, int], movers: Movers
 ) -> dict[str, tuple[int, float]]:
     """The extra node goes where it saves a move, and first where it saves a busy node's."""
-
     assignment, staying = movers.state.assignment, division.nodes & ~movers.misplaced
+    movable = staying & ~movers.state.nodes.absent
     over = {group: counts[group] - int(limit.low) for group, limit in division.limits.items()}
-    to_spare = (
-        size(division.nodes) - sum(counts.values()) + sum(over.values()) - division.quotas.extra
-    )
+    to_spare = size(division.nodes) - sum(division.quotas.floors.values()) - division.quotas.extra
     # Beside demand, spare nodes are no part of the split.
     fixed = all(limit.high <= limit.low + 1 for limit in division.limits.values())
 
@@ -72,9 +68,7 @@ def _break_ties(
         surplus = over[group] if group else fixed * (assignment.count(None, staying) - to_spare)
         if surplus <= 0:
             return -2 if group else -1
-        tiers = sorted(
-            map(movers.tier, each(assignment.members[group] & staying & ~movers.state.nodes.absent))
-        )
+        tiers = sorted(map(movers.tier, each(assignment.members[group] & movable)))
         return tiers[surplus - 1] if surplus <= len(tiers) else BUSY + 1
 
     winners = sorted(division.quotas.tied, key=saving, reverse=True)[: division.quotas.extra]

@@ -24,9 +24,12 @@ class Programme:
         self.is_proven = True
         """Every search has ended with the best answer, and not at the limit."""
 
-    def variable(self, cost: float, low: float, high: float, *, whole: bool = True) -> int:
-        if whole:
-            self.whole.append(len(self._costs))
+    def variable(self, cost: float, low: float, high: float) -> int:
+        self.whole.append(len(self._costs))
+        return self.slack(cost, low, high)
+
+    def slack(self, cost: float, low: float = 0, high: float = inf) -> int:
+        """A variable that need not be a whole number."""
         self._costs.append(cost)
         self._highs.addCol(0, low, high, 0, [], [])
         return len(self._costs) - 1

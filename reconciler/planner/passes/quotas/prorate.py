@@ -7,6 +7,7 @@ from math import ceil, inf
 from reconciler.planner.passes.quotas.programme import ROUNDING
 from reconciler.planner.state.assignment import Assignment
 from reconciler.planner.state.limits import Limit
+from reconciler.planner.state.nodes import Nodes
 from reconciler.planner.state.nodeset import NodeSet, each, size, subdivide
 
 _ROUNDING = 1e-9
@@ -22,28 +23,18 @@ def prorated_quotas(assignment: Assignment, quotas: Sequence[Limit]) -> dict[Lim
     left = {limit: limit.high for limit in assignment.limits if limit.is_shared}
     if not left:
         return {}
-    cuts = [
-        *assignment.nodes.eligible.values(),
-        *assignment.nodes.regions.values(),
-        *(q.nodes for q in quotas),
-    ]
-    zones = sorted(
-        subdivide(assignment.nodes.all, cuts),
-        key=lambda zone: min(assignment.nodes.counted[node].name for node in each(zone)),
-    )
-    room = [size(zone) for zone in zones]
-    rivals = [
-        sum(bool(nodes & zone) for nodes in assignment.nodes.eligible.values()) for zone in zones
-    ]
-    choices = {quota: _choices(assignment, quota, zones, rivals) for quota in quotas}
+    fleet, eligible = assignment.nodes, assignment.nodes.eligible.values()
+    zones = subdivide(fleet.all, [*eligible, *fleet.regions.values(), *(q.nodes for q in quotas)])
+    zones.sort(key=lambda zone: min(fleet.counted[node].name for node in each(zone)))
+    room = {zone: size(zone) for zone in zones}
+    rivals = {zone: sum(bool(nodes & zone) for nodes in eligible) for zone in zones}
+    choices = {quota: _choices(fleet, quota, rivals) for quota in quotas}
     granted: dict[Limit, list[float]] = {quota: [] for quota in quotas}
     refused = set()
     for level, group, quota in _turns(assignment, quotas):
         while choices[quota]:
             zone = choices[quota][-1]
-            costs = {
-                limit: limit.weights.get(group, 0) for limit in left if limit.nodes & zones[zone]
-            }
+            costs = {limit: limit.weights.get(group, 0) for limit in left if limit.nodes & zone}
             if any(cost > left[limit] + _ROUNDING for limit, cost in costs.items()):
                 refused.add(level)
             elif room[zone]:
@@ -70,17 +61,11 @@ def _turns(assignment: Assignment, quotas: Sequence[Limit]) -> list[tuple[float,
     return sorted(turns, key=lambda turn: turn[:2])
 
 
-def _choices(
-    assignment: Assignment, quota: Limit, zones: Sequence[NodeSet], rivals: Sequence[int]
-) -> list[int]:
+def _choices(fleet: Nodes, quota: Limit, rivals: Mapping[NodeSet, int]) -> list[NodeSet]:
     """The zones that can fill it. The last is best: preferred, and open to the fewest groups."""
     [group] = quota.weights
-
-    def appeal(zone: int) -> tuple[int, int]:
-        return -assignment.nodes.region_rank(group, zones[zone]), -rivals[zone]
-
-    usable = assignment.nodes.eligible[group] & quota.nodes
-    return sorted((zone for zone, nodes in enumerate(zones) if nodes & usable), key=appeal)
+    usable = (zone for zone in rivals if zone & fleet.eligible[group] & quota.nodes)
+    return sorted(usable, key=lambda zone: (-fleet.region_rank(group, zone), -rivals[zone]))
 
 
 def rounded(assignment: Assignment, shares: Mapping[Cell, float]) -> dict[Cell, int]:

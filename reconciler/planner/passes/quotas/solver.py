@@ -11,7 +11,6 @@ from reconciler.model.frozen import frozen
 from reconciler.planner.passes.quotas.movers import Movers, Places
 from reconciler.planner.passes.quotas.programme import Programme, Row
 from reconciler.planner.passes.quotas.prorate import prorated_quotas, rounded
-from reconciler.planner.state.assignment import Assignment
 from reconciler.planner.state.limits import Limit
 from reconciler.planner.state.nodeset import NodeSet, has, size, subdivide
 
@@ -42,139 +41,113 @@ class _Zone:
         return movers.deal(leavers, wanted, dict.fromkeys(wanted, self.nodes))
 
 
-def _add_zone(nodes: NodeSet, movers: Movers, programme: Programme) -> _Zone:
-    zone, fleet, place = _Zone(nodes), movers.state.nodes, movers.state.assignment.place
-    classes: dict[tuple[str | None, int], list[int]] = {}
-    for node in movers.in_order(nodes):
-        classes.setdefault((place[node], movers.tier(node)), []).append(node)
-    blocked = {at: _BLOCKED * bool(some & nodes) for at, some in movers.hindered.items()}
-    # A node that leaves pays for becoming spare, and gets that back if it joins a group.
-    leaving = _MOVE + blocked[None] + _RESERVED * bool(fleet.reserved & nodes)
-    for (source, tier), members in classes.items():
-        cost = leaving + _TIER * (2 * tier + bool(source))
-        forced = len(members) * has(movers.misplaced, members[0])
-        column = programme.variable(cost, forced, len(members))
-        zone.leaving[column] = members
-        zone.flows.setdefault(source, {})[column] = -1
-    for group in sorted(fleet.eligible):
-        if fleet.eligible[group] & nodes:
-            cost = _REGION * fleet.region_rank(group, nodes) + blocked[group] - blocked[None]
-            zone.joining[group] = column = programme.variable(cost, 0, size(nodes))
-            zone.flows.setdefault(group, {})[column] = 1
-    balance = dict.fromkeys(zone.leaving, 1.0) | dict.fromkeys(zone.joining.values(), -1.0)
-    programme.require(balance, 0, inf)
-    return zone
+class Solver:
+    """A `max` or a budget is never broken. Then come each `min`, the quotas, and fewest moves."""
 
+    def __init__(self, movers: Movers) -> None:
+        state, assignment = movers.state, movers.state.assignment
+        self._movers, self._assignment, self._programme = movers, assignment, Programme()
+        self._present = state.nodes.all & ~state.nodes.absent
+        parts = (nodes & self._present for nodes in assignment.zones(*movers.hindered.values()))
+        self._zones = [self._add_zone(nodes) for nodes in parts if nodes]
+        self._rows = {limit: self._row(limit.weights, limit.nodes) for limit in assignment.limits}
+        quotas = [quota for at in state.divisions for quota in at.limits.values() if quota.low]
+        self._owed = prorated_quotas(assignment, quotas)
 
-def solve(movers: Movers) -> tuple[Places, bool]:
-    """A `max` or a budget is never broken. Then come each `min`, the quotas, and fewest moves.
-
-    Also says whether the assignment is sure to be the best.
-    """
-    programme, assignment = Programme(), movers.state.assignment
-    quotas = [quota for at in movers.state.divisions for quota in at.limits.values()]
-    parts = [
-        nodes & ~assignment.nodes.absent for nodes in assignment.zones(*movers.hindered.values())
-    ]
-    zones = [_add_zone(nodes, movers, programme) for nodes in parts if nodes]
-    if not zones:
-        return {}, True
-    rows = {limit: _row(zones, limit.weights, limit.nodes) for limit in assignment.limits}
-    shortfalls = {
-        limit: _keep(limit, rows[limit], assignment, programme) for limit in assignment.limits
-    }
-    owed = prorated_quotas(assignment, [quota for quota in quotas if quota.low])
-    first: list[list[int]] = []
-    if shared := [limit.nodes for limit in assignment.limits if limit.is_shared]:
+    def solve(self) -> tuple[Places, bool]:
+        """Also says whether the assignment is sure to be the best."""
+        programme, limits = self._programme, self._assignment.limits
+        if not self._zones:
+            return {}, True
+        bounds = [slack for limit in limits for slack in self._keep(limit) if limit.firm]
+        shared = [limit.nodes for limit in limits if limit.is_shared]
         # No price will do here, since one dear node can cost as much as any number of cheap ones.
-        first = [[at for limit in assignment.limits if limit.firm for at in shortfalls[limit]], []]
-        for quota, nodes in owed.items():
-            first[1].append(programme.variable(0, 0, inf, whole=False))
-            programme.require({**rows[quota], first[1][-1]: 1}, nodes - quota.used, inf)
-    values, is_best = programme.minimise(first, whole=False), True
-    if shared and not programme.is_whole(values) and len(programme.whole) > _SEARCHABLE:
-        _cap(
-            assignment,
-            zones,
-            subdivide(assignment.nodes.all & ~assignment.nodes.absent, shared),
-            values,
-            programme,
+        first = [bounds, list(map(self._owe, self._owed))] if shared else []
+        values, is_best = programme.minimise(first, whole=False), True
+        if shared and not programme.is_whole(values) and len(programme.whole) > _SEARCHABLE:
+            self._cap(subdivide(self._present, shared), values)
+            values, is_best = programme.minimise(first, whole=False), False
+        if not programme.is_whole(values):
+            values = programme.minimise(first, whole=True)
+        whole, is_best = [round(value) for value in values], is_best and programme.is_proven
+        changes = {limit: _total(row, whole) for limit, row in self._rows.items()}
+        places: Places = {}
+        # Or each run might swap one answer for another that is no better.
+        if is_best or self._movers.misplaced or self._misses(changes) < self._misses({}):
+            for zone in self._zones:
+                places |= zone.places(whole, self._movers)
+        return places, is_best
+
+    def _add_zone(self, nodes: NodeSet) -> _Zone:
+        zone, movers, fleet = _Zone(nodes), self._movers, self._assignment.nodes
+        classes: dict[tuple[str | None, int], list[int]] = {}
+        for node in movers.in_order(nodes):
+            classes.setdefault((self._assignment.place[node], movers.tier(node)), []).append(node)
+        blocked = {at: _BLOCKED * bool(some & nodes) for at, some in movers.hindered.items()}
+        # A node that leaves pays for becoming spare, and gets that back if it joins a group.
+        leaving = _MOVE + blocked[None] + _RESERVED * bool(fleet.reserved & nodes)
+        for (source, tier), members in classes.items():
+            cost = leaving + _TIER * (2 * tier + bool(source))
+            forced = len(members) * has(movers.misplaced, members[0])
+            column = self._programme.variable(cost, forced, len(members))
+            zone.leaving[column] = members
+            zone.flows.setdefault(source, {})[column] = -1
+        for group in sorted(fleet.eligible):
+            if fleet.eligible[group] & nodes:
+                cost = _REGION * fleet.region_rank(group, nodes) + blocked[group] - blocked[None]
+                zone.joining[group] = column = self._programme.variable(cost, 0, size(nodes))
+                zone.flows.setdefault(group, {})[column] = 1
+        balance = dict.fromkeys(zone.leaving, 1.0) | dict.fromkeys(zone.joining.values(), -1.0)
+        self._programme.require(balance, 0, inf)
+        return zone
+
+    def _row(self, weights: Mapping[str, float], nodes: NodeSet) -> Row:
+        """How the weighted count of these groups' members among `nodes` changes."""
+        return {
+            column: sign * weight
+            for zone in self._zones
+            if zone.nodes & nodes
+            for group, weight in weights.items()
+            for column, sign in zone.flows.get(group, {}).items()
+        }
+
+    def _keep(self, limit: Limit) -> Row:
+        """Returns the variables that say how far it is missed."""
+        slack: Row = {}
+        if limit.low:
+            slack[self._programme.slack(_MIN if limit.firm else _QUOTA)] = 1
+        if not limit.firm:
+            slack[self._programme.slack(_QUOTA)] = -1
+        high = max(limit.high, self._assignment.weigh(limit.weights, limit.nodes & ~self._present))
+        self._programme.require(
+            self._rows[limit] | slack, limit.low - limit.used, high - limit.used
         )
-        values, is_best = programme.minimise(first, whole=False), False
-    if not programme.is_whole(values):
-        values = programme.minimise(first, whole=True)
-    whole, is_best = [round(value) for value in values], is_best and programme.is_proven
-    changes = {limit: _total(row, whole) for limit, row in rows.items()}
-    # Or each run might swap one answer for another that is no better.
-    if not (
-        is_best
-        or movers.misplaced
-        or _misses(assignment, owed, changes) < _misses(assignment, owed, {})
-    ):
-        return {}, False
-    return {
-        node: group
-        for zone in zones
-        for node, group in zone.places(whole, movers).items()
-        if group != assignment.place[node]
-    }, is_best
+        return slack
 
+    def _owe(self, quota: Limit) -> int:
+        """Returns the variable that says how far it is short of its prorated size."""
+        slack = self._programme.slack(0)
+        self._programme.require(self._rows[quota] | {slack: 1}, self._owed[quota] - quota.used, inf)
+        return slack
 
-def _row(zones: Sequence[_Zone], weights: Mapping[str, float], nodes: NodeSet) -> Row:
-    """How the weighted count of these groups' members among `nodes` changes."""
-    return {
-        column: sign * weight
-        for zone in zones
-        if zone.nodes & nodes
-        for group, weight in weights.items()
-        for column, sign in zone.flows.get(group, {}).items()
-    }
+    def _cap(self, parts: list[NodeSet], values: list[float]) -> None:
+        """Holds each group to a whole number of nodes under each budget. What is left is quick."""
+        count, groups = self._assignment.count, sorted(self._assignment.nodes.eligible)
+        rows = {(g, nodes): self._row({g: 1}, nodes) for g in groups for nodes in parts}
+        shares = {cell: count(*cell) + _total(row, values) for cell, row in rows.items()}
+        for cell, most in rounded(self._assignment, shares).items():
+            self._programme.require(rows[cell], -inf, most - count(*cell))
+
+    def _misses(self, changes: Mapping[Limit, float]) -> tuple[float, ...]:
+        """How far from the policy these changes would leave the fleet, the gravest first."""
+        gaps = {limit: limit.gap(changes.get(limit, 0)) for limit in self._rows}
+        return (
+            round(sum(max(0, gap) for limit, gap in gaps.items() if limit.firm), 6),
+            sum(max(0, -gap) for limit, gap in gaps.items() if limit.firm),
+            sum(max(0, n - quota.used - changes.get(quota, 0)) for quota, n in self._owed.items()),
+            sum(abs(gap) for limit, gap in gaps.items() if not limit.firm),
+        )
 
 
 def _total(row: Row, values: Sequence[float]) -> float:
     return sum(values[column] * weight for column, weight in row.items())
-
-
-def _cap(
-    assignment: Assignment,
-    zones: Sequence[_Zone],
-    parts: list[NodeSet],
-    values: list[float],
-    programme: Programme,
-) -> None:
-    """Holds each group to a whole number of nodes under each budget. What is left is quick."""
-    rows = {
-        (g, nodes): _row(zones, {g: 1}, nodes)
-        for g in sorted(assignment.nodes.eligible)
-        for nodes in parts
-    }
-    shares = {cell: assignment.count(*cell) + _total(row, values) for cell, row in rows.items()}
-    for cell, most in rounded(assignment, shares).items():
-        programme.require(rows[cell], -inf, most - assignment.count(*cell))
-
-
-def _misses(
-    assignment: Assignment, owed: Mapping[Limit, int], changes: Mapping[Limit, float]
-) -> tuple[float, ...]:
-    """How far from the policy these changes would leave the fleet, the gravest first."""
-    gaps = {limit: limit.gap(changes.get(limit, 0)) for limit in assignment.limits}
-    return (
-        round(sum(max(0, gap) for limit, gap in gaps.items() if limit.firm), 6),
-        sum(max(0, -gap) for limit, gap in gaps.items() if limit.firm),
-        sum(max(0, nodes - quota.used - changes.get(quota, 0)) for quota, nodes in owed.items()),
-        sum(abs(gap) for limit, gap in gaps.items() if not limit.firm),
-    )
-
-
-def _keep(
-    limit: Limit, row: Mapping[int, float], assignment: Assignment, programme: Programme
-) -> Row:
-    """Returns the variables that say how far it is missed."""
-    slack: Row = {}
-    if limit.low:
-        slack[programme.variable(_MIN if limit.firm else _QUOTA, 0, inf, whole=False)] = 1
-    if not limit.firm:
-        slack[programme.variable(_QUOTA, 0, inf, whole=False)] = -1
-    high = max(limit.high, assignment.weigh(limit.weights, limit.nodes & assignment.nodes.absent))
-    programme.require({**row, **slack}, limit.low - limit.used, high - limit.used)
-    return slack
