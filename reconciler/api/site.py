@@ -89,6 +89,8 @@ def _logins(policy: Policy) -> list[str]:
         names += group.driver.logins
         if isinstance(group.demand, DemandCommand):
             names.append(group.demand.host)
+        if group.scale and isinstance(group.scale.source, DemandCommand):
+            names.append(group.scale.source.host)
     return [name for name in names if name]
 
 

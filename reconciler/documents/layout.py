@@ -19,6 +19,7 @@ from msgspec import Meta
 from reconciler.documents.units import LONGEST_S
 from reconciler.model.plan import Move, Plan
 from reconciler.model.run import Outcome, Status
+from reconciler.model.scale import Reading
 from reconciler.model.snapshot import Job, NodeState, Snapshot
 
 MAX_NUMBER = 10**12
@@ -33,6 +34,7 @@ _NARROWED: dict[Any, Any] = {
 }
 _TYPES: dict[type, dict[str, Any]] = {
     NodeState: {"name": _Name},
+    Reading: {"value": Annotated[float, Meta(ge=0)]},
     Job: {
         "id": _Name | int,
         "group": _Name,

@@ -47,6 +47,7 @@ def _review(snapshot: Any) -> list[Fault]:
         *repeats([node.name for node in snapshot.nodes], ("nodes",), "node"),
         *far_times(snapshot.nodes, ("nodes",), "since", "idle_since", "absent_since"),
         *review_jobs(snapshot.jobs, ("jobs",)),
+        *repeats([reading.group for reading in snapshot.scales], ("scales",), "group"),
     ]
 
 

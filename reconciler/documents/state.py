@@ -7,6 +7,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from reconciler.model.errors import FailedError
+from reconciler.model.scale import Low
 from reconciler.model.snapshot import Lease, Target
 
 Time = Annotated[datetime, Meta(tz=True)]
@@ -105,6 +106,8 @@ class State(Struct):
     applied_targets: list[Target] | UnsetType = UNSET
     fleet: str | None = None
     """The name that our fences bear. Release 0.1 had none."""
+    lows: dict[str, list[Low]] | UnsetType = UNSET
+    """By group, what the cooldown of its `scale` goes by."""
 
     def record(self, node: str) -> NodeRecord:
         """A node's record, to be changed."""
@@ -134,6 +137,8 @@ def parse_state(data: bytes | None, source: str) -> State:
         state = State(version=1) if data is None else msgspec.json.decode(data, type=State)
         if any(each.lease and not each.lease.until.tzinfo for each in state.nodes.values()):
             raise ValueError("a lease's time has no zone")
+        if any(not low.since.tzinfo for lows in (state.lows or {}).values() for low in lows):
+            raise ValueError("a scale's time has no zone")
         return state
     except (msgspec.DecodeError, ValueError) as error:
         raise FailedError(

@@ -14,11 +14,14 @@ def demand_probes(group: Group) -> Sequence[Command]:
     source = group.demand
     if not isinstance(source, DemandCommand):
         return ()
+    return [command_probe(source, group.name, f"read the demand of {group.name}")]
+
+
+def command_probe(source: DemandCommand, group: str, label: str) -> Command:
     from reconciler.drivers.templates import render_command
 
-    script, secrets = render_command(source.command, {"group": {"name": group.name}})
-    label = f"read the demand of {group.name}"
-    return [Command(source.host, script, timeout_s=source.timeout_s, label=label, secrets=secrets)]
+    script, secrets = render_command(source.command, {"group": {"name": group}})
+    return Command(source.host, script, timeout_s=source.timeout_s, label=label, secrets=secrets)
 
 
 def observe_demand(

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from reconciler.documents.state import State
 from reconciler.drivers.demand import demand_probes, observe_demand
 from reconciler.drivers.interface import Driver, Observation, Sighting, Sightings
+from reconciler.engine import scale
 from reconciler.engine.cluster import Cluster
 from reconciler.model.names import fold
 from reconciler.model.policy import Group
+from reconciler.model.scale import Reading
 from reconciler.model.snapshot import Job, Problem
 from reconciler.remote.commands import Command, Result
 
@@ -19,6 +21,7 @@ class Survey:
     observations: list[Observation] = field(default_factory=list)
     running: dict[str, dict[str, Job]] = field(default_factory=dict)
     """For each group with a `demand`, a job that it lists as running on each node."""
+    scales: list[Reading] = field(default_factory=list)
 
     def update(self, driver: Driver, sightings: Sightings) -> None:
         """A node that its group's queue lists as running work is busy, whatever its hook says."""
@@ -45,7 +48,7 @@ def observe(cluster: Cluster, state: State) -> Survey:
     groups = cluster.policy.groups
     fed = _fed(cluster, groups)
     feeds = [demand_probes(group) for group in fed]
-    answers = _answer(cluster, [*probes.values(), *feeds])
+    answers = _answer(cluster, [*probes.values(), *feeds, scale.probes(cluster)])
 
     survey = Survey({name: {} for name in cluster.fleet})
     queues = _read_queues(cluster, survey, fed, feeds, answers)
@@ -57,7 +60,8 @@ def observe(cluster: Cluster, state: State) -> Survey:
         nodes = asked[driver]
         survey.observations.append(seen)
         survey.update(driver, _complete(driver, seen, [*nodes, *_also_known(driver, seen, state)]))
-    survey.observations += queues
+    survey.scales, unread = scale.read(cluster, state, answers, survey.observations)
+    survey.observations += [*queues, Observation(problems=unread)]
     survey.observations.append(Observation(problems=list(_untrusted(answers.values(), survey))))
     if _is_blind(survey):
         survey.observations.append(Observation(problems=[Problem("No node could be read.")]))

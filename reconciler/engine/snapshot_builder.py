@@ -64,6 +64,7 @@ class SnapshotBuilder:
             frozen=frozen,
             simulated=self._cluster.simulated,
             stuck=tuple(self._stuck()),
+            scales=tuple(self._survey.scales),
             refuses_wide=tuple(group for each in seen for group in each.refuses_wide),
         )
 

@@ -55,6 +55,8 @@ class GroupPlan:
     """Pending tasks."""
     regions: Mapping[str, int] = field(default_factory=dict)
     """The target in each region, where the policy has regions."""
+    wanted: int | None = None
+    """What its `scale` asks for, before the cooldown and any bound."""
 
 
 @frozen

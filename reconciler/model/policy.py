@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Literal
 
 from reconciler.model.frozen import frozen
+from reconciler.model.scale import Scale
 from reconciler.model.specs import DemandCommand, DemandFile, DriverSpec, PluginRef
 
 if TYPE_CHECKING:
@@ -75,6 +76,7 @@ class Group:
     requeue: bool = False
     """`preempt: requeue`: its running work is requeued, not awaited, when a node is preempted."""
     demand: DemandCommand | DemandFile | None = None
+    scale: Scale | None = None
     owns: frozenset[str] = frozenset()
     """Within `nodes`. No two groups own one node, and no schedule changes this."""
     loans: Loans = Loans()
@@ -200,6 +202,10 @@ class Policy:
     def owners(self) -> dict[str, str]:
         """The group that owns each node that has an owner."""
         return {node: name for name, group in self.groups.items() for node in group.owns}
+
+    @property
+    def scales(self) -> dict[str, Scale]:
+        return {name: group.scale for name, group in self.groups.items() if group.scale}
 
     def hands_over(
         self, source: str | None, destination: str | None, exclusive: Collection[str]

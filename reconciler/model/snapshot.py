@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from reconciler.model.frozen import frozen
+from reconciler.model.scale import Reading
 
 State = Literal["idle", "busy", "draining", "held", "unknown"]
 
@@ -205,4 +206,5 @@ class Snapshot:
     """What the cluster itself shows to be stuck. The planner adds its own."""
     refuses_wide: tuple[str, ...] = ()
     """Groups whose scheduler refuses a job that is wider than the group is just then."""
+    scales: tuple[Reading, ...] = ()
     version: Literal[1] = 1

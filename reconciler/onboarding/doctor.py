@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from reconciler.drivers.demand import demand_probes, observe_demand
 from reconciler.drivers.interface import Driver
+from reconciler.drivers.scale import read_values, scale_probes
 from reconciler.model.finding import Finding
 from reconciler.model.policy import Group, Policy
+from reconciler.model.snapshot import Problem
 from reconciler.model.specs import DemandCommand
 from reconciler.remote.commands import Command, Runner
 
@@ -75,6 +77,17 @@ def check_demand(runner: Runner, policy: Policy, cut_off: Collection[str]) -> It
             yield Finding("error", "demand", problem.message, remedy)
         if not seen.problems:
             yield Finding("ok", "demand", f"the demand of {group.name} can be read")
+
+
+def check_scales(runner: Runner, policy: Policy) -> Iterator[Finding]:
+    probes = list(scale_probes(policy.scales).values())
+    answers = dict(zip(probes, runner.run(probes), strict=True))
+    for group, value in read_values(policy.scales, answers).items():
+        if isinstance(value, Problem):
+            remedy = f"groups.{group}.scale must give one current number, of zero or more."
+            yield Finding("error", "scale", value.message, remedy)
+        else:
+            yield Finding("ok", "scale", f"the scale of {group} reads {value:,.10g}")
 
 
 def check_state_folder(runner: Runner, host: str, folder: str) -> Finding:

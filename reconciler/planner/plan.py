@@ -17,6 +17,7 @@ from reconciler.planner.passes.preempt import preempt
 from reconciler.planner.passes.quotas import meet_quotas
 from reconciler.planner.passes.release import release_idle
 from reconciler.planner.passes.reserved import hold_reserved, return_reserved
+from reconciler.planner.passes.scale import record_scales
 from reconciler.planner.passes.stuck_jobs import find_stuck_jobs
 from reconciler.planner.result import read_plan
 from reconciler.planner.state import State
@@ -35,6 +36,7 @@ PASSES = (
     release_idle,
     minimise_moves,
     await_work,
+    record_scales,
     find_stuck_jobs,
 )
 

@@ -64,8 +64,10 @@ class Cycles:
         self.plans += 1
         # A plugin may do anything with the time that it is shown.
         self._changed = self.mover.apply(decided) or any(pool.plugin for pool in pools)
+        # What a scale wants is always due an `sla` from now, so time alone lets a job overtake it.
+        self._changed |= queued and bool(rules.scales)
         self._calm = (
-            not (queued or self._changed or decided.moves or decided.deferred)
+            not (queued or rules.scales or self._changed or decided.moves or decided.deferred)
             and all(pool.algorithm in _FOLLOW_WAITING_WORK for pool in pools)
             and all(group.idle_timeout_s is None for group in rules.groups.values())
         )
@@ -82,6 +84,9 @@ class Cycles:
         urgency = Urgency(rules.groups, moment(self._world.now))
         pending = [task.job for each in self._world.schedulers.values() for task in each.queue]
         yield from (self._world.now + seconds for seconds in urgency.turning_points(pending))
+        for group, reading in self.mover.readings.items():
+            cooldown_s = rules.scales[group].cooldown_s
+            yield from (low.since.timestamp() + cooldown_s for low in reading.lows)
         for memory in self.mover.memory.values():
             if memory.since is not None:
                 yield memory.since + (rules.guards.min_stay or 0)

@@ -9,6 +9,7 @@ from reconciler.drivers.interface import Context
 from reconciler.lifecycle import Step, Transition, View, Wait, next_step
 from reconciler.model.errors import FailedError
 from reconciler.model.plan import Move, Plan
+from reconciler.model.scale import Reading
 from reconciler.model.snapshot import Lease, NodeState, Snapshot, State
 from reconciler.planner.guards.in_flight import in_flight_limit, next_wave
 from reconciler.remote.commands import Command, Result
@@ -57,6 +58,7 @@ class Mover:
         """When the last hour's moves began."""
         self.made: list[Made] = []
         self.arriving: dict[str, Seat] = {}
+        self.readings: dict[str, Reading] = {}
         self._drivers = drivers_of(world, Context(_NoHosts(), world.fleet, {}), Faults())
         self._cursor: str | None = None
         self._limit = in_flight_limit(world.policy, world.fleet)
@@ -82,7 +84,17 @@ class Mover:
             moves_last_hour=len(self.recent),
             applied_policy=world.policy.digest,
             simulated=True,
+            scales=self._read_scales(),
         )
+
+    def _read_scales(self) -> tuple[Reading, ...]:
+        """A group's value is the number of its tasks, running and queued."""
+        world = self.world
+        for group, scale in world.policy.scales.items():
+            tasks = sum(job.group == group for job in world.jobs())
+            lows = self.readings[group].lows if group in self.readings else ()
+            self.readings[group] = scale.reading(group, tasks, lows, moment(world.now))
+        return tuple(self.readings.values())
 
     def apply(self, plan: Plan) -> bool:
         """Do all that can be done now. False when that was nothing."""

@@ -48,6 +48,7 @@ def _examine(cluster: "Cluster") -> Iterator[Finding]:
     yield from reach
     yield from doctor.check_drivers(drivers, cut_off)
     yield from doctor.check_demand(runner, policy, cut_off)
+    yield from doctor.check_scales(runner, policy)
     yield from _examine_state(cluster, state_host(policy), cut_off)
 
 

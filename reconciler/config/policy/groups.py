@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from reconciler.config.policy.owners import check_owners, read_loans, read_owns
+from reconciler.config.policy.scale import SLA_S, read_scale
 from reconciler.config.policy.schema import PLUGIN_GROUP_KEYS
 from reconciler.documents.units import parse_duration
 from reconciler.drivers.plugin.spec import PluginSpec
@@ -28,6 +29,7 @@ def read_groups(section: Entry, regions: Collection[str], scope: Scope) -> dict[
             scope.nodes(entry["nodes"]),
             exclusive=entry["exclusive"].get(False),
             demand=_demand(entry["demand"], scope),
+            scale=read_scale(entry["scale"], scope),
         )
         group = replace(group, owns=read_owns(entry["owns"], group.nodes, scope))
         _check_distinct(group, entry, groups.values())
@@ -44,7 +46,7 @@ def with_rules(group: Group, entry: Entry, regions: Collection[str], scope: Scop
         min=whole.min,
         max=whole.max,
         bounds=tuple(bounds),
-        sla_s=entry["sla"].read(parse_duration, group.sla_s),
+        sla_s=entry["sla"].read(parse_duration, SLA_S if group.scale else group.sla_s),
         lifetime=_lifetime(entry["lifetime"]),
         idle_timeout_s=entry["idle_timeout"].read(or_none(parse_duration), None),
         regions=known_names(entry["regions"], "region", regions),

@@ -7,7 +7,7 @@ from reconciler.model.policy import Policy, Pool
 
 def lint(policy: Policy) -> list[str]:
     found = [note for pool in policy.pools.values() for note in _counts(pool)]
-    return [*found, *_minimums(policy), *_missing_queues(policy)]
+    return [*found, *_minimums(policy), *_missing_queues(policy), *_unserved_scales(policy)]
 
 
 def _counts(pool: Pool) -> Iterator[str]:
@@ -29,6 +29,14 @@ def _minimums(policy: Policy) -> Iterator[str]:
         yield f"the groups' min values add up to {wanted:,}, and only {size:,} may join them."
 
 
+def _unserved_scales(policy: Policy) -> Iterator[str]:
+    rules = (policy.pools, *(schedule.pools for schedule in policy.schedules))
+    pools = [pool for pools in rules for pool in pools.values()]
+    for name in policy.scales:
+        if not any(name in (p.split if p.algorithm == "static" else p.groups) for p in pools):
+            yield f"groups.{name} has a scale, but no split or pool gives it nodes."
+
+
 def _missing_queues(policy: Policy) -> Iterator[str]:
     """A plugin may want nodes for a group without a queue, so its pools get no note."""
     pools = policy.pools.values()
@@ -36,6 +44,6 @@ def _missing_queues(policy: Policy) -> Iterator[str]:
     served = {name for pool in pools if pool.algorithm != "static" for name in pool.groups}
     on_demand = served - provided
     for name, group in policy.groups.items():
-        has_queue = group.demand or group.driver.has_queue
+        has_queue = group.demand or group.scale or group.driver.has_queue
         if name in on_demand and not (has_queue or group.min or group.bounds):
             yield f"groups.{name} has no demand, split or min, so no node will be moved to it."

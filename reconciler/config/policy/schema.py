@@ -1,5 +1,6 @@
 """The policy's JSON Schema. It checks a policy, types its scalars, and serves editors."""
 
+from reconciler.config.policy.scale import SCALE
 from reconciler.drivers.plugin.spec import PluginSpec
 from reconciler.drivers.registry import BUILT_IN
 from reconciler.model.policy import PLACEMENTS
@@ -36,6 +37,7 @@ _ANY_GROUP = {
     "owns": a.texts("The nodes that are its own: an Ansible pattern."),
     **_SCHEDULED_GROUP,
     "exclusive": a.typed("boolean", "Drain a node even between two partitions of one controller."),
+    "scale": SCALE,
     "demand": a.keys(
         "Where its queue comes from: a command on a host, or a file.",
         {

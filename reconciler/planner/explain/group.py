@@ -41,7 +41,8 @@ def explain_group(name: str, state: State, plan: Plan) -> Explanation:
         **{f"target_in_{region}": target for region, target in counts.regions.items()},
     }
     at_limits = (f"It is at a limit: {limit.reason}." for limit in (*floors, *limits))
-    because = (*pools, *at_limits, *_moves(name, plan))
+    scale = [state.record.scales[name]] if group.scale else []
+    because = tuple(dict.fromkeys((*scale, *pools, *at_limits, *_moves(name, plan))))
     return Explanation("group", name, headcount(name, plan), because, facts)
 
 

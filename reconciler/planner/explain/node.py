@@ -107,6 +107,8 @@ def _staying(number: int, state: State, plan: Plan) -> Iterator[str]:
     }
     if group := node.group:
         yield headcount(group, plan)
+        if group in state.sizings:
+            yield state.record.scales[group]
         if plan.groups[group].target < plan.groups[group].current:
             yield f"Other nodes leave first, by {state.policy.placement.algorithm}."
         if None in against:

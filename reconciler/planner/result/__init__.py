@@ -67,15 +67,16 @@ def _cursor(state: State, moves: tuple[Move, ...]) -> str | None:
 
 
 def _groups(state: State) -> dict[str, GroupPlan]:
-    nodes, assignment = state.nodes, state.assignment
+    nodes, assignment, sizings = state.nodes, state.assignment, state.sizings
     retiring = Counter(node.group for node in nodes.retiring if node.state != "held")
     return {
         name: GroupPlan(
             group.driver.kind,
             size(nodes.origin[name]) + retiring[name],
             size(assignment.members[name]),
-            state.jobs.waiting[name],
+            sizings[name].waiting if name in sizings else state.jobs.waiting[name],
             {region: assignment.count(name, inside) for region, inside in nodes.regions.items()},
+            sizings[name].wanted if name in sizings and sizings[name].reading else None,
         )
         for name, group in state.policy.groups.items()
     }

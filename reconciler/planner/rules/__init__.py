@@ -11,10 +11,12 @@ from reconciler.planner.rules.min_stay import MinStay
 from reconciler.planner.rules.required_nodes import RequiredNodes
 from reconciler.planner.rules.reservations import Reservations
 from reconciler.planner.rules.rule import Rule
+from reconciler.planner.rules.scale import Scaled
 from reconciler.planner.rules.scarce_hardware import ScarceHardware
 
 RULES: tuple[Rule, ...] = (
     Bounds(),
+    Scaled(),
     Budgets(),
     Licences(),
     Reservations(),

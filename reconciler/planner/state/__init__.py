@@ -20,6 +20,7 @@ from reconciler.planner.state.ranking import Ranking
 from reconciler.planner.state.record import Record
 from reconciler.planner.state.schedules import under
 from reconciler.planner.state.seats import Seats, spelt_as
+from reconciler.planner.state.sizing import Sizing, size_groups
 from reconciler.planner.state.urgency import Urgency
 
 T = TypeVar("T")
@@ -42,6 +43,8 @@ class State:
     seats: Seats
     assignment: Assignment
     hardware: Hardware
+    sizings: dict[str, Sizing]
+    """For each group with a `scale`."""
     divisions: list[Division] = field(default_factory=list)
     record: Record = field(default_factory=Record)
     candidates: Candidates = field(init=False)
@@ -59,6 +62,7 @@ class State:
         only: Collection[str] | None = None,
     ) -> Self:
         policy, snapshot = under(written, schedule), spelt_as(written.licenses, snapshot)
+        snapshot, sizings = size_groups(policy, fleet, snapshot)
         nodes, jobs = classify_nodes(policy, fleet, snapshot), Jobs.of(snapshot, policy.groups)
         urgency = Urgency(policy.groups, snapshot.time)
         if follows_demand(policy) and jobs.pending:
@@ -70,7 +74,7 @@ class State:
         seats, assignment = Seats.of(policy.licenses, snapshot, nodes, jobs), Assignment.of(nodes)
         return cls(
             written, schedule, policy, fleet, snapshot, only,
-            urgency, jobs, ranking, nodes, seats, assignment, Hardware(nodes, assignment),
+            urgency, jobs, ranking, nodes, seats, assignment, Hardware(nodes, assignment), sizings,
         )  # fmt: skip
 
     @cached_property

@@ -13,6 +13,7 @@ SCHEDULE = TOP["schedules"]["items"]
 SECTIONS = {
     "Top level": SCHEMA,
     "Demand": GROUP["properties"]["demand"],
+    "Scale": GROUP["properties"]["scale"],
     "Pools": TOP["pools"]["additionalProperties"],
     "Plugins": GROUP["properties"]["driver"],
     "Placement": TOP["placement"],
