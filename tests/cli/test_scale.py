@@ -62,7 +62,9 @@ def test_it_grows_at_once_remembers_its_cooldown_and_plans_offline(site):
 def test_only_one_number_of_zero_or_more_is_an_answer(command, outcome):
     scales = {"ci": Scale(DemandCommand("head", template(command)))}
     probes = list(scale_probes(scales).values())
-    value = read_values(scales, dict(zip(probes, Recorder(["head"]).run(probes), strict=True)))["ci"]
+    value = read_values(scales, dict(zip(probes, Recorder(["head"]).run(probes), strict=True)))[
+        "ci"
+    ]
     if isinstance(outcome, str):
         assert outcome in value.message and value.unread_demand == ("ci",)
     else:

@@ -46,7 +46,9 @@ def at_value(value, policy, states, jobs=(), lows=(), **fields):
 
 @every_algorithm
 @pytest.mark.parametrize("slurm", [False, True])
-@pytest.mark.parametrize(("value", "wanted"), [(0, 0), (0.1, 1), (8, 2), (9, 3), (17, 5), (1e30, 8)])
+@pytest.mark.parametrize(
+    ("value", "wanted"), [(0, 0), (0.1, 1), (8, 2), (9, 3), (17, 5), (1e30, 8)]
+)
 def test_it_gets_a_node_for_each_part_of_the_value_and_comes_to_rest(pools, slurm, value, wanted):
     states = nodes(3, "ci") + nodes(5, "batch")
     policy = policy_of(states, pools, slurm=slurm)
