@@ -55,6 +55,7 @@ class Node:
             memory_mib=seen.memory_mib if self.memory_mib is None else self.memory_mib,
             gpus=seen.gpus if self.gpus is None else self.gpus,
             features=seen.features if self.features is None else self.features,
+            block=self.block or seen.block or None,
         )
 
     @property

@@ -156,6 +156,8 @@ class Job:
     """It is running, and may go back to the queue, where it would need nodes again."""
     unschedulable: bool = False
     """Its scheduler has found no room for it on the members that are in service."""
+    one_block: bool = False
+    """All the nodes of a task must be in one block."""
 
 
 @frozen

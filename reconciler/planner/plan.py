@@ -13,6 +13,7 @@ from reconciler.planner.passes.constrain import apply_rules
 from reconciler.planner.passes.demand import find_demand
 from reconciler.planner.passes.divide import divide_pools, prorate_pools
 from reconciler.planner.passes.minimise_moves import minimise_moves
+from reconciler.planner.passes.note_blocks import note_blocks
 from reconciler.planner.passes.preempt import preempt
 from reconciler.planner.passes.quotas import meet_quotas
 from reconciler.planner.passes.release import release_idle
@@ -35,6 +36,7 @@ PASSES = (
     preempt,
     release_idle,
     minimise_moves,
+    note_blocks,
     await_work,
     record_scales,
     find_stuck_jobs,

@@ -1,6 +1,7 @@
 """Picking a node for a group: the best that passes every filter, or why there is none."""
 
 from reconciler.planner.rules import RULES
+from reconciler.planner.rules.blocks import minds_blocks, strays
 from reconciler.planner.rules.rule import Rule
 from reconciler.planner.state import State
 from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, Rejections, has, just, union
@@ -18,7 +19,9 @@ def select(
     nodes &= state.candidates.allowed[group]
     nodes ^= nodes & union((*filters.values(), *turned_down.values()))
     while nodes:
-        node = state.nodes.best_for(group, nodes & preferred or nodes)
+        node = state.nodes.best_for(group, first := nodes & preferred or nodes)
+        if minds_blocks(state):
+            node = strays(state).instead_of(node, group, first)
         if not (refusal := why_not(state, node, group)):
             return node
         reason, alike = refusal

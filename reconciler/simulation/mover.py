@@ -178,6 +178,7 @@ class Mover:
             hardware.memory_mib,
             hardware.gpus,
             features=hardware.features,
+            block=hardware.block,
             since=None if memory.since is None else moment(memory.since),
             idle_since=None if memory.idle_since is None else moment(memory.idle_since),
             to=move.destination if move else None,

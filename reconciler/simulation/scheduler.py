@@ -5,10 +5,13 @@ ended by then, or keeps off the reserved nodes. A job too wide for the group res
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Callable, Collection, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable
 from itertools import chain, islice
 from math import inf
+from operator import itemgetter
 
+from reconciler.model.snapshot import Job
 from reconciler.simulation.seats import Seat, Task
 
 BACKFILL_DEPTH = 500
@@ -79,14 +82,28 @@ class Scheduler:
         seats = (self._members[name] for name in names if name not in reserved)
         fitting = (seat for seat in seats if seat.free.holds(job) and task.may_use(seat))
         found = list(islice(fitting, job.nodes))
-        return found if len(found) == job.nodes else []
+        if len(found) < job.nodes:
+            return []
+        if job.nodes > 1 and any(seat.hardware.block for seat in found):
+            return _in_fewest_blocks([*found, *fitting], job)
+        return found
 
     def _reserve(self, task: Task) -> tuple[float, frozenset[str]]:
         """When the task can start at the latest, and on which nodes. None, if it never can."""
         width = task.job.nodes
-        times: list[_Entry] = []
         members = chain(((-inf, name) for _, name in self._vacancies), self._occupied)
-        for earliest, name in members if width <= len(self._members) else ():
+        if not task.job.one_block:
+            return self._soonest(task, members if width <= len(self._members) else ())
+        blocks = defaultdict(list)
+        for earliest, name in members:
+            blocks[self._members[name].hardware.block].append((earliest, name))
+        options = (self._soonest(task, block) for block in blocks.values())
+        return min(options, key=itemgetter(0), default=(inf, frozenset()))
+
+    def _soonest(self, task: Task, members: Iterable[_Entry]) -> tuple[float, frozenset[str]]:
+        width = task.job.nodes
+        times: list[_Entry] = []
+        for earliest, name in members:
             if len(times) >= width and earliest > times[width - 1][0]:
                 break
             if task.may_use(seat := self._members[name]):
@@ -97,3 +114,18 @@ class Scheduler:
         # Of those that are free by then, the last to be free leave the most to backfill on.
         in_time = [name for time, name in times if time <= when]
         return when, frozenset(in_time[-width:])
+
+
+def _in_fewest_blocks(seats: list[Seat], job: Job) -> list[Seat]:
+    """As Slurm's topology plugins choose: the smallest block that will do, else the largest."""
+    blocks = defaultdict(list)
+    for seat in seats:
+        blocks[seat.hardware.block or seat.node].append(seat)
+    by_size = sorted(blocks.values(), key=len)
+    found: list[Seat] = []
+    while lacks := job.nodes - len(found):
+        enough = next((block for block in by_size if len(block) >= lacks), None)
+        if job.one_block and not enough:
+            return []
+        found += (enough or by_size.pop())[:lacks]
+    return found

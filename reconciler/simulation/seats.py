@@ -22,11 +22,13 @@ class Hardware:
     memory_mib: int
     gpus: int
     features: tuple[str, ...]
+    block: str = field(default="", compare=False)
 
     @classmethod
     def of(cls, node: Node) -> "Hardware":
         memory = node.memory_mib or DEFAULT_MEMORY_MIB
-        return cls(node.cpus or DEFAULT_CPUS, memory, node.gpus or 0, node.features or ())
+        cpus, gpus = node.cpus or DEFAULT_CPUS, node.gpus or 0
+        return cls(cpus, memory, gpus, node.features or (), node.block or "")
 
     def suits(self, job: Job) -> bool:
         """Whether one node's part of the job fits here once nothing else runs."""
@@ -64,7 +66,7 @@ class Task:
         job = self.job
         self.limit_s = max(job.runtime_s, self.runtime_s)
         needs = job.nodes, job.cpus, job.memory_mib, job.gpus, job.features, job.exclusive
-        self.shape = (*needs, id(self.only_on))
+        self.shape = (*needs, job.one_block, id(self.only_on))
 
     @property
     def due(self) -> float:

@@ -142,12 +142,18 @@ class KubernetesDriver(Driver):
         return Reading(self._kubectl, self.context, *first_pages)
 
     def _sight(self, reading: Reading, names: Iterable[str]) -> dict[str, Sighting]:
+        specs = map(KubernetesSpec.of, self.groups.values())
+        block_labels = [spec.block_label for spec in specs if spec.block_label]
+
         def one(name: str) -> Sighting:
             if shared := reading.clashes.get(name):
                 return Sighting(unknown=f"shares the Kubernetes name {shared}: set reconcile_name")
             node, busy = reading.nodes.get(name), bool(reading.work_on(name))
             seen = sight(name, node, self._labels, self.context.fences, busy=busy)
-            return seen if node else replace(seen, anchored=reading.doubt)
+            if not node:
+                return replace(seen, anchored=reading.doubt)
+            block = next(filter(None, map(node.metadata.labels.get, block_labels)), None)
+            return replace(seen, block=block) if block else seen
 
         return {name: one(name) for name in names}
 

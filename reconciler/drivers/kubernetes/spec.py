@@ -12,7 +12,8 @@ from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope
 
 _WORD = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
-_LABEL = f"(?:[a-z0-9][a-z0-9.-]{{0,252}}/)?{_WORD}(?:={_WORD})?"
+_KEY = f"(?:[a-z0-9][a-z0-9.-]{{0,252}}/)?{_WORD}"
+_LABEL = f"{_KEY}(?:={_WORD})?"
 
 
 @frozen
@@ -24,6 +25,7 @@ class KubernetesSpec(Descriptor):
         "label": a.form(
             "string", _LABEL, "a label, as key=value or only its key", "What marks a member."
         ),
+        "block_label": a.form("string", _KEY, "a label's key", "Its value is a node's block."),
         "context": a.line("The kubectl context."),
         "kubeconfig": a.line("The kubeconfig file on the host."),
     }
@@ -35,6 +37,7 @@ class KubernetesSpec(Descriptor):
     value: str
     context: str | None = None
     kubeconfig: str | None = None
+    block_label: str | None = None
 
     @classmethod
     def read(cls, name: str, group: Entry, scope: Scope, earlier: Collection[Group]) -> Self:
@@ -43,7 +46,8 @@ class KubernetesSpec(Descriptor):
         if not re.fullmatch(_LABEL, f"{key}={value}"):
             group.report('this name can\'t be the value of a label. Give "label" as key=value.')
         hosts = scope.hosts(group["host"])
-        return cls(hosts, key, value, group["context"].get(), group["kubeconfig"].get())
+        context, kubeconfig = group["context"].get(), group["kubeconfig"].get()
+        return cls(hosts, key, value, context, kubeconfig, group["block_label"].get())
 
     @property
     def identity(self) -> str:

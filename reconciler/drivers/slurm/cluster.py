@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from reconciler.drivers.slurm.reads import QOS_FIELDS, RUNNING_FIELDS, SECTION
 from reconciler.drivers.slurm.reservations import SlurmReservation, parse_reservation
 from reconciler.drivers.slurm.resources import gpus_in, gres_in
+from reconciler.drivers.slurm.topology import Topology, parse_topology
 from reconciler.model.errors import FailedError
 from reconciler.model.names import expand
 from reconciler.model.snapshot import Resource
@@ -57,6 +58,7 @@ class Cluster:
     """The `QOS_FIELDS` of each QOS, where they decide which jobs are preempted."""
     definitions: Sequence[str] = ()
     """The `PartitionName`, `NodeSet` and `Include` lines of slurm.conf, where it can be read."""
+    topology: Topology = field(default_factory=Topology)
 
     @property
     def name(self) -> str:
@@ -166,6 +168,7 @@ def _parse(text: str) -> Cluster:
         admin_level=_admin_level(account, config, " ".join(associations)),
         running=_rows(sections.get("running", []), len(RUNNING_FIELDS)),
         definitions=sections["definitions"],
+        topology=parse_topology(sections["topology"]),
         qos=_rows(sections.get("qos", []), len(QOS_FIELDS)),
     )
 

@@ -97,6 +97,9 @@ class Queue:
         # Slurm says "maintenance" only of a reservation that covers the job's whole partition.
         return request.reason.startswith(_WANTS_NODES) and "maintenance" not in request.reason
 
+    def _waited_s(self, row: Row) -> int:
+        return self._cluster.time - int(row.eligible) if row.eligible.isdigit() else 0
+
     def _limit(self, entries: list[_Entry], limits: Limits) -> None:
         """Jobs take up the room under a limit in the order in which Slurm would start them."""
         waiting = (entry for entry in entries if entry.wanting)
@@ -141,6 +144,7 @@ class Queue:
             only_on=request.only_on,
             not_on=request.not_on,
             including=request.including,
+            one_block=bool(request.one_block_s) and self._waited_s(row) < request.one_block_s,
             requeueable=request.requeueable,
             also_in=groups[1:],
             priority=_scaled(int(row.priority), typical),

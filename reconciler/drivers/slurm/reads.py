@@ -116,6 +116,24 @@ definitions() (
 ) 2>/dev/null
 """
 
+# With a topology.yaml, the plugin shows as flat and a partition may name a topology of its own.
+# A cluster that really is flat may have nothing to answer with.
+_TOPOLOGY = rf"""
+topology() {{
+  echo '{SECTION}topology'
+  case $config in
+    *topology/tree* | *topology/block*) scontrol show topology || return ;;
+    *topology/flat*) scontrol show topology 2>/dev/null ;;
+  esac
+  case $partitions in *' Topology='*) ;; *) return 0 ;; esac
+  printf '%s\n' "$partitions" | sed -n 's/.* Topology=\([^ ]*\).*/\1/p' | sort -u |
+    while read -r name; do
+      printf 'Topology=%s\n' "$name"
+      scontrol show topology "$name" </dev/null 2>/dev/null || true
+    done
+}}
+"""
+
 # The nodes take longest, so partitions and reservations are read meanwhile. Most nodes are alike,
 # so each kind is sent once, after a tab, and a node as its name and the number of its kind.
 _CLUSTER = rf"""
@@ -123,7 +141,8 @@ config=$(scontrol show config) || {{ failed=$?; printf '%s\n' "$config"; exit "$
 printf '%s\n' '{SECTION}config' "$config"
 {{
   echo '{SECTION}definitions'; definitions
-  echo '{SECTION}partitions' && scontrol -a -o show partition &&
+  partitions=$(scontrol -a -o show partition) &&
+    printf '%s\n' '{SECTION}partitions' "$partitions" && topology &&
     reservations=$(scontrol -o show reservation) &&
     printf '%s\n' '{SECTION}reservations' "$reservations" && running
 }} &
@@ -144,7 +163,7 @@ exit 0
 
 def cluster(host: str, only: str = "", jobs: Jobs = "if_fenced") -> Command:
     """`only` is a host list, or empty for all the nodes."""
-    script = f"jobs={jobs}{ENVIRONMENT}{READ_NODES}{_RUNNING}{_DEFINITIONS}{_CLUSTER}"
+    script = f"jobs={jobs}{ENVIRONMENT}{READ_NODES}{_RUNNING}{_DEFINITIONS}{_TOPOLOGY}{_CLUSTER}"
     label = "read Slurm's nodes and settings"
     return Command(host, script, f"{only}\n".encode(), timeout_s=TIMEOUT_S, label=label)
 

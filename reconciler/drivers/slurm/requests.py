@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
 from itertools import groupby, islice
+from math import inf
 from operator import lt
 
 from reconciler.drivers.slurm import resources
@@ -47,6 +48,8 @@ class Request:
     only_on: tuple[str, ...] = ()
     not_on: tuple[str, ...] = ()
     including: tuple[str, ...] = ()
+    one_block_s: float = 0
+    """For how long after it became eligible Slurm starts it only within one block."""
     requeueable: bool = False
     tres: Mapping[str, float] | None = None
     """What a pending job would count for against limits."""
@@ -119,6 +122,7 @@ class Requests:
             only_on=only_on,
             not_on=not_on,
             including=() if names_all else self._including(named, partitions, shape.larger),
+            one_block_s=0 if running else self._one_block_s(fields, partitions[0], shape.nodes),
             # No move edits another partition, so none takes nodes from its jobs.
             requeueable=running and bool(managed) and _may_requeue(fields),
             tres=None if running else _tres(fields, shape.nodes, each, members, exclusive),
@@ -156,6 +160,14 @@ class Requests:
             if fit and len(names := list(islice(run, width))) == width:
                 return self.in_fleet(",".join(names))
         return ()
+
+    def _one_block_s(self, fields: Fields, partition: str, nodes: int) -> float:
+        if nodes == 1:
+            return 0
+        topology = self._cluster.partitions.get(partition, {}).get("Topology", "")
+        if nodes <= self._cluster.topology.block_sizes.get(topology, 0):
+            return inf
+        return resources.seconds(fields["Wait4Switch"]) if fields["ReqSwitch"] == "1" else 0
 
     def _admits(self, partition: str, nodes: int) -> bool:
         most = self._cluster.partitions.get(partition, {}).get("MaxNodes", "")

@@ -48,12 +48,13 @@ def sight(
 
     @cache
     def alike(
-        node: SlurmNode, booked: Reserved | None, amiss: str, awake: bool, heir: bool
+        node: SlurmNode, booked: Reserved | None, amiss: str, awake: bool, heir: bool, block: str
     ) -> Sighting:
         anchored = power.anchor(cluster, node, groups, excluded=awake)
         seen = _sighting(cluster, node, groups, booked or UNRESERVED, anchored, inherited=heir)
-        return replace(seen, unsettled=amiss)
+        return replace(seen, unsettled=amiss, block=block)
 
+    blocks = cluster.topology.blocks
     found: dict[str, Sighting] = {}
     if strangers := [name for name in eligible if name not in names.in_scheduler]:
         barred = tuple(Bar(group, UNKNOWN_TO_SLURM) for group in groups.values())
@@ -63,8 +64,8 @@ def sight(
         if not (node := cluster.nodes.get(alias)):
             found[name] = Sighting(_groups(cluster.hidden[alias], groups), open=True, held=_HIDDEN)
             continue
-        amiss = unsettled.get(alias, "")
-        seen = alike(node, reserved.get(alias), amiss, alias in excluded, name in inherited)
+        amiss, block = unsettled.get(alias, ""), blocks.get(alias, "")
+        seen = alike(node, reserved.get(alias), amiss, alias in excluded, name in inherited, block)
         if alias in running.on:
             own = (each for each in requeueing if groups[each] in seen.groups)
             seen = _at_work(seen, running, alias, min(own, default=None), groups.values())

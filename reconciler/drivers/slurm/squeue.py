@@ -48,6 +48,8 @@ SHARED_FIELDS = (
     "Reservation",
     *BUILD_FIELDS,
     "Contiguous",
+    "ReqSwitch",
+    "Wait4Switch",
     "Feature",
     "Reason",
 )

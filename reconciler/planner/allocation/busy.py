@@ -75,6 +75,7 @@ class BusyRound(Round):
                 return None
             missing = min(capacity.missing(rank), capacity.lacks[rank])
             usable = with_seats(state, job, missing) & ~capacity.spans.get(rank, NONE)
+            usable &= self.blocks.one_block(rank)
             request = self._request(rank, job.group, usable, label)
             if (node := self.coming(request)) is not None:
                 return node

@@ -33,7 +33,8 @@ class IdleRound(Round):
         state, lacks = self.state, self.state.capacity.lacks
         before, turns = lacks[rank], self._pack(rank, one_turn)
         if turns and state.jobs.queue[rank].nodes > 1:
-            allowed = gang_allowance(state, rank, self._free(), self.rivals, last=self.leftovers)
+            free = self._free() & self.blocks.one_block(rank)
+            allowed = gang_allowance(state, rank, free, self.rivals, last=self.leftovers)
             if not (turns := min(turns, allowed)):
                 self._give_up(rank)
         if turns:
@@ -44,7 +45,10 @@ class IdleRound(Round):
         state, job = self.state, self.state.jobs.queue[rank]
         if job.licenses and not state.seats.suffice(job):
             return None
-        requests = [self._request(rank, group, ANY, label) for group in state.groups_of(job)]
+        among = ANY
+        if job.nodes > 1:
+            among = self.blocks.fewest(rank, self._free() & ~union(self._withheld(job).values()))
+        requests = [self._request(rank, group, among, label) for group in state.groups_of(job)]
         # A task keeps the nodes collected for it whatever the share, or small ones starve it.
         missing = state.capacity.missing(rank) % job.nodes
         for request in requests:

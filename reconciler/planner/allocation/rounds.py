@@ -9,6 +9,7 @@ from math import inf
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Pool
 from reconciler.model.snapshot import Job
+from reconciler.planner.allocation.fewest_blocks import BlockSearch
 from reconciler.planner.select import select
 from reconciler.planner.state import State
 from reconciler.planner.state.assignment import MoveReason
@@ -63,6 +64,10 @@ class Round(ABC):
         shapes = {shape for shape, job in state.shapes.examples.items() if job.group in groups}
         return shapes - state.record.unschedulable.keys() if self.has_nodes() else set()
 
+    @cached_property
+    def blocks(self) -> BlockSearch:
+        return BlockSearch(self.state)
+
     def waiting(self, ranks: Iterable[int]) -> Iterator[int]:
         """Those that are the pool's, lack slots and, when their turn comes, may yet get some."""
         shapes, live, lacks = self.state.shapes.by_rank, self.live, self.state.capacity.lacks
@@ -82,12 +87,15 @@ class Round(ABC):
         state, job, shape = self.state, self.state.jobs.queue[rank], self.state.shapes.by_rank[rank]
         if job.nodes > 1:
             nodes &= state.hardware.next_for(job, state.capacity.spans.get(rank, NONE))
+            nodes &= self.blocks.one_block(rank)
         return Request(group, nodes & state.shapes.fitting[shape], job, label, shape)
 
     def _pack(self, rank: int, one_turn: bool) -> float:
         """Use the room that there is. Returns how many more nodes the job may have now."""
         state, job = self.state, self.state.jobs.queue[rank]
         fitting = state.shapes.fitting[state.shapes.by_rank[rank]]
+        if job.one_block:
+            fitting &= self.blocks.one_block(rank)
         turns = job.nodes if one_turn else inf
         for group in state.groups_of(job):
             turns -= state.capacity.pack(rank, group, fitting, turns)

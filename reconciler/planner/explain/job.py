@@ -14,7 +14,7 @@ from reconciler.planner.explain.node import UNDECIDED
 from reconciler.planner.passes.diagnose import job_rejections
 from reconciler.planner.result import cant_start
 from reconciler.planner.state import State
-from reconciler.planner.state.nodeset import ANY, NodeSet, Rejections, size, union
+from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, Rejections, best, size, union
 from reconciler.planner.words import must_start
 
 
@@ -30,6 +30,7 @@ def explain_job(job: Job, state: State, plan: Plan) -> Explanation:
         "memory_mib": job.memory_mib or None,
         "gpus": job.gpus or None,
         "features": job.features,
+        "one_block": job.one_block or None,
         "licenses": job.licenses,
         "scheduler_says": job.reason or None,
     }
@@ -97,6 +98,9 @@ def _service(rank: int, usable: NodeSet, state: State, plan: Plan) -> tuple[str,
         if reason.job is job and assignment.place[node] != nodes.counted[node].group
     }
     because = [f"{counted(len(coming), 'node')} for it: {fold(coming)}."] if coming else []
+    span = state.capacity.spans.get(rank, NONE)
+    if blocks := {nodes.counted[best(part)].block for part in nodes.by_block(span)}:
+        because.append(f"It counts on nodes in {counted(len(blocks), 'block')}: {fold(blocks)}.")
     # A job also counts on nodes that move for a split, a bound or another job.
     counted_on = usable & ~assignment.unclaimed
     held_up = [
@@ -141,6 +145,8 @@ def _obstacles(rank: int, usable: NodeSet, state: State) -> Iterator[str]:
     rest = "its pools have used their share and can borrow no more"
     if job.nodes > 1:
         rest = "too few to start it, or beyond its pools' share"
+    if job.one_block:
+        rest = "in another block than the one that it waits for, or beyond its pools' share"
     yield from _by_reason(idle & unclaimed, rejections | {rest: ANY}, "Idle, but {}")
     if not (busy := busy & ~state.assignment.members[job.group]):
         return

@@ -9,7 +9,7 @@ from reconciler.planner.explain.group import headcount
 from reconciler.planner.passes.diagnose import node_rejections
 from reconciler.planner.state import State
 from reconciler.planner.state.nodes import SIDELINED, is_busy
-from reconciler.planner.state.nodeset import has, union
+from reconciler.planner.state.nodeset import has, size, union
 from reconciler.planner.words import duration, whereabouts
 
 _MOST_JOBS = 10
@@ -34,6 +34,7 @@ def explain_node(name: str, state: State, plan: Plan) -> Explanation:
         "memory_mib": node.memory_mib,
         "gpus": node.gpus,
         "features": node.features,
+        "block": node.block or None,
         "region": next((one.name for one in policy.regions.values() if name in one.nodes), None),
         "may_join": tuple(one.name for one in policy.groups.values() if name in one.nodes),
         "pools": tuple(one.name for one in policy.pools.values() if name in one.nodes),
@@ -111,6 +112,9 @@ def _staying(number: int, state: State, plan: Plan) -> Iterator[str]:
             yield state.record.scales[group]
         if plan.groups[group].target < plan.groups[group].current:
             yield f"Other nodes leave first, by {state.policy.placement.algorithm}."
+            block, members = state.nodes.block_of(number), state.assignment.members[group]
+            if size(block) > 1 and not block & state.nodes.all & ~members:
+                yield f"Its block, {node.block}, stays all in {group}."
         if None in against:
             yield f"{group} can't do without it: {against[None]}."
     elif not has(union(state.nodes.eligible.values()), number):

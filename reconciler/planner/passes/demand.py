@@ -115,6 +115,8 @@ def cant_hold(state: State, job: Job, group: str, usable: NodeSet | None) -> str
         return f"It needs {counted(job.nodes, 'node')}, and {group} has a max of {most}."
     if usable is None or state.hardware.holds(job, usable):
         return ""
+    if job.one_block and job.nodes > 1 and state.nodes.blocks:
+        return f"It needs {job.nodes} nodes in one block, and no block has them for {group}."
     if 0 < size(usable) < job.nodes:
         return f"It spans {job.nodes} nodes, and only {size(usable)} that may join {group} fit it."
     if usable:

@@ -21,9 +21,12 @@ def _cut_detours(state: State) -> None:
     assignment, place, nodes = state.assignment, state.assignment.place, state.nodes.counted
 
     def is_exchangeable(node: int, job: Job | None) -> bool:
-        """A multi-node job that stops work to start at once can't wait for one of the group's."""
-        is_seized = has(state.candidates.stoppable, node) and job and job.nodes > 1
-        return not (is_seized or has(state.nodes.draining, node))
+        """A multi-node job that stops work to start at once can't wait for one of the group's.
+
+        And its nodes were chosen for their blocks.
+        """
+        is_chosen = has(state.candidates.stoppable | state.nodes.in_blocks, node)
+        return not ((is_chosen and job and job.nodes > 1) or has(state.nodes.draining, node))
 
     movers = [
         node
@@ -51,6 +54,7 @@ def _keep_drains(state: State) -> None:
     if not cancelled:
         return
     movers = set_of(node for node, reason in reasons.items() if reason.cause == "demand")
+    movers &= ~set_of(node for node, why in reasons.items() if why.job and why.job.one_block)
     for twins in _twins(state, cancelled | movers & nodes.busy & ~nodes.draining):
         kept = _by_home(state, twins & cancelled)
         for node in each(twins & ~cancelled):

@@ -45,7 +45,7 @@ def gang_allowance(state: State, rank: int, free: NodeSet, rivals: int, *, last:
     own, others = free & members, free & state.assignment.movable & fitting & ~members
     at_hand = size(own)
     if may_collect or size(own | others) >= missing:
-        at_hand += _obtainable(state, others, job.group, missing - at_hand)
+        at_hand += obtainable(state, others, job.group, missing - at_hand)
     if at_hand >= missing:
         return inf
     if not may_collect:
@@ -121,10 +121,10 @@ def reach(state: State, shape: int, group: str, rivals: Listings | None = None) 
     own = state.shapes.fitting[shape] & state.assignment.members[group]
     others = state.shapes.fitting[shape] & state.nodes.eligible[group] & ~own
     lacks = state.shapes.examples[shape].nodes - size(own)
-    return size(own) + _obtainable(state, others, group, lacks, rivals)
+    return size(own) + obtainable(state, others, group, lacks, rivals)
 
 
-def _obtainable(
+def obtainable(
     state: State, nodes: NodeSet, group: str, enough: int, rivals: Listings | None = None
 ) -> int:
     """How many of them their groups can do without, given each `min` and each waiting job."""

@@ -1,5 +1,6 @@
 """Pending jobs packed onto nodes, to learn how many more nodes they need."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
@@ -10,7 +11,7 @@ from reconciler.planner.state.assignment import Assignment
 from reconciler.planner.state.fits import Fit
 from reconciler.planner.state.hardware import Hardware
 from reconciler.planner.state.jobs import Jobs, Tenants
-from reconciler.planner.state.nodeset import NONE, NodeSet, each, just, size
+from reconciler.planner.state.nodeset import NONE, NodeSet, best, each, just, size
 from reconciler.planner.state.seats import Seats
 
 _ROUNDING = 1e-6
@@ -137,6 +138,12 @@ class Capacity:
             del bins[place]
             fit.cursor -= place <= fit.cursor
         return used
+
+    def with_room(self, job: Job, fitting: NodeSet) -> Iterator[int]:
+        """The part-filled nodes of the job's group on which it has a slot."""
+        bins, _ = self._open.get(job.group) or self._start(job.group)
+        roomy = (bin for bin in bins if job.cpus <= bin.cpus and bin.bit & fitting)
+        return (best(bin.bit) for bin in roomy if bin.slots_for(job))
 
     def open(self, node: int, group: str, rank: int | None) -> Bin:
         """Count on all of this node for the group, starting with one job. It keeps its seats."""

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from math import inf
@@ -92,7 +92,7 @@ class Hardware:
         keys = (
             (
                 j.group, j.nodes, j.gpus, j.gpu_type, j.features, j.only_on, j.regions, j.licenses,
-                j.also_in, j.resources, j.not_on, j.including, j.unschedulable,
+                j.also_in, j.resources, j.not_on, j.including, j.unschedulable, j.one_block,
                 bisect_left(cpus.sizes, j.cpus), bisect_left(memory.sizes, j.memory_mib),
             )
             for j in pending
@@ -111,7 +111,7 @@ class Hardware:
         key = self.request(job)
         nodes = self._fitting.get(key)
         if nodes is None:
-            nodes = self._fitting[key] = self._nearest(job)[0][0] & self.nodes.all
+            nodes = self._fitting[key] = self._nearest(_in_any_blocks(job))[0][0] & self.nodes.all
         return nodes
 
     def layouts(self, job: Job) -> list[Layout]:
@@ -131,7 +131,8 @@ class Hardware:
         if job.nodes == 1 or left <= 0 or not (job.features or job.including):
             return ANY
         fitting, lacks, wanted = self.fitting(job), 0, NONE
-        layout = next(way for way in self.layouts(job) if way[0][0] & fitting == fitting)
+        ways = self.layouts(_in_any_blocks(job))
+        layout = next(way for way in ways if way[0][0] & fitting == fitting)
         for nodes, count in layout[1:]:
             if (short := count - size(nodes & span)) > 0:
                 lacks, wanted = lacks + short, wanted | nodes
@@ -142,7 +143,7 @@ class Hardware:
         cpus, memory, _ = self._ladders
         steps = bisect_left(cpus.sizes, job.cpus), bisect_left(memory.sizes, job.memory_mib)
         group = job.features and job.nodes > 1 and job.group
-        return steps, job.nodes, job.including, group, _ASKS(job)
+        return steps, job.nodes, job.including, job.one_block, group, _ASKS(job)
 
     def _nearest(self, job: Job) -> Layout:
         """Of the alternatives in `[a|b]`, the one that the job's group is nearest to having."""
@@ -174,6 +175,9 @@ class Hardware:
         for having, count in some:
             if count >= job.nodes:
                 choices = [nodes & having for nodes in choices]
+        if job.one_block and job.nodes > 1 and self.nodes.blocks:
+            parts = (part for nodes in choices for part in self.nodes.by_block(nodes))
+            choices = [part for part in parts if size(part) >= job.nodes] or [NONE]
         return [
             ((nodes, job.nodes), *((nodes & having, count) for having, count in some))
             for nodes in choices
@@ -195,6 +199,11 @@ class Hardware:
         if job.regions is not None and (regions or not job.regions):
             nodes &= union(regions.get(region, NONE) for region in job.regions) | ~self.nodes.all
         return nodes & ~self.nodes.named(job.not_on)
+
+
+def _in_any_blocks(job: Job) -> Job:
+    """Its block is chosen later, when its turn comes."""
+    return replace(job, one_block=False) if job.one_block else job
 
 
 def is_met(layout: Layout, nodes: NodeSet) -> bool:

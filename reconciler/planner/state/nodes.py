@@ -1,6 +1,6 @@
 """The fleet's nodes, numbered, and what is true of them throughout a plan."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
@@ -15,7 +15,9 @@ from reconciler.planner.state.nodeset import (
     best,
     by_key,
     flagged,
+    gather,
     set_of,
+    size,
     union,
 )
 
@@ -94,6 +96,37 @@ class Nodes:
             name: self.among(group.nodes) & union(self.preferred[name] or [ANY])
             for name, group in self.policy.groups.items()
         }
+
+    @cached_property
+    def blocks(self) -> dict[str, NodeSet]:
+        """By path, counted or not. A node whose block is unknown is in none."""
+        blocks = by_key(map(attrgetter("block"), self.states))
+        return {name: blocks[name] for name in sorted(blocks) if name}
+
+    @cached_property
+    def in_blocks(self) -> NodeSet:
+        return union(self.blocks.values())
+
+    @cached_property
+    def branches(self) -> list[NodeSet]:
+        """The nodes under each switch above the blocks, the fewest first."""
+        above = gather(
+            (name[:end], nodes)
+            for name, nodes in self.blocks.items()
+            for end, mark in enumerate(name)
+            if mark == "/"
+        )
+        return sorted(above.values(), key=size)
+
+    def block_of(self, node: int) -> NodeSet:
+        return self.blocks.get(self.states[node].block, NONE)
+
+    def by_block(self, nodes: NodeSet) -> Iterator[NodeSet]:
+        """Those of them that are in each block, starting with the best node's."""
+        nodes &= self.in_blocks
+        while nodes:
+            yield (part := nodes & self.block_of(best(nodes)))
+            nodes ^= part
 
     def where(self, test: Callable[[NodeState], object]) -> NodeSet:
         """Counted or not."""

@@ -49,6 +49,9 @@ class Ranking:
     def _scarcity(self) -> dict[str, Scarcity]:
         return _scarcities(self.nodes) if self.least_disruption else {}
 
+    def scarcity(self, node: NodeState) -> Scarcity:
+        return self._scarcity.get(node.name, _COMMON)
+
     def for_demand(self, dues: Callable[[Sequence[Job]], list[float]]) -> list[NodeState]:
         """Idle nodes, those that will be missed least first. Then busy ones, latest due first."""
         idle: list[NodeState] = []
@@ -102,7 +105,7 @@ class Ranking:
     def for_leaving(self, node: NodeState) -> tuple[bool, float, Scarcity, float, int]:
         """Among nodes that are equally idle or busy, the lowest leaves its group first."""
         wait = self.jobs.free_in(node.name) if self.least_disruption and is_busy(node) else 0
-        scarcity = self._scarcity.get(node.name, _COMMON)
+        scarcity = self.scarcity(node)
         return node.name in self.outside, _booked(node), scarcity, wait, self.turn[node.name]
 
 

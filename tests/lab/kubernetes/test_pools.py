@@ -105,3 +105,13 @@ def test_a_node_that_only_a_person_can_empty_is_stuck(site, kubernetes, pools):
     run = site.plan("--check", code=4)
     [stuck] = run["stuck"]
     assert stuck["subject"] == "n1" and "disruption budget db" in stuck["reason"]
+
+
+def test_a_pod_gets_a_node_of_a_broken_block_by_the_block_label(site, pools, kubernetes):
+    pools("n[1:3]", block_label="example.com/rack")
+    kubernetes.join("a", "n1", "n2", "n3")
+    kubernetes.kubectl("label", "node", "n1", "n2", "example.com/rack=r1")
+    kubernetes.kubectl("label", "node", "n3", "example.com/rack=r2")
+    kubernetes.submit("waiting", "b")
+    assert [node["block"] for node in site.json("snapshot")["nodes"]] == ["r1", "r1", "r2"]
+    assert arrivals(site.plan()) == [("n3", "b")]

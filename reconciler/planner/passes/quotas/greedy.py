@@ -1,6 +1,7 @@
 """The usual case, which needs no solver."""
 
 from collections.abc import Mapping
+from itertools import islice
 
 from reconciler.planner.passes.quotas.movers import BUSY, Movers, Places
 from reconciler.planner.state.divisions import Division
@@ -35,21 +36,23 @@ def _pick(division: Division, movers: Movers) -> tuple[list[int], dict[str, int]
     leaving = list(each(division.nodes & movers.misplaced))
     for group, (_, high) in ranges.items():
         if counts[group] > high:
-            members = movers.in_order(assignment.members[group] & movable, wanted)
-            leaving += members[: counts[group] - int(high)]
+            excess = counts[group] - int(high)
+            members = assignment.members[group] & movable
+            leaving += islice(movers.in_order(members, wanted, excess), excess)
             counts[group] = int(high)
     short = sum(wanted.values()) - len(leaving)
     to_give = {group: counts[group] - low for group, (low, _) in ranges.items()}
     donors = union(assignment.members[group] for group, nodes in to_give.items() if nodes > 0)
     rest = movable & (donors | assignment.members[None]) & ~set_of(leaving)
-    offers = movers.in_order(rest, wanted) if short > 0 else []
-    for node in sorted(offers, key=lambda node: (movers.tier(node), bool(assignment.place[node]))):
+    for node in movers.in_order(rest, wanted, short) if short > 0 else ():
         source = assignment.place[node]
-        if short > 0 and (source is None or to_give[source] > 0):
+        if source is None or to_give[source] > 0:
             leaving.append(node)
             short -= 1
             if source:
                 to_give[source] -= 1
+        if not short:
+            break
     return leaving, wanted
 
 

@@ -1,9 +1,11 @@
 """Which nodes leave first, and where each of those that leave goes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
+from reconciler.planner.rules.blocks import broken_first, together
 from reconciler.planner.rules.last_node import last_nodes
 from reconciler.planner.rules.required_nodes import Reluctance, listings
 from reconciler.planner.state import State
@@ -52,8 +54,12 @@ class Movers:
             at: nodes | self.state.assignment.barred[at] for at, nodes in self._required.items()
         }
 
-    def in_order(self, nodes: NodeSet, needy: Iterable[str] = ()) -> list[int]:
-        """Within a tier, the nodes that suit more of the `needy` groups, and better, go first."""
+    def in_order(self, nodes: NodeSet, needy: Iterable[str], wanted: int) -> Iterator[int]:
+        """The order in which they leave, if `wanted` of them must.
+
+        Within a tier, spare nodes go first, then those that suit more of the `needy` groups, and
+        better, then those of broken blocks.
+        """
         eligible, preferred = self.state.nodes.eligible, self.state.nodes.preferred
         suits = [
             eligible[group] & ~self.hindered[group] & union(preferred[group][:n] or [ANY])
@@ -61,15 +67,25 @@ class Movers:
             for n in range(1, max(1, len(preferred[group])) + 1)
         ]
         telling = [some for some in suits if nodes & some not in (NONE, nodes)]
-        keys: dict[int, tuple[object, ...]] = {}
+        keys: dict[int, tuple[Any, ...]] = {}
         for group, members in self.state.assignment.members.items():
             if not nodes & members:
                 continue
             needed = self._required[None] | last_nodes(self.state, group, self._reluctance)
             for alike in subdivide(nodes & members, [needed, *telling]):
-                rank = bool(alike & needed), -sum(bool(alike & some) for some in telling)
+                rank = (
+                    bool(group),
+                    bool(alike & needed),
+                    -sum(bool(alike & some) for some in telling),
+                )
                 keys |= {n: (self.tier(n), rank, self._reluctance(n)) for n in each(alike)}
-        return sorted(keys, key=keys.__getitem__)
+
+        def standing(node: int) -> object:
+            """Blocks outweigh the end of the ranking: rare features, the wait and the turn."""
+            *first, (*second, ranking) = keys[node]
+            return *first, *second, ranking[:-3]
+
+        return broken_first(self.state, sorted(keys, key=keys.__getitem__), wanted, standing)
 
     def deal(
         self, nodes: Sequence[int], wanted: Mapping[str, int], allowed: Mapping[str, NodeSet]
@@ -85,7 +101,9 @@ class Movers:
         left = set_of(node for node in nodes if node not in dealt)
         for group in sorted(wanted, key=lambda g: (size(allowed[g] & left), g)):
             for region in fleet.preferred[group] or [fleet.all]:
-                for node in each(left & allowed[group] & region):
+                for node in together(
+                    self.state, left & allowed[group] & region, wanted[group], group
+                ):
                     if not wanted[group]:
                         break
                     dealt[node] = group

@@ -3,16 +3,18 @@
 Its variables count nodes of one class, so its size doesn't grow with the fleet's.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
+from itertools import islice
 from math import inf
 
 from reconciler.model.frozen import frozen
 from reconciler.planner.passes.quotas.movers import Movers, Places
 from reconciler.planner.passes.quotas.programme import Programme, Row
 from reconciler.planner.passes.quotas.prorate import prorated_quotas, rounded
+from reconciler.planner.rules.blocks import minds_blocks
 from reconciler.planner.state.limits import Limit
-from reconciler.planner.state.nodeset import NodeSet, has, size, subdivide
+from reconciler.planner.state.nodeset import NodeSet, has, set_of, size, subdivide
 
 # Each price outweighs a long chain of the ones before it.
 _REGION = 1
@@ -36,9 +38,18 @@ class _Zone:
     flows: dict[str | None, Row] = field(default_factory=dict)
 
     def places(self, values: list[int], movers: Movers) -> Places:
-        leavers = [node for at, nodes in self.leaving.items() for node in nodes[: values[at]]]
+        leavers = [
+            node for at, nodes in self.leaving.items() for node in _first(nodes, values[at], movers)
+        ]
         wanted = {group: values[at] for group, at in self.joining.items() if values[at]}
         return movers.deal(leavers, wanted, dict.fromkeys(wanted, self.nodes))
+
+
+def _first(ranked: list[int], count: int, movers: Movers) -> Iterable[int]:
+    """Which blocks to break depends on how many leave, which wasn't known when they were ranked."""
+    if 0 < count < len(ranked) and minds_blocks(movers.state):
+        return islice(movers.in_order(set_of(ranked), (), count), count)
+    return ranked[:count]
 
 
 class Solver:
@@ -81,7 +92,7 @@ class Solver:
     def _add_zone(self, nodes: NodeSet) -> _Zone:
         zone, movers, fleet = _Zone(nodes), self._movers, self._assignment.nodes
         classes: dict[tuple[str | None, int], list[int]] = {}
-        for node in movers.in_order(nodes):
+        for node in movers.in_order(nodes, (), size(nodes)):
             classes.setdefault((self._assignment.place[node], movers.tier(node)), []).append(node)
         blocked = {at: _BLOCKED * bool(some & nodes) for at, some in movers.hindered.items()}
         # A node that leaves pays for becoming spare, and gets that back if it joins a group.

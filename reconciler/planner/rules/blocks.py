@@ -1,0 +1,198 @@
+"""Nodes leave from blocks that are already broken, so that whole ones stay whole."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import islice
+
+from reconciler.planner.rules.gang import kept_by_mins
+from reconciler.planner.state import State, per_plan
+from reconciler.planner.state.nodeset import (
+    NONE,
+    NodeSet,
+    best,
+    each,
+    gather,
+    has,
+    just,
+    set_of,
+    size,
+    subdivide,
+    union,
+)
+
+
+@dataclass
+class Intact:
+    """The nodes of the blocks that are all in one group, or all spare."""
+
+    unsplit: NodeSet
+    whole: NodeSet
+    """Those of them in blocks that are also idle throughout."""
+
+    def split(self, block: NodeSet) -> None:
+        self.unsplit &= ~block
+        self.whole &= ~block
+
+    def most_broken(self, nodes: NodeSet) -> NodeSet:
+        return nodes & ~self.unsplit or nodes & ~self.whole or nodes
+
+
+def minds_blocks(state: State) -> bool:
+    """The other placement algorithms are asked for an order of their own."""
+    return bool(state.nodes.blocks) and state.ranking.least_disruption
+
+
+def intact_blocks(state: State) -> Intact:
+    """As the moves so far have left them. A held node splits no block, but is no idle one."""
+    nodes, assignment, intact = state.nodes, state.assignment, Intact(NONE, NONE)
+    for block in nodes.blocks.values():
+        present = block & nodes.all
+        if size(block) < 2 or not present or present & nodes.draining:
+            continue
+        if not present & ~assignment.members[assignment.place[best(present)]]:
+            intact.unsplit |= block
+            intact.whole |= NONE if block & ~nodes.empty else block
+    return intact
+
+
+def best_fit(
+    parts: Iterable[NodeSet], wanted: int, gives: Callable[[NodeSet], int] = size
+) -> NodeSet:
+    """The smallest that gives enough, or else the largest. Repeated, that uses the fewest parts."""
+    chosen, least = NONE, (True, 1)
+    for part in parts:
+        surplus = gives(part) - wanted
+        if not chosen or (surplus < 0, abs(surplus)) < least:
+            chosen, least = part, (surplus < 0, abs(surplus))
+        if not surplus:
+            break
+    return chosen
+
+
+@per_plan
+def hardware_tiers(state: State) -> list[NodeSet]:
+    """Nodes by what their loss costs, the cheapest first. No block outweighs that.
+
+    Unowned nodes come before owned ones, and in each, GPUs and large memory come last.
+    """
+    nodes, scarcity = state.nodes, state.ranking.scarcity
+    owned = union(nodes.among(group.owns) for group in state.policy.groups.values() if group.owns)
+    costs = []
+    for _, alike in state.hardware.kinds:
+        if alike := alike & nodes.all:
+            # Rare features are left out, as they often only name a node's block.
+            gpus, _, large = scarcity(nodes.counted[best(alike)])
+            costs += [((False, gpus, large), alike & ~owned), ((True, gpus, large), alike & owned)]
+    return [tier for _, tier in sorted(gather(costs).items()) if tier]
+
+
+def broken_first(
+    state: State, ranked: Sequence[int], wanted: int, standing: Callable[[int], Hashable]
+) -> Iterator[int]:
+    """The order in which `wanted` of these nodes leave. Only those of one `standing` swap."""
+    if not minds_blocks(state) or wanted >= len(ranked):
+        yield from ranked
+        return
+    intact, block_of, tiers = replace(_intact_at_first(state)), state.nodes.block_of, _tiers(state)
+    runs: dict[Hashable, list[int]] = {}
+    for node in ranked:
+        runs.setdefault((standing(node), tiers[node]), []).append(node)
+    for run in runs.values():
+        left, turn = set_of(run), {node: at for at, node in enumerate(run)}
+        blocks = {state.nodes.counted[node].block: block_of(node) for node in run}.values()
+        while left:
+            if not (part := left & ~intact.unsplit):
+                among = intact.most_broken(left)
+                part = best_fit(filter(None, map(among.__and__, blocks)), max(1, wanted))
+                intact.split(block_of(best(part)))
+            yield from sorted(each(part), key=turn.__getitem__)
+            left, wanted = left ^ part, wanted - size(part)
+
+
+_intact_at_first = per_plan(intact_blocks)
+
+
+@per_plan
+def _tiers(state: State) -> dict[int, int]:
+    return {node: at for at, tier in enumerate(hardware_tiers(state)) for node in each(tier)}
+
+
+def together(state: State, nodes: NodeSet, wanted: int, group: str) -> Iterator[int]:
+    """Of nodes that leave anyway, those for one group: from its own blocks, then the fewest."""
+    if not minds_blocks(state) or size(nodes) <= wanted:
+        yield from each(nodes)
+        return
+    members = state.assignment.members[group]
+    near = _blocks_of(state, members) | ~state.nodes.in_blocks
+    while nodes:
+        part = nodes & near or best_fit(state.nodes.by_block(nodes), wanted)
+        yield from each(part)
+        nodes, wanted = nodes ^ part, wanted - size(part)
+
+
+def _blocks_of(state: State, nodes: NodeSet) -> NodeSet:
+    return union(block for block in state.nodes.blocks.values() if block & nodes)
+
+
+@dataclass
+class Strays:
+    """Follows the blocks as demand claims one node after another."""
+
+    state: State
+    intact: Intact
+    peers: list[NodeSet]
+    """Sets of idle nodes that are as good as each other to take, but for their blocks."""
+    _unclaimed: NodeSet
+    _near: dict[str, NodeSet] = field(default_factory=dict)
+    """By group, the blocks in which it has a node."""
+
+    def current(self) -> Intact:
+        state, place = self.state, self.state.assignment.place
+        for node in each(self._unclaimed & ~state.assignment.unclaimed):
+            block, group = state.nodes.block_of(node), place[node]
+            self.intact.whole &= ~block
+            if group != state.nodes.counted[node].group:
+                self.intact.split(block)
+                if group in self._near:
+                    self._near[group] |= block
+        self._unclaimed &= state.assignment.unclaimed
+        return self.intact
+
+    def instead_of(self, node: int, group: str, candidates: NodeSet) -> int:
+        """The candidate that does the blocks least harm, of those that are as good as `node`."""
+        state, assignment, intact = self.state, self.state.assignment, self.current()
+        peers = candidates & next((some for some in self.peers if has(some, node)), just(node))
+        peers = intact.most_broken(peers)
+        if not peers & intact.unsplit:
+            if group not in self._near:
+                self._near[group] = _blocks_of(state, assignment.members[group])
+            return best(peers & self._near[group] or peers)
+
+        @cache
+        def to_give(source: str | None) -> int:
+            offered = candidates & assignment.members[source]
+            return size(offered) - kept_by_mins(state, offered, source)
+
+        def gives(part: NodeSet) -> int:
+            return min(size(part), to_give(assignment.place[best(part)]))
+
+        # A slot takes a node at most, and to want too many breaks no more blocks.
+        most = _largest(state)
+        wanted = min(most, max(1, sum(islice(filter(None, state.capacity.lacks), most))))
+        return best(best_fit(state.nodes.by_block(peers), wanted, gives))
+
+
+@per_plan
+def _largest(state: State) -> int:
+    return max(size(block & state.nodes.empty) for block in state.nodes.blocks.values())
+
+
+@per_plan
+def strays(state: State) -> Strays:
+    nodes, waiting = state.nodes, state.jobs.waiting
+    needy = union(nodes.origin[group] for group in waiting if waiting[group])
+    cuts = [nodes.origin[None], needy, nodes.named(state.ranking.outside), *nodes.regions.values()]
+    idle = nodes.empty & ~nodes.draining & ~nodes.reserved
+    peers = subdivide(idle, [*cuts, *hardware_tiers(state)])
+    return Strays(state, intact_blocks(state), peers, nodes.empty)
