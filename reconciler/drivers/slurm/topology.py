@@ -63,5 +63,5 @@ def _blocks(parts: list[_Line]) -> Iterator[tuple[str, str]]:
         for name in names if len(names) > 1 else ():
             above.setdefault(name, []).append(f"{names[0]}-{names[-1]}")
     for one in parts:
-        if name := one.get("BlockName"):
+        if name := one.get("BlockName", ""):
             yield "/".join([*dict.fromkeys(above.get(name, ())), name]), one["Nodes"]
