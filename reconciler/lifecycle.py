@@ -22,7 +22,7 @@ _TRIES = 3
 View = Mapping[Driver, Sighting]
 """One node, as each system that knows it last saw it."""
 
-Action = Literal["drain", "evict", "remove", "add"]
+Action = Literal["drain", "evict", "stop", "remove", "add"]
 
 
 @frozen
@@ -59,6 +59,8 @@ class Transition:
     """Someone has held it during this move, which only a retirement goes on from."""
     stopped: bool = False
     """It has left a group, or is on its way back, so no restart is still to come."""
+    overdue: bool = False
+    """Its drain has lasted for the move's `timeout_s`."""
     taken: Counter[Step] = field(default_factory=Counter)
 
     def took(self, step: Step, seen: Sighting) -> None:
@@ -77,13 +79,15 @@ class Transition:
         def is_due_again(step: Step) -> bool:
             if step.action == "evict":
                 return not view[step.driver].awaited
-            return long and step.action == "drain"
+            return long and step.action in ("drain", "stop")
 
         self.taken = Counter(step for step in self.taken if not is_due_again(step))
 
     def turn_back(self) -> None:
         move = self.move
-        self.move = replace(move, source=move.destination, destination=move.source, evict=False)
+        back = replace(move, source=move.destination, destination=move.source)
+        self.move = replace(back, evict=False, timeout_s=None, stop_at=None)
+        self.overdue = False
         self.taken.clear()
         self.intact = self.stays_out = self.joining = False
         self.stopped = True
@@ -145,6 +149,8 @@ def _leave(transition: Transition, view: View, policy: Policy) -> Step | Wait | 
             return Step("drain", driver)
     for driver, sighting in awaited:
         if sighting.busy:
+            if transition.overdue and move.source in sighting.groups:
+                return _stop(transition, driver, sighting)
             evict = Step("evict", driver)
             if _evicts_from(move, sighting) and not transition.taken[evict]:
                 return evict
@@ -155,13 +161,22 @@ def _leave(transition: Transition, view: View, policy: Policy) -> Step | Wait | 
     return None
 
 
+def _stop(transition: Transition, driver: Driver, sighting: Sighting) -> Step | Wait:
+    if not transition.taken[stop := Step("stop", driver)]:
+        return stop
+    if sighting.error:
+        return Wait("empty", f"its time is up, but its work can't be stopped: {sighting.error}")
+    return Wait("steady", sighting.awaited or "its time is up, and its work is being stopped")
+
+
 def _must_leave(transition: Transition, driver: Driver, sighting: Sighting, policy: Policy) -> bool:
     move, exclusive = transition.move, transition.exclusive
     destination = move.destination
     if destination is not None and destination not in driver.groups:
         return True
     restarting = move.cause == "files" and not transition.stopped
-    if restarting or _evicts_from(move, sighting) or _stays_fenced(transition, sighting):
+    timed = move.timeout_s is not None and move.source in sighting.groups and not transition.stopped
+    if restarting or timed or _evicts_from(move, sighting) or _stays_fenced(transition, sighting):
         return True
     if sighting.groups:
         return not all(

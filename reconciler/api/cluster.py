@@ -28,6 +28,8 @@ def _real(site: Site, remote: "Remote") -> "Cluster":
     recorded: dict[str, set[str]] = {}
     drained: dict[str, set[str]] = {}
     context = Context(runner, site.fleet, hosts, recorded, drained, lambda: runner.may_write())
+    owners = {node: policy.groups[name] for node, name in policy.owners().items()}
+    context = replace(context, owners=owners)
     drivers = registry.drivers(_ever_requeued(policy), context)
     host = state_host(policy)
     store = HostStore(remote, hosts, host, policy) if host else None

@@ -56,6 +56,12 @@ def _load(
         from reconciler.plugins.algorithms import bind_algorithms
 
         policy = bind_algorithms(policy)
+    for groups in (policy.groups, *(schedule.groups for schedule in policy.schedules)):
+        if any(one.driver.plugin and one.may_time_out(groups.values()) for one in groups.values()):
+            from reconciler.plugins.drivers import check_timeouts
+
+            check_timeouts(policy)
+            break
     return Site(inventory, policy, fleet, partial(_load, sources, file, warn))
 
 

@@ -118,6 +118,8 @@ class Context:
     may_write: Callable[[], bool] = lambda: True
     """Whether the run holds the lock. `runner` asks by itself: this is for any other write."""
     fences: Fences = field(default_factory=Fences)
+    owners: Mapping[str, Group] = field(default_factory=dict)
+    """The owner of each node that has one. It may be a group of another driver."""
 
 
 class Driver(ABC):
@@ -175,6 +177,10 @@ class Driver(ABC):
     def evict(self, moves: Sequence[Move]) -> Sightings:
         """Requeue the work on drained nodes. Where a system can't, the work is awaited."""
         return {}
+
+    def stop(self, moves: Sequence[Move]) -> Sightings:
+        """End the work that has outlasted a drain's timeout: requeue what can be, stop the rest."""
+        return self.evict(moves)
 
     def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
         """Read-only checks for `reconcile doctor`."""

@@ -131,6 +131,10 @@ class Applier:
 
     def _next(self, trip: _Trip) -> Step | Wait | Outcome:
         trip.transition.saw(trip.view)
+        move = trip.transition.move
+        if move.timeout_s is not None and (transit := self._ledger.transit(move)):
+            drained_s = (self._cluster.clock.time - transit.since).total_seconds()
+            trip.transition.overdue = drained_s >= move.timeout_s
         return next_step(trip.transition, trip.view, self._cluster.policy)
 
     def _outdated(self, switches: Switches) -> str:
@@ -235,7 +239,7 @@ class Applier:
         """Whether a node that was planned as idle has taken work, with no room to wait for it."""
         planned = trip.planned
         expected = planned.busy or planned.started or planned.source == planned.destination
-        expected |= planned.cause == "conflict"
+        expected |= planned.cause in ("conflict", "recall")
         full = self._limit is not None and draining >= self._limit
         return full and not expected and not trip.turned_back
 
@@ -251,7 +255,7 @@ class Applier:
             trip.stepped = now
             sighting = sightings.get(trip.planned.node)
             # Work that can't be requeued is simply awaited.
-            if sighting and sighting.error and step.action != "evict":
+            if sighting and sighting.error and step.action not in ("evict", "stop"):
                 self._finish(trip, Outcome("failed", f"{step.action}: {sighting.error}"))
 
     def _ask(self, step: Step, moves: Sequence[Move]) -> Sightings:

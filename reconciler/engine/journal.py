@@ -69,7 +69,7 @@ class Journal:
         groups, nodes = list(step.driver.groups), [move.node for move in moves]
         self._take_commands()
         self._unwritten.append(Stepped(self._cluster.clock.time, step.action, groups, nodes))
-        repeated = step.action in ("drain", "evict") and all(move.started for move in moves)
+        repeated = step.action in ("drain", "evict", "stop") and all(move.started for move in moves)
         if self._opening and repeated:
             self._lock.renew()
         else:
@@ -140,7 +140,7 @@ def _evictions(actions: Iterable[Stepped | Ran]) -> set[str | tuple[str, str]]:
     evicting = False
     for action in actions:
         if isinstance(action, Stepped):
-            evicting = action.step == "evict"
+            evicting = action.step in ("evict", "stop")
             found.update(action.nodes if evicting else ())
         elif evicting:
             found.add((action.script, action.result))

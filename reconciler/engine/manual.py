@@ -14,6 +14,7 @@ from reconciler.model.policy import Policy
 from reconciler.model.snapshot import NodeState, Snapshot
 from reconciler.planner.guards import recheck
 from reconciler.planner.guards.deferral import defer, refuse
+from reconciler.planner.rules.drain_timeout import with_timeout
 from reconciler.planner.state.schedules import in_force_at, under
 
 
@@ -73,12 +74,17 @@ class ByHand:
 
     def _home(self, node: NodeState, policy: Policy, state: State) -> str | None:
         """A spare node with several groups to choose from is left for the policy to place."""
+        owner = next(
+            (name for name, group in policy.groups.items() if node.name in group.owns), None
+        )
         open_to_it = [name for name, group in policy.groups.items() if node.name in group.nodes]
         record = state.record(node.name)
         left = record.removal or (None if node.group else record.halt)
         if left and left.group in open_to_it:
-            return self.group or left.group
-        return self.group or node.group or (open_to_it[0] if len(open_to_it) == 1 else None)
+            return self.group or owner or left.group
+        return (
+            self.group or node.group or owner or (open_to_it[0] if len(open_to_it) == 1 else None)
+        )
 
     def _move(
         self, node: NodeState, destination: str | None, policy: Policy, snapshot: Snapshot
@@ -88,7 +94,8 @@ class ByHand:
         drains = source is not None and not hands_over
         reason = self.removal or "added by hand"
         cause: Cause = "settle" if source == destination and not self.removal else "manual"
-        return as_of_now(Move(node.name, source, destination, cause, reason, drains=drains), node)
+        move = Move(node.name, source, destination, cause, reason, drains=drains)
+        return with_timeout(as_of_now(move, node), node, policy, snapshot.time)
 
 
 def _with_counts(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:

@@ -140,6 +140,7 @@ class SnapshotBuilder:
             idle_since=self._idle_since(record, group, arrived) if state == "idle" else None,
             absent_since=(record.absent_since or self._now) if absent else None,
             to=self._destination(view, transit) if state == "draining" else None,
+            draining_since=transit.since if transit and state == "draining" else None,
             empty=state == "draining" and not busy,
             lease=record.lease if arrived else None,
             removed=removed,
@@ -186,7 +187,7 @@ class SnapshotBuilder:
         """Kept only where it matters, so that the state file isn't rewritten by every run."""
         policy = self._cluster.policy
         rules = (policy.groups, *(schedule.groups for schedule in policy.schedules))
-        if group is None or all(groups[group].idle_timeout_s is None for groups in rules):
+        if group is None or not any(groups[group].minds_idleness for groups in rules):
             return None
         return (stayed and record.idle_since) or self._now
 

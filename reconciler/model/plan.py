@@ -13,6 +13,8 @@ Cause = Literal[
     "bound",  # min, max, a budget, or who may join
     "retire",
     "demand",
+    "recall",  # its owner's work waits
+    "home",  # an owned node that nobody else needs
     "idle",  # idle_timeout
     "conflict",  # found in two groups
     "manual",  # reconcile node, or an opt-out
@@ -39,6 +41,10 @@ class Move:
     evict: bool = False
     """Its running work is requeued, not awaited."""
     lease: Lease | None = None
+    timeout_s: float | None = None
+    """Work that is still there this long after the drain began is requeued or stopped."""
+    stop_at: datetime | None = None
+    """When that is, if a drain that has yet to begin begins at the plan's time."""
 
     @property
     def stays(self) -> bool:

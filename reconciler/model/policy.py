@@ -1,6 +1,6 @@
 """A policy, checked and with its host patterns resolved to node names."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import field
 from datetime import datetime, time
 from fractions import Fraction
@@ -55,6 +55,7 @@ class Loans:
     after_s: float = 300
     recall_s: float | None = None
     """A lent node is back within this time. None promises nothing."""
+    recall_line: int | None = field(default=None, compare=False, repr=False)
 
 
 @frozen
@@ -94,8 +95,18 @@ class Group:
         return self.driver.stops_at_once
 
     @property
+    def minds_idleness(self) -> bool:
+        """How long a member has been idle can decide whether it stays."""
+        return self.idle_timeout_s is not None or bool(self.most_lent and self.loans.after_s)
+
+    @property
     def most_lent(self) -> int:
         return min(len(self.owns), int(self.loans.max.of(len(self.owns))))
+
+    def may_time_out(self, groups: Iterable["Group"]) -> bool:
+        """Whether its work may be stopped, for its `drain_timeout` or for a `recall`."""
+        promises = (one for one in groups if one.loans.recall_s is not None and one.lends_to(self))
+        return self.drain_timeout_s is not None or (not self.driver.backfills and any(promises))
 
     def lends_to(self, borrower: "Group") -> bool:
         named = self.loans.to is None or borrower.name in self.loans.to

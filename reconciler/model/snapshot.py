@@ -102,6 +102,7 @@ class NodeState:
     awaited: str = ""
     """Running work that `preempt: requeue` can't take off it, by name."""
     resources: tuple[Resource, ...] = ()
+    draining_since: datetime | None = None
     block: str = ""
     """Its place in the network, from the top down, such as `spine1/leaf3`."""
 

@@ -44,6 +44,8 @@ class DriverSpec:
     has_queue: ClassVar[bool] = True
     """Its driver lists the jobs, so that the group needs no `demand`."""
     has_posix_shell: ClassVar[bool] = True
+    backfills: ClassVar[bool] = False
+    """Its scheduler can be told to start only the jobs that will end in time."""
 
     @property
     def identity(self) -> str:

@@ -12,10 +12,12 @@ from reconciler.planner.passes.await_work import await_work
 from reconciler.planner.passes.constrain import apply_rules
 from reconciler.planner.passes.demand import find_demand
 from reconciler.planner.passes.divide import divide_pools, prorate_pools
+from reconciler.planner.passes.loans import collect_spares, lend_across_pools, return_unneeded
 from reconciler.planner.passes.minimise_moves import minimise_moves
 from reconciler.planner.passes.note_blocks import note_blocks
 from reconciler.planner.passes.preempt import preempt
 from reconciler.planner.passes.quotas import meet_quotas
+from reconciler.planner.passes.recall import recall_loans
 from reconciler.planner.passes.release import release_idle
 from reconciler.planner.passes.reserved import hold_reserved, return_reserved
 from reconciler.planner.passes.scale import record_scales
@@ -28,12 +30,16 @@ PASSES = (
     apply_rules,
     divide_pools,
     return_reserved,
+    collect_spares,
     meet_quotas,
     hold_reserved,
+    recall_loans,
     prorate_pools,
     find_demand,
     set_by_set(allocate_idle, borrow, allocate_leftovers),
+    lend_across_pools,
     preempt,
+    return_unneeded,
     release_idle,
     minimise_moves,
     note_blocks,

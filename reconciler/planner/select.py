@@ -15,11 +15,13 @@ def select(
     state: State, group: str, nodes: NodeSet, filters: Rejections, preferred: NodeSet = ANY
 ) -> int | Rejections:
     """`filters` are the caller's own. The bans, the limits and the rules always apply."""
-    turned_down = state.record.turned_down[group]
+    turned_down, borrowable = state.record.turned_down[group], state.nodes.borrowable[group]
     nodes &= state.candidates.allowed[group]
     nodes ^= nodes & union((*filters.values(), *turned_down.values()))
     while nodes:
-        node = state.nodes.best_for(group, first := nodes & preferred or nodes)
+        # Unowned nodes go first, whatever else is preferred.
+        some = nodes & ~borrowable or nodes if borrowable else nodes
+        node = state.nodes.best_for(group, first := some & preferred or some)
         if minds_blocks(state):
             node = strays(state).instead_of(node, group, first)
         if not (refusal := why_not(state, node, group)):

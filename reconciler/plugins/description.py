@@ -19,6 +19,7 @@ class Description:
     """JSON Schema of its options."""
     shows_drains: bool = True
     hosts_spares: bool = False
+    stops_work: bool = False
     runs_several: bool = False
     """One instance runs all the groups that name it."""
 

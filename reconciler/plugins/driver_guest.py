@@ -50,6 +50,7 @@ class DriverGuest(Guest):
             about,
             shows_drains=bool(kind.shows_drains),
             hosts_spares=bool(kind.hosts_spares),
+            stops_work=(kind.stop, kind.evict) != (Driver.stop, Driver.evict),
             runs_several=issubclass(kind, PluginSystem),
         )
 
@@ -74,7 +75,7 @@ class DriverGuest(Guest):
         answer = getattr(self._ready(), action)(moves)
         seen: dict[str, Sighting] = _conform(answer, dict[str, Sighting], action)
         self._check_groups(seen)
-        if action != "evict":
+        if action not in ("evict", "stop"):
             _check_complete(seen, [move.node for move in moves], action)
         return seen
 

@@ -27,6 +27,29 @@ def check_drivers(policy: Policy) -> None:
     _load(policy.groups.values())
 
 
+def check_timeouts(policy: Policy) -> None:
+    """A `drain_timeout` or a `recall` needs a plugin that can end running work."""
+    mistakes = []
+    for groups in (policy.groups, *(schedule.groups for schedule in policy.schedules)):
+        timed = [group for group in groups.values() if group.may_time_out(groups.values())]
+        for instance in _load(timed):
+            for group in () if instance.worker.description.stops_work else instance.groups:
+                why = f'the plugin of {group.name} has no "stop" or "evict" to end running work'
+                if group.drain_timeout_s is not None:
+                    line = instance.worker.reference.line
+                    mistakes.append((line, f"groups.{group.name}.drain_timeout: {why}."))
+                mistakes += (
+                    (
+                        owner.loans.recall_line,
+                        f'groups.{name}.loans.recall: {why}. Leave {group.name} out of "to".',
+                    )
+                    for name, owner in groups.items()
+                    if owner.loans.recall_s is not None and owner.lends_to(group)
+                )
+    if mistakes:
+        raise InputError(*(Mistake(policy.source, *each) for each in dict.fromkeys(mistakes)))
+
+
 @dataclass(slots=True)
 class _Instance:
     worker: Worker
@@ -111,6 +134,9 @@ class _StandIn(PluginSystem):
 
     def evict(self, moves: Sequence[Move]) -> Sightings:
         return self._step("evict", moves)
+
+    def stop(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("stop", moves)
 
     def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
         try:

@@ -7,6 +7,7 @@ from math import ceil, inf
 from reconciler.model.errors import FailedError
 from reconciler.model.plan import Plan
 from reconciler.model.policy import Policy
+from reconciler.planner.passes.recall import SCHEDULING_S
 from reconciler.planner.plan import plan
 from reconciler.planner.state.schedules import in_force_at, under
 from reconciler.planner.state.urgency import Urgency
@@ -69,7 +70,7 @@ class Cycles:
         self._calm = (
             not (queued or rules.scales or self._changed or decided.moves or decided.deferred)
             and all(pool.algorithm in _FOLLOW_WAITING_WORK for pool in pools)
-            and all(group.idle_timeout_s is None for group in rules.groups.values())
+            and all(g.idle_timeout_s is None and not g.owns for g in rules.groups.values())
         )
         if self._calm or self._changed:
             self._alarm = inf
@@ -93,7 +94,16 @@ class Cycles:
             if memory.lease:
                 yield memory.lease.until.timestamp()
             if memory.group and memory.idle_since is not None:
-                yield memory.idle_since + (rules.groups[memory.group].idle_timeout_s or 0)
+                home = rules.groups[memory.group]
+                yield memory.idle_since + (home.idle_timeout_s or 0)
+                if home.owns:
+                    yield memory.idle_since + home.loans.after_s
+        for name, move in self.mover.draining.items():
+            yield self.mover.drained_at[name] + (move.timeout_s or 0)
+        owners = {name for name, group in rules.groups.items() if group.owns}
+        for job in pending if owners else ():
+            if job.submitted and job.group in owners:
+                yield job.submitted.timestamp() + SCHEDULING_S
 
     def _queued(self) -> bool:
         return any(scheduler.queue for scheduler in self._world.schedulers.values())

@@ -55,6 +55,9 @@ class SimulatedService(Driver):
     def evict(self, moves: Sequence[Move]) -> Sightings:
         return self._step("evict", moves)
 
+    def stop(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("stop", moves)
+
     def take(self, action: Action, move: Move, delay_s: float = 0) -> None:
         """One step for one node, with no faults. It takes work `delay_s` after an add."""
         seat = self._seat(move.node)
@@ -63,6 +66,9 @@ class SimulatedService(Driver):
                 self._world.drain(seat, move.destination)
             case "evict":
                 self._evict(seat, move)
+            case "stop":
+                if all(task.job.group == move.source for task in seat.tasks):
+                    self._world.requeue(seat.tasks)
             case "remove":
                 self._remove(seat)
             case "add":

@@ -54,6 +54,8 @@ class Mover:
         }
         self.sizes = Counter(each.group for each in self.memory.values() if each.group)
         self.draining: dict[str, Move] = {}
+        self.drained_at: dict[str, float] = {}
+        """For each of `draining`, when its drain began."""
         self.recent: deque[float] = deque()
         """When the last hour's moves began."""
         self.made: list[Made] = []
@@ -67,7 +69,7 @@ class Mover:
             name
             for groups in (world.policy.groups, *(each.groups for each in world.policy.schedules))
             for name, group in groups.items()
-            if group.idle_timeout_s is not None
+            if group.minds_idleness
         }
         self._states = {name: self._state(name) for name in world.fleet}
 
@@ -129,7 +131,9 @@ class Mover:
         world.touched.add(node)
         seats = world.seats[node]
         drivers = [driver for driver in self._drivers if driver.system in seats]
-        transition = Transition(move)
+        began = self.drained_at.get(node, world.now)
+        overdue = move.timeout_s is not None and began + move.timeout_s <= world.now
+        transition = Transition(move, overdue=overdue)
         while True:
             view: View = {driver: driver.sight(seats[driver.system]) for driver in drivers}
             step = next_step(transition, view, world.policy)
@@ -139,12 +143,17 @@ class Mover:
             driver.take(step.action, move, delay_s)
             transition.took(step, view[driver])
         if isinstance(step, Wait):
-            if node not in self.draining or self.draining[node].destination != destination:
+            self.drained_at[node], earlier = began, self.draining.get(node)
+            if not earlier or (earlier.destination, earlier.timeout_s) != (
+                destination,
+                move.timeout_s,
+            ):
                 self.draining[node] = move
             return False
         if step.state != "done":
             raise FailedError(f"The replay could not move {node}: {step.detail}")
         self.draining.pop(node, None)
+        self.drained_at.pop(node, None)
         self._arrive(move, delay_s)
         return True
 
@@ -182,6 +191,7 @@ class Mover:
             since=None if memory.since is None else moment(memory.since),
             idle_since=None if memory.idle_since is None else moment(memory.idle_since),
             to=move.destination if move else None,
+            draining_since=moment(self.drained_at[name]) if move else None,
             empty=bool(move) and not busy,
             lease=memory.lease,
         )

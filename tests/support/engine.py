@@ -124,6 +124,9 @@ class Watched(Driver):
     def evict(self, moves):
         return self._step("evict", moves)
 
+    def stop(self, moves):
+        return self._step("stop", moves)
+
     def _step(self, action, moves):
         nodes = [move.node for move in moves]
         self.rig.before_step(action, nodes)

@@ -23,6 +23,7 @@ def read_loans(entry: Entry) -> Loans:
         entry["max"].read(parse_amount, default.max),
         entry["after"].read(parse_duration, default.after_s),
         entry["recall"].read(or_none(parse_duration), default.recall_s),
+        entry["recall"].line,
     )
 
 

@@ -42,6 +42,11 @@ def _groups(changes: Entry, base: Entry, policy: Policy, scope: Scope) -> Mappin
             # A new max can clash with the policy's min, which is then this schedule's mistake.
             if "min" not in change.fields and merged["min"].usable:
                 merged.value["min"] = replace(merged["min"], path=f"{change.path}.min")
+            if change["loans"]["recall"].given:
+                change["loans"]["recall"].fail(
+                    "a schedule can't change it, since jobs that began under one promise run on "
+                    "under the next."
+                )
             if change["loans"].usable:
                 merged.value["loans"] = _merged(base[name]["loans"], change["loans"])
             groups[name] = with_rules(groups[name], merged, policy.regions, scope)

@@ -8,10 +8,12 @@ from reconciler.drivers.kubernetes.reading import Reading
 from reconciler.model.finding import Finding
 
 
-def check_access(kubectl: Kubectl, *, evicts: bool) -> Iterator[Finding]:
+def check_access(kubectl: Kubectl, *, evicts: bool, deletes: bool) -> Iterator[Finding]:
     needs: dict[str, tuple[str, ...]] = {"patch nodes": ("patch", "nodes")}
     if evicts:
         needs["create pods/eviction"] = ("create", "pods", "--subresource=eviction")
+    if deletes:
+        needs["delete pods"] = ("delete", "pods")
     questions = [kubectl.command("auth", "can-i", "-A", *words) for words in needs.values()]
     where = (kubectl.host,)
     for need, answer in zip(needs, kubectl.runner.run(questions), strict=True):

@@ -125,6 +125,23 @@ class KubernetesDriver(Driver):
             after[name] = replace(after[name], awaited=f"pod {pod.name} {why}")
         return after
 
+    def stop(self, moves: Sequence[Move]) -> Sightings:
+        names = [move.node for move in moves]
+        try:
+            reading = self._read()
+            fenced = (n for n, s in self._sight(reading, names).items() if s.drained and not s.held)
+            pods = [(name, pod) for name in fenced for pod in reading.work_on(name)]
+            commands = [self._kubectl.delete(pod, eviction.grace_s(pod)) for _, pod in pods]
+            errors = {
+                name: f"pod {pod.name} can't be deleted: {result.complaint}"
+                for (name, pod), result in zip(pods, self.context.runner.run(commands), strict=True)
+                if _is_failure(result)
+            }
+            reading = self._read() if pods else reading
+        except FailedError as error:
+            return _unknown(names, error)
+        return _with_errors(self._with_awaited(reading, self._sight(reading, names)), errors)
+
     def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
         try:
             reading = self._read()
@@ -133,7 +150,7 @@ class KubernetesDriver(Driver):
             return [Finding("error", "kubernetes", str(error), remedy)]
         evicts = any(group.requeue for group in self.groups.values())
         return [
-            *check_access(self._kubectl, evicts=evicts),
+            *check_access(self._kubectl, evicts=evicts, deletes=self._may_time_out()),
             *check_lists(reading, self._kubectl.host, evicts=evicts),
             *check_nodes(self._sight(reading, nodes)),
         ]
@@ -169,6 +186,17 @@ class KubernetesDriver(Driver):
     def _requeues(self, seen: Sighting) -> bool:
         return any(self.groups[group].requeue for group in seen.groups)
 
+    def _may_time_out(self) -> bool:
+        owners = {owner.name: owner for owner in self.context.owners.values()}.values()
+        return any(group.may_time_out(owners) for group in self.groups.values())
+
+    def _times_out(self, name: str, seen: Sighting) -> bool:
+        """Whether the pods of a fenced node are stopped in the end."""
+        owner = self.context.owners.get(name)
+        if owner and owner.name == seen.fenced_for and owner.loans.recall_s is not None:
+            return True
+        return any(self.groups[group].drain_timeout_s is not None for group in seen.groups)
+
     def _obstacles(
         self, reading: Reading, name: str, seen: Sighting, *, evicting: bool = False
     ) -> list[Obstacle]:
@@ -200,6 +228,8 @@ class KubernetesDriver(Driver):
                     what = eviction.describe(reading, found)
                     yield Stuck(name, f"it is meant for {seen.fenced_for}, but {what}")
                     continue
+            if self._times_out(name, seen):
+                continue
             if any(one.needs_a_person for one in self._obstacles(reading, name, seen)):
                 yield Stuck(name, f"it can't be emptied: {seen.awaited}")
 

@@ -14,6 +14,7 @@ from reconciler.model.words import counted
 
 _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 _DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+_GRACE_S = 30
 _JOB = ("batch/v1", "Job")
 _ALWAYS_REPLACE = {
     ("apps/v1", "ReplicaSet"),
@@ -66,6 +67,11 @@ def describe(reading: Reading, found: Sequence[Obstacle]) -> str:
     words = " and ".join(filter(None, (ending, last.why))) or "is running"
     more = f" (and {counted(len(found) - 1, 'more pod')})" if found[1:] else ""
     return f"pod {last.pod.name} {words}{more}"
+
+
+def grace_s(pod: Pod) -> int:
+    """How long a pod whose time is up gets to exit. Zero would drop it while it still runs."""
+    return max(1, min(_GRACE_S, pod.spec.termination_grace_period_seconds))
 
 
 def ignores_fence(pod: Pod, taint: Taint) -> str:

@@ -96,6 +96,14 @@ class Kubectl:
         body = msgspec.json.encode(eviction)
         return self.command("create", "--raw", path, "-f", "-", stdin=body, writes=not dry_run)
 
+    def delete(self, pod: Pod, grace_s: int) -> Command:
+        """Unlike an eviction, this asks no disruption budget."""
+        about = pod.metadata
+        options = {"gracePeriodSeconds": grace_s, "preconditions": {"uid": about.uid}}
+        path = f"/api/v1/namespaces/{about.namespace}/pods/{about.name}"
+        body = msgspec.json.encode({"apiVersion": "v1", "kind": "DeleteOptions", **options})
+        return self.command("delete", "--raw", path, "-f", "-", stdin=body, writes=True)
+
     def _fetch(self, listing: Listing[T], after: str, fetched: Result | None = None) -> Page[T]:
         complaints = {}
         for host in dict.fromkeys((self.host, *self._hosts)):

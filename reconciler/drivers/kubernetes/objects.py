@@ -161,6 +161,7 @@ class PodSpec(KubeObject, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     priority: int = 0
     active_deadline_seconds: int = 0
+    termination_grace_period_seconds: int = 30
     restart_policy: str = ""
     resource_claims: tuple[Claim, ...] = ()
 

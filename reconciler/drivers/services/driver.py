@@ -49,6 +49,8 @@ class ServiceDriver(Driver):
         self._unasked: dict[str, Report] = {}
         self._drained: set[str] = set()
         """The nodes that our steps may have drained."""
+        self._overdue: set[str] = set()
+        """Those that are being removed whatever work they have."""
 
     @abstractmethod
     def command(self, order: Order) -> Command: ...
@@ -88,6 +90,13 @@ class ServiceDriver(Driver):
     def add(self, moves: Sequence[Move]) -> Sightings:
         return self._step("add", moves)
 
+    def stop(self, moves: Sequence[Move]) -> Sightings:
+        self._overdue = {move.node for move in moves}
+        try:
+            return self.remove(moves)
+        finally:
+            self._overdue = set()
+
     def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
         answers = self.context.runner.run(self._commands(nodes, "diagnose"))
         findings: list[Finding] = []
@@ -107,6 +116,9 @@ class ServiceDriver(Driver):
         if move and move.source == move.destination:
             # Health is a condition of joining. It must not strand a member that we restart.
             hooks.pop("health", None)
+        if name in self._overdue:
+            # With no hook to say that it is busy, a removal doesn't wait.
+            hooks.pop("busy", None)
         ours = name in self._drained or name in self.context.drained.get(self.group.name, ())
         if move and move.stays and not ours:
             hooks.pop("undrain", None)

@@ -127,6 +127,9 @@ class SlurmDriver(Driver):
             "evict", ours, lambda orders, moves: orders.evict(moves, requeueing), None, requeueing
         )
 
+    def stop(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("stop", moves, Orders.stop)
+
     def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
         from reconciler.drivers.slurm.diagnosis import diagnose
 
@@ -193,7 +196,7 @@ class SlurmDriver(Driver):
         jobs = "always" if requeueing else self._when_to_list_jobs()
         try:
             # Jobs come and go, so those to requeue are chosen from a fresh reading.
-            if requeueing or not self._last:
+            if requeueing or step == "stop" or not self._last:
                 self._sight(*self._keep(self._controllers.read(jobs)), nodes, requeueing)
             assert self._last
             before, names = self._last

@@ -1,11 +1,13 @@
 """What each step asks the controller to do with each node."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 
 from reconciler.drivers.interface import Fences, Sighting
 from reconciler.drivers.naming import Names
 from reconciler.drivers.slurm.cluster import Cluster
 from reconciler.drivers.slurm.fences import Fence, old_destination
+from reconciler.drivers.slurm.overlaps import served_by
 from reconciler.drivers.slurm.reservations import UNRESERVED, Reserved, by_node
 from reconciler.drivers.slurm.running import Running
 from reconciler.drivers.slurm.writes import Order
@@ -72,6 +74,20 @@ class Orders:
             jobs = running.to_requeue(alias, self._partitions[move.source or ""])
             if jobs and seen.drained and not (seen.held or seen.awaited):
                 yield Order(alias, ",".join(jobs), fenced=True, mark=self._mark(move, alias))
+
+    def stop(self, moves: Sequence[Move]) -> Iterator[Order]:
+        running, ending = Running(self._cluster, ()), cache(self._ending_with)
+        for move, alias, seen, _ in self._known(moves):
+            jobs = running.to_stop(alias, ending(self._partitions[move.source or ""]))
+            if jobs and seen.drained and not seen.held:
+                yield Order(alias, ",".join(jobs), fenced=True, mark=self._mark(move, alias))
+
+    def _ending_with(self, partition: str) -> set[str]:
+        """It, the partitions outside the policy whose jobs count for it, and the scavengers."""
+        managed = self._partitions.values()
+        others = self._cluster.partitions.keys() - managed
+        served = ((name, served_by(self._cluster, name, managed)) for name in others)
+        return {partition, *(name for name, hosts in served if not hosts or hosts[0] == partition)}
 
     def _known(self, moves: Sequence[Move]) -> Iterator[tuple[Move, str, Sighting, Reserved]]:
         for move in moves:

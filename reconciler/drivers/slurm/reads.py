@@ -32,7 +32,7 @@ Jobs = Literal["always", "if_fenced", "never"]
 """When to list the running jobs, which costs the controller more than all else."""
 
 ENVIRONMENT = r"""
-for name in $(env | sed -n -E 's/^((SQUEUE|SINFO|SCONTROL)_[A-Za-z0-9_]*)=.*/\1/p'); do
+for name in $(env | sed -n -E 's/^((SQUEUE|SINFO|SCONTROL|SCANCEL)_[A-Za-z0-9_]*)=.*/\1/p'); do
   unset "$name"
 done
 unset SLURM_CLUSTERS SLURM_JSON SLURM_YAML

@@ -34,6 +34,19 @@ class Running:
             return []
         return sorted({_id(job) for job in self.on.get(node, ())})
 
+    def to_stop(self, node: str, partitions: Collection[str]) -> list[str]:
+        """Each job's id, after `r` to requeue it or `c` to cancel it.
+
+        None if any is of another partition, or in a reservation: the node would not be freed.
+        """
+        jobs = self.on.get(node, ())
+        if any(
+            job["Partition"] not in partitions or job["Reservation"] != "(null)" for job in jobs
+        ):
+            return []
+        whole = ((_id(job), self._components[_id(job)]) for job in jobs)
+        return sorted({"cr"[all(map(_can_requeue, parts))] + name for name, parts in whole})
+
     def awaited(self, node: str, partition: str | None) -> str:
         """The last to end of the jobs that stay. With no `partition` that requeues, all do."""
         staying = self._staying(node, partition) if partition else self.on.get(node)
@@ -53,8 +66,7 @@ class Running:
     def _may_requeue(self, job: Row, partition: str) -> bool:
         """A heterogeneous job goes back to the queue whole, so each component must allow it."""
         return all(
-            part["Requeue"] == "1"
-            and part["BatchFlag"] != "0"
+            _can_requeue(part)
             and (part["Partition"] in self._requeueing or self._preemptible(part, partition))
             for part in self._components[_id(job)]
         )
@@ -92,6 +104,10 @@ class Running:
 def clock(time: int, now: int) -> str:
     then, today = (datetime.fromtimestamp(each, UTC) for each in (time, now))
     return f"{then:%H:%M} UTC" if then.date() == today.date() else f"{then:%Y-%m-%d %H:%M} UTC"
+
+
+def _can_requeue(job: Row) -> bool:
+    return job["Requeue"] == "1" and job["BatchFlag"] != "0"
 
 
 def _id(job: Row) -> str:

@@ -32,6 +32,7 @@ class SlurmSpec(Descriptor):
     required = ("controller",)
     # An empty partition rejects submissions, so its demand would never show.
     default_min = 1
+    backfills = True
 
     controllers: tuple[str, ...]
     partition: str

@@ -98,6 +98,18 @@ choose '!held' | cut -f 1 | tr , '\n' | sort -u | awk 'NF { print "all\t" $1 }' 
   while read -r _ ids; do scontrol requeue Incomplete "$ids" || exit; done
 """
 
+# Each id comes after r, to requeue the job, or c, to cancel it.
+_STOP = r"""
+read_wanted || exit
+choose '!held' | cut -f 1 | tr , '\n' | sort -u | sed "s/^./&$tab/" | batch |
+  while read -r how ids; do
+    case $how in
+      r) scontrol requeue Incomplete "$ids" ;;
+      c) scancel -Q $(echo "$ids" | tr , ' ') ;;
+    esac || exit
+  done
+"""
+
 # Other lines stay, since slurm.conf may still name their sets. So do the owner, the mode and a
 # symbolic link. Slurm's clients read the file at every start, so it is never seen half written.
 _SAVE = r"""
@@ -124,6 +136,7 @@ _STEPS = {
     "remove": FENCE + PLACE + _REMOVE,
     "add": FENCE + PLACE + _ADD,
     "evict": _EVICT,
+    "stop": _STOP,
 }
 
 

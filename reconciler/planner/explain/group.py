@@ -9,6 +9,7 @@ from reconciler.model.plan import Plan
 from reconciler.model.policy import Pool
 from reconciler.model.words import counted
 from reconciler.planner.algorithms import all_pools
+from reconciler.planner.explain.owners import about_group
 from reconciler.planner.state import State
 from reconciler.planner.state.divisions import Division
 from reconciler.planner.state.limits import Limit
@@ -42,7 +43,9 @@ def explain_group(name: str, state: State, plan: Plan) -> Explanation:
     }
     at_limits = (f"It is at a limit: {limit.reason}." for limit in (*floors, *limits))
     scale = [state.record.scales[name]] if group.scale else []
-    because = tuple(dict.fromkeys((*scale, *pools, *at_limits, *_moves(name, plan))))
+    because = tuple(
+        dict.fromkeys((*scale, *pools, *about_group(name, state), *at_limits, *_moves(name, plan)))
+    )
     return Explanation("group", name, headcount(name, plan), because, facts)
 
 

@@ -11,7 +11,9 @@ from reconciler.planner.algorithms import all_pools
 from reconciler.planner.algorithms.base import CountingAlgorithm
 from reconciler.planner.explain.group import limits_reached
 from reconciler.planner.explain.node import UNDECIDED
+from reconciler.planner.explain.owners import about_job
 from reconciler.planner.passes.diagnose import job_rejections
+from reconciler.planner.passes.recall import recalled_for
 from reconciler.planner.result import cant_start
 from reconciler.planner.state import State
 from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, Rejections, best, size, union
@@ -35,6 +37,7 @@ def explain_job(job: Job, state: State, plan: Plan) -> Explanation:
         "scheduler_says": job.reason or None,
     }
     summary, because = _verdict(job, state, plan, facts)
+    because += about_job(job, state)
     return Explanation("job", job.id, f"Job {job.id} {summary}.", tuple(because), facts)
 
 
@@ -49,6 +52,8 @@ def _verdict(job: Job, state: State, plan: Plan, facts: dict[str, Fact]) -> tupl
     due, usable = state.urgency.due(job), state.hardware.fitting(job) & state.nodes.eligible[group]
     facts |= {"latest_start_s": round(due), "nodes_that_fit": size(usable)}
     target = f"{group}, which is to have {counted(plan.groups[group].target, 'node')}"
+    if any(one is job for one in recalled_for(state).values()):
+        return f"recalls nodes that {group} has lent", []
     if group in state.record.undecided:
         return "waits", [UNDECIDED]
     if not (pools := [one for one in all_pools(state) if group in one.pool.groups]):

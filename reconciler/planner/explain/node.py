@@ -1,11 +1,13 @@
 """Why a node is where it is."""
 
 from collections.abc import Iterable, Iterator
+from datetime import UTC
 
 from reconciler.model.explanation import Explanation
 from reconciler.model.plan import Move, Plan
 from reconciler.model.snapshot import ABSENCE_GRACE_S, NodeState
 from reconciler.planner.explain.group import headcount
+from reconciler.planner.explain.owners import about_node
 from reconciler.planner.passes.diagnose import node_rejections
 from reconciler.planner.state import State
 from reconciler.planner.state.nodes import SIDELINED, is_busy
@@ -20,6 +22,7 @@ def explain_node(name: str, state: State, plan: Plan) -> Explanation:
     number, policy = state.nodes.numbers[name], state.policy
     node = state.nodes.states[number]
     summary, because = _verdict(number, state, plan)
+    because += about_node(node, state)
     closed = [(bar.group, bar.reason) for bar in node.barred]
     for place, bans in state.assignment.bars.items():
         closed += ((place, why) for why in bans if place != node.group and has(bans[why], number))
@@ -35,6 +38,7 @@ def explain_node(name: str, state: State, plan: Plan) -> Explanation:
         "gpus": node.gpus,
         "features": node.features,
         "block": node.block or None,
+        "owner": next((one.name for one in policy.groups.values() if name in one.owns), None),
         "region": next((one.name for one in policy.regions.values() if name in one.nodes), None),
         "may_join": tuple(one.name for one in policy.groups.values() if name in one.nodes),
         "pools": tuple(one.name for one in policy.pools.values() if name in one.nodes),
@@ -82,6 +86,9 @@ def _manner(move: Move) -> str:
         return "No work runs on it, so it goes at once."
     if move.evict:
         return "Its running work is requeued."
+    if move.stop_at:
+        when = f"{move.stop_at.astimezone(UTC):%F %H:%M} UTC"
+        return f"It drains until {when}. Work that is left then is requeued or stopped."
     if move.drains:
         return "It is drained first, and goes once its work has ended."
     return "It needs no drain: its work runs on."

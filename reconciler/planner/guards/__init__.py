@@ -19,7 +19,7 @@ from reconciler.planner.state.schedules import in_force_at, under
 
 def guard(plan: Plan, state: State, replan: Replan) -> Plan:
     policy, fleet, snapshot, only = state.policy, state.fleet, state.snapshot, state.only
-    if not (plan.moves or plan.repairs or snapshot.frozen):
+    if not (plan.moves or plan.repairs or state.record.postponed or snapshot.frozen):
         return plan
     # Deferred moves are taken back, to see what else goes wrong. The targets stay as they are.
     with state.assignment.trial():
@@ -68,7 +68,9 @@ def limit_rate(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:
     most = policy.guards.per_hour
     if most is None:
         return plan
-    fresh = [move for move in plan.moves if not move.started and move.cause != "conflict"]
+    fresh = [
+        move for move in plan.moves if not move.started and move.cause not in ("conflict", "recall")
+    ]
     fresh.sort(key=lambda move: move.busy)
     late = {move.node for move in fresh[max(0, most - snapshot.moves_last_hour) :]}
     reason = f"per_hour allows {most}, and the last hour has seen {snapshot.moves_last_hour}"

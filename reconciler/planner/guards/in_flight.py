@@ -19,9 +19,13 @@ def next_wave(queued: Sequence[Move], waiting: int, limit: int | None) -> list[M
     """
     if limit is None:
         return list(queued)
-    free = [move for move in queued if move.started or not move.drains]
-    draining = [move for move in queued if move.drains and not move.started]
+    free = [move for move in queued if not _is_paced(move)]
+    draining = [move for move in queued if _is_paced(move)]
     if idle := [move for move in draining if not move.busy]:
         return free + idle[:limit]
     resumed = sum(move.drains and move.busy for move in free)
     return free + draining[: max(0, limit - waiting - resumed)]
+
+
+def _is_paced(move: Move) -> bool:
+    return move.drains and not move.started and move.cause != "recall"

@@ -65,7 +65,7 @@ def _obstacle(state: State, move: Move, node: int) -> str | None:
     seen, is_counted = state.nodes.states[node], has(state.nodes.all, node)
     if is_counted and move.cause == "cancel" and state.record.undecided & {seen.group, seen.to}:
         return "it stays drained until the demand for it is known"
-    if move.destination == seen.group:
+    if move.destination == seen.group or move.cause == "recall":
         return None
     if (ban := state.assignment.why_barred(node, move.destination)) or not is_counted:
         return ban

@@ -16,7 +16,9 @@ def refused_jobs(plan: Plan, policy: Policy, snapshot: Snapshot) -> Iterator[str
         for node in snapshot.nodes:
             if group == node.group or group in node.listed_in:
                 before.append(node)
-                if stays_listed(policy.groups, group, going.get(node.name, group)):
+                place = going.get(node.name, group)
+                is_its_own = place and node.name in policy.groups[group].owns
+                if is_its_own or stays_listed(policy.groups, group, place):
                     after.append(node)
             elif going.get(node.name) == group:
                 after.append(node)

@@ -11,6 +11,7 @@ from reconciler.planner.allocation.rounds import PoolQuota
 from reconciler.planner.rules import RULES
 from reconciler.planner.rules.gang import too_wide
 from reconciler.planner.rules.min_stay import newcomers
+from reconciler.planner.rules.ownership import unread_queues
 from reconciler.planner.state import State, follows_demand
 from reconciler.planner.state.candidates import Candidates
 from reconciler.planner.state.capacity import Capacity
@@ -34,7 +35,7 @@ def find_demand(state: State) -> None:
         return
     nodes, jobs, assignment = state.nodes, state.jobs, state.assignment
     placed = set_of(node for node in assignment.reasons if assignment.place[node])
-    guests = nodes.busy & flagged(map(partial(_runs_for_others, state), nodes.counted))
+    guests = nodes.busy & flagged(map(partial(runs_for_others, state), nodes.counted))
     state.candidates = _candidates(state, placed, guests)
     state.record.turned_down = {group: {} for group in state.policy.groups}
     _find_unschedulable(state)
@@ -46,7 +47,7 @@ def find_demand(state: State) -> None:
     state.capacity = Capacity(
         assignment, jobs, state.hardware, state.seats, placement, roomy, asked, list(asked)
     )
-    assignment.keep("needed for a split, a bound or a reservation", placed)
+    assignment.keep("needed for a split, a bound, a reservation or its owner", placed)
     for rule in RULES:
         state.candidates.scarce.update(rule.withholds(state))
         for reason, kept in rule.keeps(state).items():
@@ -78,7 +79,7 @@ def _candidates(state: State, placed: NodeSet, guests: NodeSet) -> Candidates:
     )
 
 
-def _runs_for_others(state: State, node: NodeState) -> bool:
+def runs_for_others(state: State, node: NodeState) -> bool:
     """Only another managed group's work runs on it, as after a move with no drain."""
     tenants = state.jobs.tenants.get(node.name)
     if not tenants or tenants[0][0].group == node.group:
@@ -127,13 +128,14 @@ def cant_hold(state: State, job: Job, group: str, usable: NodeSet | None) -> str
 def _start_pools(state: State) -> None:
     """No demand takes a node from a group whose needs are unknown, or one on its way there."""
     nodes, assignment, record = state.nodes, state.assignment, state.record
-    unread = {g for at in state.snapshot.problems for g in (*at.unread_demand, *at.unread_groups)}
+    unread = unread_queues(state)
 
     def has_gpus(division: Division) -> bool:
         return bool(division.nodes and nodes.counted[best(division.nodes)].gpus)
 
-    # Plain work would take GPU nodes if their set went first.
-    for division in sorted(state.divisions, key=has_gpus):
+    # Plain work would take GPU nodes or owned ones if their set went first.
+    owned = union(nodes.owned.values())
+    for division in sorted(state.divisions, key=lambda at: (bool(at.nodes & owned), has_gpus(at))):
         working, pools = division.nodes & ~nodes.empty, []
         prepaid = {g: max(0, n - assignment.count(g, working)) for g, n in division.given.items()}
         for pool in sorted(division.on_demand, key=lambda pool: algorithm_for(pool).turn):

@@ -11,7 +11,7 @@ from reconciler.planner.algorithms.static import Static
 from reconciler.planner.state import State
 from reconciler.planner.state.divisions import Division, Rounded, by_node_set, pool_sizes
 from reconciler.planner.state.limits import Limit
-from reconciler.planner.state.nodeset import NodeSet, size, union
+from reconciler.planner.state.nodeset import NONE, NodeSet, size, union
 from reconciler.planner.words import spelled
 
 _TIES_TRIED = 20
@@ -75,12 +75,14 @@ def _impose(
         high: float = ranges[group][1] if group in elastic else low + (group in quotas.tied)
         if group in elastic and high >= size(state.nodes.eligible[group] & nodes):
             high = inf
+        # What the split leaves of an owner's nodes stays with it.
+        high = max(high, size(state.nodes.owned.get(group, NONE) & nodes))
         limits[group] = Limit(nodes, {group: 1}, _reason(division, group), low, high, firm=False)
     state.assignment.impose(limit for limit in limits.values() if limit.low or limit.high < inf)
     if tied := dict.fromkeys(filter(None, quotas.tied), 1):
         most = sum(quotas.floors[group] for group in tied) + quotas.extra
         reason, least = f"the split rounds up for {' or '.join(tied)}", most - (None in quotas.tied)
-        top = inf if elastic & tied.keys() else most
+        top = inf if (elastic | state.nodes.owned.keys()) & tied.keys() else most
         state.assignment.impose([Limit(nodes, tied, reason, least, top, firm=False)])
     return limits
 

@@ -15,6 +15,7 @@ from reconciler.planner.result.stuck_nodes import (
     sidelined,
     with_stuck,
 )
+from reconciler.planner.rules.drain_timeout import overdue
 from reconciler.planner.state import State
 from reconciler.planner.state.nodeset import size
 
@@ -41,7 +42,9 @@ def read_plan(state: State, replan: Replan) -> Plan:
         # A conflict is news even of a node that is stuck for another reason.
         stuck=(*snapshot.stuck, *open_conflicts(state)),
     )
-    return with_stuck(plan, [*held_members(state), *record.stuck, *jobs])
+    return with_stuck(
+        plan, [*held_members(state), *record.stuck, *overdue(moves, plan.time), *jobs]
+    )
 
 
 def cant_start(job: Job) -> str:

@@ -6,6 +6,7 @@ from itertools import starmap
 
 from reconciler.model.plan import Move
 from reconciler.model.snapshot import NodeState
+from reconciler.planner.rules.drain_timeout import with_timeout
 from reconciler.planner.state import State
 from reconciler.planner.state.assignment import MoveReason
 from reconciler.planner.state.nodes import SIDELINED, conflict_of, is_busy
@@ -20,7 +21,7 @@ def read_moves(state: State) -> list[Move]:
 
     def move(node: NodeState, source: str | None, destination: str | None, why: MoveReason) -> Move:
         busy = is_busy(node) or (node.state == "held" and node.name in state.jobs.tenants)
-        hurried = busy and why.cause == "demand" and not why.awaits
+        hurried = busy and why.cause in ("demand", "recall") and not why.awaits
         evict, text = hurried and bool(source and groups[source].requeue), why.text
         if evict and node.awaited:
             # Requeueing the rest would lose work, and not free the node.
@@ -31,9 +32,10 @@ def read_moves(state: State) -> list[Move]:
             in_service = busy or source is not None
             drains = evict or node.removed or (in_service and not hands_over(source, destination))
         started = node.state == "draining" and why is not _CANCEL
-        return Move(
+        made = Move(
             node.name, source, destination, why.cause, text, busy, drains, started, evict, why.lease
         )
+        return with_timeout(made, node, state.policy, state.snapshot.time)
 
     return sorted(starmap(move, _changes(state)), key=lambda m: (turn.get(m.node, -1), m.node))
 

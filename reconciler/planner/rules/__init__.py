@@ -8,6 +8,7 @@ from reconciler.planner.rules.last_node import LastNode
 from reconciler.planner.rules.least_choice import LeastChoice
 from reconciler.planner.rules.licences import Licences
 from reconciler.planner.rules.min_stay import MinStay
+from reconciler.planner.rules.ownership import Ownership
 from reconciler.planner.rules.required_nodes import RequiredNodes
 from reconciler.planner.rules.reservations import Reservations
 from reconciler.planner.rules.rule import Rule
@@ -19,6 +20,7 @@ RULES: tuple[Rule, ...] = (
     Scaled(),
     Budgets(),
     Licences(),
+    Ownership(),
     Reservations(),
     Bars(),
     MinStay(),

@@ -123,6 +123,10 @@ class Listings:
             if name in self._start
             for layout in self.state.hardware.layouts(job)
         ]
+        # An owner's partition lists its own nodes wherever they are.
+        owned = self.state.nodes.owned
+        if any(name in owned and is_met(layout, owned[name]) for name, layout in options):
+            return
         met = tuple(option for option in options if is_met(option[1], ANY))
         if met and not is_vague(job):
             yield met

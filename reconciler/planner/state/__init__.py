@@ -65,7 +65,7 @@ class State:
         snapshot, sizings = size_groups(policy, fleet, snapshot)
         nodes, jobs = classify_nodes(policy, fleet, snapshot), Jobs.of(snapshot, policy.groups)
         urgency = Urgency(policy.groups, snapshot.time)
-        if follows_demand(policy) and jobs.pending:
+        if jobs.pending and (follows_demand(policy) or nodes.owned):
             jobs.line_up(urgency)
             jobs.guess_tenants(nodes.counted)
         outside = {n for n in fleet if fleet[n].may_be_held or (only is not None and n not in only)}
@@ -100,6 +100,9 @@ class State:
         nodes, assignment = self.nodes, self.assignment
         if (key := ("load", group, fitting)) not in self.memos:
             usable = fitting & nodes.eligible[group] & ~nodes.absent
+            # No demand drains an owner's nodes at home, so they say nothing of this group's load.
+            for owner in nodes.owned.keys() - {group}:
+                usable &= ~(nodes.owned[owner] & assignment.members[owner])
             spent = (limit.nodes for limit in assignment.budgets if limit.gap(limit.weights[group]))
             usable &= ~(union(spent) & assignment.members[None] & nodes.empty)
             self.memos[key] = size(usable & nodes.busy) / max(1, size(usable))

@@ -152,4 +152,4 @@ class Assignment:
         """Classes of nodes that no rule of the policy tells apart."""
         nodes, limited = self.nodes, (limit.nodes for limit in self.limits)
         cuts = [*nodes.eligible.values(), *self.barred.values(), *nodes.regions.values()]
-        return subdivide(nodes.all, [*cuts, nodes.reserved, *more, *limited])
+        return subdivide(nodes.all, [*cuts, nodes.reserved, *nodes.owned.values(), *more, *limited])

@@ -88,12 +88,14 @@ class Hardware:
     def shapes(self, jobs: Jobs) -> JobShapes:
         pending, (cpus, memory, _) = jobs.pending, self._ladders
         firsts: dict[object, int] = {}
+        recalls = tuple(sorted(set(self._recalls.values())))
         # Spelt out, since attrgetter takes half as long again over a large queue.
         keys = (
             (
                 j.group, j.nodes, j.gpus, j.gpu_type, j.features, j.only_on, j.regions, j.licenses,
                 j.also_in, j.resources, j.not_on, j.including, j.unschedulable, j.one_block,
                 bisect_left(cpus.sizes, j.cpus), bisect_left(memory.sizes, j.memory_mib),
+                recalls and bisect_left(recalls, j.runtime_s or inf),
             )
             for j in pending
         )  # fmt: skip
@@ -112,7 +114,23 @@ class Hardware:
         nodes = self._fitting.get(key)
         if nodes is None:
             nodes = self._fitting[key] = self._nearest(_in_any_blocks(job))[0][0] & self.nodes.all
-        return nodes
+        return nodes & ~self.too_long(job) if self._recalls else nodes
+
+    @cached_property
+    def _recalls(self) -> dict[str, float]:
+        loans = ((name, self.nodes.policy.groups[name].loans) for name in self.nodes.owned)
+        return {name: terms.recall_s for name, terms in loans if terms.recall_s is not None}
+
+    def too_long(self, job: Job) -> NodeSet:
+        """The nodes on which a borrower won't start the job, since it might outlast a recall."""
+        group = self.nodes.policy.groups.get(job.group)
+        if not (group and group.driver.backfills):
+            return NONE
+        return union(
+            self.nodes.owned[owner]
+            for owner, recall_s in self._recalls.items()
+            if (job.runtime_s or inf) > recall_s and owner not in (job.group, *job.also_in)
+        )
 
     def layouts(self, job: Job) -> list[Layout]:
         """Every way to run it, on nodes that are counted or not."""

@@ -93,8 +93,25 @@ class Nodes:
     @cached_property
     def eligible(self) -> dict[str, NodeSet]:
         return {
-            name: self.among(group.nodes) & union(self.preferred[name] or [ANY])
+            name: self.among(group.nodes)
+            & union(self.preferred[name] or [ANY])
+            & ~(union(self.owned.values()) & ~self.owned.get(name, NONE) & ~self.borrowable[name])
             for name, group in self.policy.groups.items()
+        }
+
+    @cached_property
+    def owned(self) -> dict[str, NodeSet]:
+        """By owner, lent or not."""
+        groups = self.policy.groups
+        return {name: self.among(groups[name].owns) for name in sorted(groups) if groups[name].owns}
+
+    @cached_property
+    def borrowable(self) -> dict[str, NodeSet]:
+        """By group, the nodes of the owners that lend to it."""
+        groups, owned = self.policy.groups, self.owned
+        return {
+            name: union(owned[owner] for owner in owned if groups[owner].lends_to(group))
+            for name, group in groups.items()
         }
 
     @cached_property

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import UTC
 from typing import NamedTuple
 
 from reconciler.model.plan import GroupPlan, Move, Plan
@@ -116,6 +117,9 @@ def _manner(move: Move) -> str:
         return "drained" if move.started else "idle"
     if move.evict:
         return "busy, work requeued"
+    if move.stop_at:
+        how = "draining" if move.started else "busy, drained"
+        return f"{how} until {move.stop_at.astimezone(UTC):%F %H:%M} UTC, then stopped"
     if move.started:
         return "draining"
     if move.drains:

@@ -5,21 +5,25 @@ from functools import cache
 from math import inf
 
 from reconciler.planner.passes.quotas.greedy import without_search
+from reconciler.planner.passes.quotas.loan_costs import could_lend_fewer
 from reconciler.planner.passes.quotas.movers import Movers
 from reconciler.planner.passes.quotas.shortfalls import shortfalls
+from reconciler.planner.rules.ownership import owner_of
 from reconciler.planner.state import State
 from reconciler.planner.state.assignment import MoveReason
 from reconciler.planner.state.limits import Limit
-from reconciler.planner.state.nodeset import has, union
+from reconciler.planner.state.nodeset import has, set_of, union
 
 
 def meet_quotas(state: State) -> None:
     assignment, nodes = state.assignment, state.nodes
     misplaced = union(assignment.members[g] & ~may for g, may in nodes.eligible.items())
     misplaced &= ~nodes.absent
-    if misplaced or any(limit.gap() for limit in assignment.limits):
+    overlent = could_lend_fewer(state)
+    if misplaced or overlent or any(limit.gap() for limit in assignment.limits):
         movers = Movers(state, misplaced)
-        if (places := without_search(movers)) is None:
+        places = None if overlent else without_search(movers)
+        if places is None or (nodes.owned and set_of(places) & union(nodes.owned.values())):
             # Imported here, since few plans need the solver and it is slow to load.
             from reconciler.planner.passes.quotas.solver import Solver
 
@@ -31,7 +35,7 @@ def meet_quotas(state: State) -> None:
         reasons = {
             node: MoveReason("bound", f"it may not be in {assignment.place[node]}")
             if has(misplaced, node)
-            else reason(group, tuple(assignment.effects(node, group)))
+            else reason(group, tuple(assignment.effects(node, group)), owner_of(state, node))
             for node, group in places.items()
             if group != assignment.place[node]
         }
@@ -40,9 +44,13 @@ def meet_quotas(state: State) -> None:
     state.record.stuck += shortfalls(state)
 
 
-def _reason(destination: str | None, effects: Sequence[tuple[Limit, float]]) -> MoveReason:
+def _reason(
+    destination: str | None, effects: Sequence[tuple[Limit, float]], owner: str | None
+) -> MoveReason:
     helped = [limit for limit, change in effects if limit.gap() * change < 0]
     if not helped:
+        if owner and owner == destination:
+            return MoveReason("split", f"{owner} owns it, and the split can do without it")
         if destination:
             return MoveReason("split", f"it stands in for a node that leaves {destination}")
         shared = [limit.reason for limit, _ in effects if limit.firm and limit.high < inf]

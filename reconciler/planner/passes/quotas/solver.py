@@ -9,18 +9,21 @@ from itertools import islice
 from math import inf
 
 from reconciler.model.frozen import frozen
+from reconciler.planner.passes.quotas.loan_costs import split_loans
 from reconciler.planner.passes.quotas.movers import Movers, Places
 from reconciler.planner.passes.quotas.programme import Programme, Row
 from reconciler.planner.passes.quotas.prorate import prorated_quotas, rounded
 from reconciler.planner.rules.blocks import minds_blocks
+from reconciler.planner.rules.ownership import owner_of
 from reconciler.planner.state.limits import Limit
-from reconciler.planner.state.nodeset import NodeSet, has, set_of, size, subdivide
+from reconciler.planner.state.nodeset import NodeSet, best, has, set_of, size, subdivide
 
 # Each price outweighs a long chain of the ones before it.
 _REGION = 1
 _RESERVED = 2**3
 _TIER = 2**4
 _MOVE = 2**10
+_LOAN = 2**13
 _BLOCKED = 2**15
 _QUOTA = 2**20
 _MIN = 2**24
@@ -97,8 +100,11 @@ class Solver:
         blocked = {at: _BLOCKED * bool(some & nodes) for at, some in movers.hindered.items()}
         # A node that leaves pays for becoming spare, and gets that back if it joins a group.
         leaving = _MOVE + blocked[None] + _RESERVED * bool(fleet.reserved & nodes)
+        owner, for_splits = owner_of(movers.state, best(nodes)), split_loans(movers.state)
         for (source, tier), members in classes.items():
             cost = leaving + _TIER * (2 * tier + bool(source))
+            # Going home earns back the price of a loan, but only a split's loan is ended for that.
+            cost += _LOAN * bool(owner and source and not has(for_splits, members[0]))
             forced = len(members) * has(movers.misplaced, members[0])
             column = self._programme.variable(cost, forced, len(members))
             zone.leaving[column] = members
@@ -106,6 +112,7 @@ class Solver:
         for group in sorted(fleet.eligible):
             if fleet.eligible[group] & nodes:
                 cost = _REGION * fleet.region_rank(group, nodes) + blocked[group] - blocked[None]
+                cost -= _LOAN * (group == owner)
                 zone.joining[group] = column = self._programme.variable(cost, 0, size(nodes))
                 zone.flows.setdefault(group, {})[column] = 1
         balance = dict.fromkeys(zone.leaving, 1.0) | dict.fromkeys(zone.joining.values(), -1.0)

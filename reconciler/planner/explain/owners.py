@@ -1,0 +1,57 @@
+"""What ownership adds to an explanation."""
+
+from collections.abc import Iterator
+
+from reconciler.model.names import fold
+from reconciler.model.policy import Group
+from reconciler.model.snapshot import Job, NodeState
+from reconciler.model.words import counted
+from reconciler.planner.passes.recall import recalled_for
+from reconciler.planner.state import State
+from reconciler.planner.state.nodeset import NodeSet, each
+from reconciler.planner.words import duration
+
+
+def about_node(node: NodeState, state: State) -> Iterator[str]:
+    for owner in state.policy.groups.values():
+        if node.name in owner.owns:
+            loan = f", and has lent it to {node.group}" * (node.group not in (owner.name, None))
+            yield f"{owner.name} owns it{loan}. {_terms(owner, state)}"
+
+
+def about_group(name: str, state: State) -> Iterator[str]:
+    group, members = state.policy.groups[name], state.assignment.members
+    if group.owns:
+        yield f"It owns {fold(group.owns)}. {_terms(group, state)}"
+    for owner, owned in state.nodes.owned.items():
+        for borrower in sorted(state.policy.groups.keys() - {owner}):
+            if name in (owner, borrower) and (lent := owned & members[borrower]):
+                yield f"After this plan {owner} lends {borrower} {_names(lent, state)}."
+
+
+def about_job(job: Job, state: State) -> Iterator[str]:
+    if nodes := [node for node, one in recalled_for(state).items() if one is job]:
+        yield f"Recalled for it: {fold(state.nodes.counted[node].name for node in nodes)}."
+    if job.state == "pending":
+        nodes_ruled_out = state.hardware.too_long(job) & state.nodes.eligible.get(job.group, 0)
+        if nodes_ruled_out:
+            names = _names(nodes_ruled_out, state)
+            yield f"It can't borrow {names}: its time limit is longer than their owner's recall."
+
+
+def _terms(owner: Group, state: State) -> str:
+    borrowers = [name for name, group in state.policy.groups.items() if owner.lends_to(group)]
+    if not borrowers:
+        return f"{owner.name} lends nothing."
+    loans = owner.loans
+    back = (
+        "" if loans.recall_s is None else f", and has them back within {duration(loans.recall_s)}"
+    )
+    return (
+        f"{owner.name} lends up to {counted(owner.most_lent, 'node')} to {' or '.join(borrowers)} "
+        f"once idle for {duration(loans.after_s)}{back}."
+    )
+
+
+def _names(nodes: NodeSet, state: State) -> str:
+    return fold(state.nodes.counted[node].name for node in each(nodes))

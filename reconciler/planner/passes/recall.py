@@ -1,0 +1,165 @@
+"""An owner's waiting work takes back its lent nodes, whatever the borrowers need."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from math import inf
+
+from reconciler.model.plan import Move
+from reconciler.model.snapshot import Job
+from reconciler.planner.passes.demand import runs_for_others
+from reconciler.planner.passes.loans import has_room
+from reconciler.planner.rules.drain_timeout import timeout_of
+from reconciler.planner.rules.ownership import claims, unread_queues, wanted, why_wanted
+from reconciler.planner.rules.required_nodes import listings
+from reconciler.planner.state import State, per_plan
+from reconciler.planner.state.assignment import MoveReason
+from reconciler.planner.state.capacity import Capacity
+from reconciler.planner.state.nodeset import NONE, NodeSet, best, each, has, just, set_of
+from reconciler.planner.words import duration
+
+SCHEDULING_S = 60
+"""A job that has waited longer than this beside room on a busy node won't be given that room."""
+
+
+@per_plan
+def recalled_for(state: State) -> dict[int, Job]:
+    """By node, the job that recalls it."""
+    return {}
+
+
+def recall_loans(state: State) -> None:
+    """After the quotas, so that a split or a `min` that this leaves short isn't called stuck."""
+    nodes = state.nodes
+    for owner, nodes_wanted in wanted(state).items():
+        at_home = nodes.origin[owner] | nodes.origin[None]
+        _keep_at_home(state, owner, nodes_wanted & at_home)
+        lent = nodes_wanted & ~at_home & ~nodes.absent & ~state.assignment.barred[owner]
+        if lent and owner in unread_queues(state):
+            for node in each(lent & nodes.draining):
+                if nodes.counted[node].to == owner:
+                    _recall(state, node, owner, why_wanted(state, owner))
+        elif lent:
+            _recall_for_jobs(state, owner, lent)
+
+
+def _keep_at_home(state: State, owner: str, nodes: NodeSet) -> None:
+    """The quotas take a banned node when there is no other. That move only waits."""
+    assignment = state.assignment
+    for node in each(nodes & ~assignment.members[owner] & ~assignment.members[None]):
+        if node not in state.record.recalled and has_room(state, node, owner):
+            seen, why = state.nodes.counted[node], why_wanted(state, owner)
+            cause = assignment.reasons[node].cause
+            state.record.postponed.append(
+                Move(seen.name, owner, assignment.place[node], cause, why)
+            )
+            assignment.move(node, owner, None if seen.group else MoveReason("home", why))
+
+
+def _recall_for_jobs(state: State, owner: str, lent: NodeSet) -> None:
+    """Each job gets the owner's room and free nodes first, and then lent ones."""
+    nodes, queue, shapes = state.nodes, state.jobs.queue, state.shapes.by_rank
+    members, usable = state.assignment.members[owner] & ~lent, dict(claims(state)[owner])
+    guests = set_of(
+        node for node in each(members & nodes.busy) if runs_for_others(state, nodes.counted[node])
+    )
+    free = members & (nodes.empty | guests & nodes.owned[owner])
+    capacity = _capacity(state, members & nodes.busy & nodes.origin[owner] & ~guests)
+    lately = state.snapshot.time - timedelta(seconds=SCHEDULING_S)
+    soonest = _soonest_first(state, owner, lent)
+    for rank, shape in enumerate(shapes):
+        if shape not in usable:
+            continue
+        job = queue[rank]
+        fitting = usable[shape] & ~_booked_too_soon(state, job, members)
+        is_new = job.submitted is None or job.submitted > lately
+        capacity.pack(rank, owner, fitting if is_new else fitting & ~capacity.roomy, inf)
+        while capacity.lacks[rank]:
+            some = fitting & state.hardware.next_for(job, capacity.spans.get(rank, NONE))
+            if some & free:
+                node = best(some & free)
+                free ^= just(node)
+            elif some & lent:
+                node = best(next(filter(None, (some & lent & alike for alike in soonest))))
+                lent ^= just(node)
+                if not _recall(state, node, owner, f"{owner} owns it, and job {job.id} waits"):
+                    continue
+                recalled_for(state)[node] = job
+            else:
+                break
+            capacity.open(node, owner, rank)
+        if not usable[shape] & (free | lent):
+            del usable[shape]
+        if not (lent and usable):
+            return
+
+
+def _capacity(state: State, roomy: NodeSet) -> Capacity:
+    """One of its own, since the pools weigh the same jobs afterwards."""
+    slots = [job.count * job.nodes for job in state.jobs.queue]
+    seats, placement = replace(state.seats, free={}), state.policy.placement
+    return Capacity(
+        state.assignment, state.jobs, state.hardware, seats, placement, roomy, slots, slots
+    )
+
+
+def _booked_too_soon(state: State, job: Job, nodes: NodeSet) -> NodeSet:
+    """Those that someone has reserved from before the job would end."""
+    if not nodes & state.nodes.reserved:
+        return NONE
+    booked = ((n, state.nodes.counted[n].reservation) for n in each(nodes & state.nodes.reserved))
+    now, length_s = state.snapshot.time, job.runtime_s or inf
+    return set_of(n for n, at in booked if at and (at.start - now).total_seconds() < length_s)
+
+
+def _soonest_first(state: State, owner: str, lent: NodeSet) -> list[NodeSet]:
+    waits: dict[float, NodeSet] = {}
+    for node in each(lent):
+        wait = _wait(state, owner, node)
+        waits[wait] = waits.get(wait, NONE) | just(node)
+    return [waits[wait] for wait in sorted(waits)]
+
+
+def _wait(state: State, owner: str, node: int) -> float:
+    """A recall that is under way gives way only to an empty node, or its timeout would restart."""
+    seen = state.nodes.counted[node]
+    if has(state.nodes.empty, node):
+        return -3 if seen.to == owner else -2
+    if seen.to == owner:
+        return -1
+    borrower = state.policy.groups[seen.group or owner]
+    if borrower.stops_at_once or (borrower.requeue and not seen.awaited):
+        return 0
+    timeout_s = timeout_of(state.policy, seen.name, seen.group, "recall")
+    return min(state.jobs.free_in(seen.name), inf if timeout_s is None else timeout_s)
+
+
+def _recall(state: State, node: int, owner: str, why: str) -> bool:
+    if not has_room(state, node, owner):
+        return False
+    state.record.notes += _warnings(state, node, owner)
+    state.record.recalled[node] = owner
+    state.assignment.move(node, owner, MoveReason("recall", why))
+    return True
+
+
+def _warnings(state: State, node: int, owner: str) -> Iterator[str]:
+    seen, groups = state.nodes.counted[node], state.policy.groups
+    for _, jobs, partition in listings(state).stranded(node, owner):
+        yield (
+            f"{owner} recalls what job {jobs[0].id} needs in {partition}, so Slurm may hold that "
+            "job as BadConstraints."
+        )
+    recall_s = groups[owner].loans.recall_s
+    if recall_s is None or timeout_of(state.policy, seen.name, seen.group, "recall") is not None:
+        return
+    for job in filter(partial(_outlasts, state, recall_s), (j for j, _ in state.tenants(node))):
+        yield (
+            f"Job {job.id} may keep {seen.name} for longer than the recall of {owner} "
+            f"({duration(recall_s)}): it began before that applied, or was given more time."
+        )
+
+
+def _outlasts(state: State, seconds: float, job: Job) -> bool:
+    return state.jobs.ends_in(job) > seconds

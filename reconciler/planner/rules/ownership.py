@@ -1,0 +1,125 @@
+"""An owner's nodes are lent only on its terms, and are never spare."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from math import inf
+
+from reconciler.model.policy import Group
+from reconciler.model.words import counted
+from reconciler.planner.rules.rule import Ban, Rule
+from reconciler.planner.state import State, per_plan
+from reconciler.planner.state.limits import Limit
+from reconciler.planner.state.nodeset import (
+    NONE,
+    NodeSet,
+    Rejections,
+    flagged,
+    has,
+    size,
+    union,
+)
+from reconciler.planner.words import duration
+
+
+class Ownership(Rule):
+    def limits(self, state: State) -> Iterator[Limit]:
+        """`loans.max`, twice: no solver breaks a ceiling, and a split bends around a floor."""
+        groups = state.policy.groups
+        for name, owned in state.nodes.owned.items():
+            owner = groups[name]
+            aside = sum(
+                node.name in owner.owns and node.group not in (name, None)
+                for node in state.nodes.uncounted
+            )
+            most = max(0, owner.most_lent - aside)
+            reason = f"{name} lends at most {counted(owner.most_lent, 'node')}"
+            reason += f", and {aside} lent can't be moved" if aside else ""
+            borrowers = {other: 1 for other in groups if owner.lends_to(groups[other])}
+            if borrowers:
+                yield Limit(owned, borrowers, reason, high=most)
+            room = _room(state, name, owned & state.nodes.eligible[name])
+            if (least := min(room, size(owned) - most * bool(borrowers))) > 0:
+                yield Limit(owned, {name: 1}, reason, low=least)
+
+    def bans(self, state: State) -> Iterator[Ban]:
+        for name, owned in state.nodes.owned.items():
+            others = state.policy.groups.keys() - {name}
+            at_home = owned & (state.nodes.origin[name] | state.nodes.origin[None])
+            yield Ban(why_wanted(state, name), at_home & wanted(state)[name], others)
+
+    def keeps(self, state: State) -> Rejections:
+        kept = {}
+        for name, owned in state.nodes.owned.items():
+            owner, at_home = state.policy.groups[name], owned & state.assignment.members[name]
+            kept[f"at work for its owner, {name}"] = at_home & state.nodes.busy
+            reason = f"{name} lends only what has been idle for {duration(owner.loans.after_s)}"
+            kept[reason] = at_home & state.nodes.empty & _lately_used(state, owner)
+        return kept
+
+    def prefers(self, state: State, group: str, fitting: NodeSet) -> NodeSet:
+        return ~state.nodes.borrowable[group]
+
+    def objects(self, state: State, node: int, destination: str | None) -> str | None:
+        if destination is None and (owner := owner_of(state, node)):
+            return f"{owner} owns it"
+        return None
+
+
+def owner_of(state: State, node: int) -> str | None:
+    return next((name for name, owned in state.nodes.owned.items() if has(owned, node)), None)
+
+
+def why_wanted(state: State, owner: str) -> str:
+    if owner in unread_queues(state):
+        return f"the demand of its owner, {owner}, is unknown"
+    return f"its owner, {owner}, has work waiting for it"
+
+
+@per_plan
+def unread_queues(state: State) -> set[str]:
+    return {g for at in state.snapshot.problems for g in (*at.unread_demand, *at.unread_groups)}
+
+
+@per_plan
+def claims(state: State) -> dict[str, dict[int, NodeSet]]:
+    """By owner and job shape, the nodes that its waiting jobs fit, if it has enough of them."""
+    found: dict[str, dict[int, NodeSet]] = {name: {} for name in state.nodes.owned}
+    for shape, job in state.shapes.examples.items() if found else ():
+        for name in found.keys() & state.groups_of(job):
+            usable = state.shapes.fitting[shape] & _within_reach(state, name)
+            most = state.policy.groups[name].max
+            if state.hardware.holds(job, usable) and (most is None or job.nodes <= most):
+                found[name][shape] = usable
+    return found
+
+
+@per_plan
+def wanted(state: State) -> dict[str, NodeSet]:
+    """By owner, its nodes that a waiting job of its own fits, or may fit for all that we know."""
+    unread = unread_queues(state)
+    return {
+        name: owned if name in unread else owned & union(claims(state)[name].values())
+        for name, owned in state.nodes.owned.items()
+    }
+
+
+def _room(state: State, owner: str, nodes: NodeSet) -> int:
+    """How many of them the ceilings of the rules before this one let it have."""
+    ceilings = (
+        at for at in state.assignment.limits_of[owner] if at.high < inf and at.weights[owner]
+    )
+    return min([size(nodes), *(at.room_for(owner) + size(nodes & ~at.nodes) for at in ceilings)])
+
+
+def _within_reach(state: State, owner: str) -> NodeSet:
+    nodes, pools = state.nodes, state.policy.pools.values()
+    pooled = union(nodes.among(pool.nodes) for pool in pools if owner in pool.groups)
+    return nodes.eligible[owner] & (nodes.owned[owner] | nodes.origin[owner] | pooled)
+
+
+def _lately_used(state: State, owner: Group) -> NodeSet:
+    if not owner.loans.after_s:
+        return NONE
+    lately = state.snapshot.time - timedelta(seconds=owner.loans.after_s)
+    times = (node.idle_since or node.since for node in state.nodes.counted)
+    return flagged([time is not None and time > lately for time in times])
