@@ -16,13 +16,14 @@ from reconciler.model.frozen import frozen
 from reconciler.model.plan import Move
 from reconciler.model.policy import Policy
 from reconciler.model.run import Outcome
+from reconciler.model.snapshot import satisfies
 
 _TRIES = 3
 
 View = Mapping[Driver, Sighting]
 """One node, as each system that knows it last saw it."""
 
-Action = Literal["drain", "evict", "stop", "remove", "add"]
+Action = Literal["drain", "evict", "stop", "remove", "cut_off", "add"]
 
 
 @frozen
@@ -61,6 +62,8 @@ class Transition:
     """It has left a group, or is on its way back, so no restart is still to come."""
     overdue: bool = False
     """Its drain has lasted for the move's `timeout_s`."""
+    early: bool = False
+    """Its move is not due yet."""
     taken: Counter[Step] = field(default_factory=Counter)
 
     def took(self, step: Step, seen: Sighting) -> None:
@@ -86,7 +89,7 @@ class Transition:
     def turn_back(self) -> None:
         move = self.move
         back = replace(move, source=move.destination, destination=move.source)
-        self.move = replace(back, evict=False, timeout_s=None, stop_at=None)
+        self.move = replace(back, evict=False, timeout_s=None, stop_at=None, due=None, cutoff=None)
         self.overdue = False
         self.taken.clear()
         self.intact = self.stays_out = self.joining = False
@@ -96,7 +99,11 @@ class Transition:
 def next_step(transition: Transition, view: View, policy: Policy) -> Step | Wait | Outcome:
     """A destination gets `add` only once every other system that knows the node has let go."""
     step = (
-        _obstacle(transition, view) or _leave(transition, view, policy) or _join(transition, view)
+        _prepare(transition, view, policy)
+        or _obstacle(transition, view)
+        or _leave(transition, view, policy)
+        or _cut_off(transition.move, view)
+        or _join(transition, view)
     )
     if isinstance(step, Step) and transition.taken[step] >= _TRIES:
         return Outcome("failed", f"{step.action} had no effect after {_TRIES} tries")
@@ -107,6 +114,31 @@ def needs_new_fence(sighting: Sighting, destination: str | None) -> bool:
     """Whether our fence is there, but is outdated or names another destination."""
     named = sighting.fenced_for in (None, destination or "")
     return sighting.drained and bool(sighting.refence or not named)
+
+
+def _prepare(transition: Transition, view: View, policy: Policy) -> Step | Wait | Outcome | None:
+    """Ahead of a schedule's boundary a node is cut off or fenced, and nothing more."""
+    move = transition.move
+    if move.cause == "prepare":
+        unknown = (Outcome("failed", each.unknown) for each in view.values() if each.unknown)
+        return next(unknown, None) or _cut_off(move, view) or Outcome("done")
+    if not (transition.early and move.due):
+        return None
+    step = _obstacle(transition, view) or _leave(transition, view, policy)
+    if isinstance(step, Outcome) or (isinstance(step, Step) and step.action == "drain"):
+        return step
+    return Wait("empty", f"it is due at {move.due:%H:%M} UTC")
+
+
+def _cut_off(move: Move, view: View) -> Step | None:
+    """After any fence and before the `add`, so that no long job starts in between."""
+    for driver, seen in view.items():
+        amiss = not satisfies(seen.cutoff, move.cutoff) and (
+            seen.cutoff or seen.open or seen.drained
+        )
+        if amiss and all(group.driver.backfills for group in driver.groups.values()):
+            return Step("cut_off", driver)
+    return None
 
 
 def _obstacle(transition: Transition, view: View) -> Wait | Outcome | None:

@@ -118,8 +118,9 @@ class _Watcher:
         plan = run.plan
         moves = (*plan.moves, *plan.repairs, *plan.deferred)
         ways = [(move.node, move.destination) for move in moves]
+        chosen = [(each.node, each.at, bool(each.late)) for each in plan.prepared]
         faults = run.errors, plan.problems, plan.refusals, stuck_gist(plan.stuck)
-        gist = repr((run.status, ways, run.outcomes, faults))
+        gist = repr((run.status, ways, chosen, run.outcomes, faults))
         if gist != self._said:
             self._said = gist
             _log(run.status)

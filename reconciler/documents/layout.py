@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Meta
 
 from reconciler.documents.units import LONGEST_S
-from reconciler.model.plan import Move, Plan
+from reconciler.model.plan import Move, Plan, Preparation
 from reconciler.model.run import Outcome, Status
 from reconciler.model.scale import Reading
 from reconciler.model.snapshot import Job, NodeState, Snapshot
@@ -46,6 +46,7 @@ _TYPES: dict[type, dict[str, Any]] = {
 }
 _KEYS: dict[type, dict[str, str]] = {
     Move: {"source": "from", "destination": "to"},
+    Preparation: {"source": "from", "destination": "to"},
     Plan: {"sidelined": "held"},
 }
 _ADDED: dict[type, list[tuple[Any, ...]]] = {

@@ -15,7 +15,16 @@ from reconciler.model.fleet import Fleet, Host
 from reconciler.model.frozen import frozen
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.snapshot import Bar, Job, LicenseUse, Problem, Reservation, Resource, Stuck
+from reconciler.model.snapshot import (
+    Bar,
+    Cutoff,
+    Job,
+    LicenseUse,
+    Problem,
+    Reservation,
+    Resource,
+    Stuck,
+)
 from reconciler.remote.commands import Command, Result, Runner
 
 
@@ -72,6 +81,8 @@ class Sighting:
     """It is to drain, leave and stay out."""
     stuck: str = ""
     """Why it stays held until a person acts, where nobody meant to hold it."""
+    cutoff: Cutoff | None = None
+    """Ours: the one that is to come, or else one that has begun."""
 
 
 Sightings = Mapping[str, Sighting]
@@ -181,6 +192,13 @@ class Driver(ABC):
     def stop(self, moves: Sequence[Move]) -> Sightings:
         """End the work that has outlasted a drain's timeout: requeue what can be, stop the rest."""
         return self.evict(moves)
+
+    def cut_off(self, moves: Sequence[Move]) -> Sightings:
+        """Where the spec `backfills`: give each node its move's `cutoff` and no other, held or not.
+
+        One that has begun is a fence, which only `drain` and `add` replace.
+        """
+        return {}
 
     def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
         """Read-only checks for `reconcile doctor`."""

@@ -135,6 +135,7 @@ class Applier:
         if move.timeout_s is not None and (transit := self._ledger.transit(move)):
             drained_s = (self._cluster.clock.time - transit.since).total_seconds()
             trip.transition.overdue = drained_s >= move.timeout_s
+        trip.transition.early = bool(move.due and move.due > self._cluster.clock.time)
         return next_step(trip.transition, trip.view, self._cluster.policy)
 
     def _outdated(self, switches: Switches) -> str:
@@ -239,7 +240,7 @@ class Applier:
         """Whether a node that was planned as idle has taken work, with no room to wait for it."""
         planned = trip.planned
         expected = planned.busy or planned.started or planned.source == planned.destination
-        expected |= planned.cause in ("conflict", "recall")
+        expected |= planned.cause in ("conflict", "recall") or bool(planned.due)
         full = self._limit is not None and draining >= self._limit
         return full and not expected and not trip.turned_back
 

@@ -8,7 +8,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.names import fold
 from reconciler.model.plan import Move, Plan
 from reconciler.model.policy import Policy
-from reconciler.model.snapshot import NodeState, Snapshot
+from reconciler.model.snapshot import NodeState, Snapshot, satisfies
 from reconciler.planner.guards import recheck
 
 
@@ -21,6 +21,8 @@ def resume(
     if file.inventory_digest != inventory_digest:
         raise _stale("the inventory has changed")
     saved = replace(file.plan, moves=tuple(_as_planned_now(m, fleet) for m in file.plan.moves))
+    if any(m.cutoff and m.cutoff.at <= snapshot.time for m in (*saved.moves, *saved.repairs)):
+        raise _stale("the schedule that it prepares for has opened or ended")
     nodes = {node.name: node for node in snapshot.nodes}
     changes: dict[str, list[str]] = {}
     for move in (*saved.moves, *saved.repairs):
@@ -57,7 +59,7 @@ def _change(move: Move, node: NodeState | None) -> str:
     if takes_out and has_arrived(node, None):
         return ""
     if move.cause != "retire":
-        if node.state == "held":
+        if node.state == "held" and (move.cause != "prepare" or move.cutoff):
             return f"became held ({node.reason})"
         if node.removed and not takes_out:
             return "is being removed by hand"
@@ -74,6 +76,7 @@ def _remaining(moves: tuple[Move, ...], nodes: dict[str, NodeState]) -> tuple[Mo
         for move in moves
         if not has_arrived(nodes[move.node], move.destination)
         or (move.cause == "files" and nodes[move.node].stale)
+        or (move.cause == "prepare" and not satisfies(nodes[move.node].cutoff, move.cutoff))
     )
 
 

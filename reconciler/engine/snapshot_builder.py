@@ -152,6 +152,7 @@ class SnapshotBuilder:
             listed_in=tuple(name for each in sightings for name in each.listed_in),
             reservation=min(reservations, key=attrgetter("start"), default=None),
             awaited="; ".join(each.awaited for each in sightings if each.awaited),
+            cutoff=next((each.cutoff for each in sightings if each.cutoff), None),
             resources=tuple(one for each in sightings for one in each.resources),
             block=node.block or max((each.block for each in sightings), key=_detail, default=""),
         )

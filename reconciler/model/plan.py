@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from reconciler.model.frozen import frozen
-from reconciler.model.snapshot import Lease, NodeState, Problem, Stuck
+from reconciler.model.snapshot import Cutoff, Lease, NodeState, Problem, Stuck
 
 Cause = Literal[
     "split",  # a static split
@@ -21,6 +21,7 @@ Cause = Literal[
     "files",  # in place: restart with new files
     "cancel",  # in place: a drain is no longer needed
     "settle",  # in place: mend a membership
+    "prepare",  # in place: set or lift a cutoff
 ]
 
 
@@ -45,11 +46,30 @@ class Move:
     """Work that is still there this long after the drain began is requeued or stopped."""
     stop_at: datetime | None = None
     """When that is, if a drain that has yet to begin begins at the plan's time."""
+    due: datetime | None = None
+    """The boundary that a schedule has prepared it for. It waits for that, and for no wave."""
+    cutoff: Cutoff | None = None
+    """The one that the node is to have afterwards."""
 
     @property
     def stays(self) -> bool:
         """The node is in its destination already, and is not stopped there."""
-        return self.cause in ("cancel", "conflict", "settle")
+        return self.cause in ("cancel", "conflict", "settle", "prepare")
+
+
+@frozen
+class Preparation:
+    """A node that is chosen to move when a schedule opens or ends."""
+
+    node: str
+    source: str | None
+    destination: str | None
+    at: datetime
+    reason: str
+    drains_at: datetime | None = None
+    """When it stops taking work. None where it is not drained ahead."""
+    late: str = ""
+    """The work that is expected to outlast `at`."""
 
 
 @frozen
@@ -95,3 +115,4 @@ class Plan:
     cursor: str | None = None
     simulated: bool = False
     stuck: tuple[Stuck, ...] = ()
+    prepared: tuple[Preparation, ...] = ()

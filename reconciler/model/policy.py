@@ -186,6 +186,8 @@ class Schedule:
     when: Weekly | Dated
     pools: Mapping[str, Pool]
     groups: Mapping[str, Group]
+    prepare_s: float = 0
+    """How early the fleet may start getting ready for its opening, and for its end."""
 
 
 @frozen

@@ -11,6 +11,28 @@ State = Literal["idle", "busy", "draining", "held", "unknown"]
 ABSENCE_GRACE_S = 600
 """For this long a member that doesn't answer keeps its place, so a reboot re-splits nothing."""
 
+CUTOFF_S = 3600
+"""How long a cutoff lasts once it has begun, so that it costs little if no run comes."""
+CLOCKS_DIFFER_S = 60
+
+
+@frozen
+class Cutoff:
+    """A fence that has yet to start: its node takes only work that will have ended by then."""
+
+    at: datetime
+    to: str | None
+    """Where the node is due then. None is spare."""
+    begun: bool = False
+    """Its time has come, give or take `CLOCKS_DIFFER_S`, and it now counts as a fence."""
+
+
+def satisfies(found: Cutoff | None, wanted: Cutoff | None) -> bool:
+    """Whether a node's cutoff needs no change. One that has begun is lifted as a fence is."""
+    if not (found and wanted):
+        return not wanted and (not found or found.begun)
+    return (found.at, found.to) == (wanted.at, wanted.to)
+
 
 @frozen
 class Lease:
@@ -101,6 +123,7 @@ class NodeState:
     reservation: Reservation | None = None
     awaited: str = ""
     """Running work that `preempt: requeue` can't take off it, by name."""
+    cutoff: Cutoff | None = None
     resources: tuple[Resource, ...] = ()
     draining_since: datetime | None = None
     block: str = ""

@@ -1,6 +1,6 @@
 """The passes of a plan, in order. The same inputs in any order give the same plan."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from reconciler.model.fleet import Fleet
 from reconciler.model.plan import Plan
@@ -23,8 +23,9 @@ from reconciler.planner.passes.reserved import hold_reserved, return_reserved
 from reconciler.planner.passes.scale import record_scales
 from reconciler.planner.passes.stuck_jobs import find_stuck_jobs
 from reconciler.planner.result import read_plan
+from reconciler.planner.result.dues import with_dues
 from reconciler.planner.state import State
-from reconciler.planner.state.schedules import in_force_at
+from reconciler.planner.state.schedules import approaching, in_force_at
 
 PASSES = (
     apply_rules,
@@ -59,11 +60,30 @@ def plan(
 def decide(
     policy: Policy, fleet: Fleet, snapshot: Snapshot, only: Collection[str] | None = None
 ) -> tuple[Plan, State]:
+    decided, state = _for_the_moment(policy, fleet, snapshot, only, {})
+    if approaching(policy, snapshot.time) or any(node.cutoff for node in snapshot.nodes):
+        from reconciler.planner.prepare import prepare
+
+        def plan_later(later: Snapshot, gaps: Mapping[str, float]) -> Plan:
+            return _for_the_moment(policy, fleet, later, None, gaps)[0]
+
+        decided = prepare(decided, state, plan_later)
+    return decided, state
+
+
+def _for_the_moment(
+    policy: Policy,
+    fleet: Fleet,
+    snapshot: Snapshot,
+    only: Collection[str] | None,
+    gaps: Mapping[str, float],
+) -> tuple[Plan, State]:
     def run_passes(schedule: Schedule | None, only: Collection[str] | None = None) -> State:
         state = State.of(policy, fleet, snapshot, schedule, only)
+        state.ranking.gaps = gaps
         for run in PASSES:
             run(state)
         return state
 
     state = run_passes(in_force_at(policy, snapshot.time), only)
-    return guard(read_plan(state, run_passes), state, run_passes), state
+    return guard(with_dues(read_plan(state, run_passes), state), state, run_passes), state

@@ -99,10 +99,8 @@ def backtest(
     jobs = workload(trace, first, _usable(fleet), selection)
     _check_groups([policy for policy, _ in candidates.values()], jobs.arrivals)
     bench = Bench(first, fleet, jobs.arrivals, progress)
-    results = {
-        name: bench.score(bench.under(name, *candidate, timing), *candidate)
-        for name, candidate in candidates.items()
-    }
+    histories = {name: bench.under(name, *each, timing) for name, each in candidates.items()}
+    results = {name: bench.score(histories[name], *each) for name, each in candidates.items()}
     results[FIXED] = bench.score(bench.fixed(), first, fleet)
     results[MERGED] = bench.score(bench.merged(), first, fleet)
     sizes = Counter(bench.split.values())
@@ -116,7 +114,7 @@ def backtest(
         skipped=dict(jobs.skipped.most_common()),
         always_late=sum(each.runtime_s > bench.slas[each.job.group] for each in jobs.arrivals),
         fixed_split={name: sizes[name] for name in first.groups},
-        notes=[*trace.notes(fleet), *_notes(candidates, results)],
+        notes=[*trace.notes(fleet), *_notes(candidates, results), *_punctuality(histories)],
         results=results,
     )
 
@@ -134,6 +132,15 @@ def _check_groups(policies: Sequence[Policy], arrivals: Sequence[Arrival]) -> No
     ]
     if mistakes:
         raise InputError(*mistakes)
+
+
+def _punctuality(histories: Mapping[str, History]) -> Iterator[str]:
+    for name, history in histories.items():
+        if switched := history.switched:
+            yield (
+                f"Under {name}, {sum(each.on_time for each in switched):,} of the "
+                f"{len(switched):,} moves that schedules asked for were on time."
+            )
 
 
 def _notes(

@@ -2,20 +2,36 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 from math import ceil, inf
+from typing import NamedTuple
 
 from reconciler.model.errors import FailedError
 from reconciler.model.plan import Plan
 from reconciler.model.policy import Policy
 from reconciler.planner.passes.recall import SCHEDULING_S
 from reconciler.planner.plan import plan
-from reconciler.planner.state.schedules import in_force_at, under
+from reconciler.planner.state.schedules import (
+    SCHEDULED,
+    boundaries,
+    in_force_at,
+    longest_prepare,
+    under,
+)
 from reconciler.planner.state.urgency import Urgency
 from reconciler.simulation.mover import HOUR_S, Mover
 from reconciler.simulation.world import World, moment
 
 _FOLLOW_WAITING_WORK = ("static", "deadline", "fair_share")
 """With nothing queued, these move nothing just because running work has ended."""
+
+
+class Switched(NamedTuple):
+    """A move that a schedule asked for at its boundary."""
+
+    source: str | None
+    on_time: bool
+    """It was made in that first cycle, and left no work of another group on the node."""
 
 
 def arrange(world: World) -> None:
@@ -28,6 +44,7 @@ class Cycles:
     def __init__(self, mover: Mover, interval_s: float, *, skip: bool = True) -> None:
         self.mover = mover
         self.plans = 0
+        self.switched: list[Switched] = []
         self._world = world = mover.world
         self._start = self.next = world.now
         self._interval_s = interval_s
@@ -47,9 +64,10 @@ class Cycles:
     def run(self) -> None:
         world = self._world
         schedule = in_force_at(world.policy, moment(world.now))
-        due = self._changed or self._alarm <= world.now or schedule is not self._schedule
-        self._schedule = schedule
-        if due or not self._skip:
+        is_boundary, self._schedule = schedule is not self._schedule, schedule
+        if is_boundary:
+            self._judge(self._replan())
+        elif self._changed or self._alarm <= world.now or not self._skip:
             self._replan()
         following = self._cycle_from(world.now + self._interval_s / 2)
         if self._changed or world.policy.schedules or not self._skip:
@@ -57,7 +75,15 @@ class Cycles:
         else:
             self.next = inf if self._alarm == inf else max(following, self._cycle_from(self._alarm))
 
-    def _replan(self) -> None:
+    def _judge(self, decided: Plan) -> None:
+        for move in (*decided.moves, *decided.deferred):
+            if move.cause in SCHEDULED and not (move.due and move.due > decided.time):
+                seats, to = self._world.seats[move.node].values(), move.destination
+                is_free = all(to in (None, task.job.group) for seat in seats for task in seat.tasks)
+                is_there = self.mover.memory[move.node].group == to
+                self.switched.append(Switched(move.source, is_there and is_free))
+
+    def _replan(self) -> Plan:
         rules = under(self._world.policy, self._schedule)
         pools = rules.pools.values()
         queued = self._queued()
@@ -69,6 +95,7 @@ class Cycles:
         self._changed |= queued and bool(rules.scales)
         self._calm = (
             not (queued or rules.scales or self._changed or decided.moves or decided.deferred)
+            and not decided.prepared
             and all(pool.algorithm in _FOLLOW_WAITING_WORK for pool in pools)
             and all(g.idle_timeout_s is None and not g.owns for g in rules.groups.values())
         )
@@ -76,6 +103,18 @@ class Cycles:
             self._alarm = inf
         else:
             self._alarm = min((at for at in self._expiries() if at > self._world.now), default=inf)
+        self._alarm = min([self._alarm, *self._preparations(decided)])
+        return decided
+
+    def _preparations(self, decided: Plan) -> list[float]:
+        """When one begins, or a drain for one. They are looked for a day ahead."""
+        policy, now = self._world.policy, decided.time
+        if not (ahead := longest_prepare(policy)):
+            return []
+        tomorrow = now + timedelta(days=1)
+        times = [each.prepares_from for each in boundaries(policy, now, tomorrow + ahead)]
+        times += (each.drains_at for each in decided.prepared if each.drains_at)
+        return [time.timestamp() for time in (*times, tomorrow) if time > now]
 
     def _expiries(self) -> Iterator[float]:
         """The moments at which time alone can change a plan."""

@@ -58,6 +58,9 @@ class SimulatedService(Driver):
     def stop(self, moves: Sequence[Move]) -> Sightings:
         return self._step("stop", moves)
 
+    def cut_off(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("cut_off", moves)
+
     def take(self, action: Action, move: Move, delay_s: float = 0) -> None:
         """One step for one node, with no faults. It takes work `delay_s` after an add."""
         seat = self._seat(move.node)
@@ -71,6 +74,8 @@ class SimulatedService(Driver):
                     self._world.requeue(seat.tasks)
             case "remove":
                 self._remove(seat)
+            case "cut_off":
+                self._world.cut_off(seat, move.cutoff)
             case "add":
                 self._world.join(seat, move.destination, delay_s)
 
@@ -96,7 +101,7 @@ class SimulatedService(Driver):
         for move in moves:
             seat = seats[move.node]
             forced = move.cause == "retire" or (move.cause, action) == ("conflict", "drain")
-            ours = forced or (seat.reachable and not seat.held)
+            ours = forced or action == "cut_off" or (seat.reachable and not seat.held)
             if ours and self._answers(seat) and (action, move.node) not in self._faults.failing:
                 self.take(action, move)
         # Schedulers don't wait for us: queued work starts as soon as there is room.
@@ -128,11 +133,14 @@ class SimulatedService(Driver):
         if not self._answers(seat):
             return Sighting(unknown="no route to host")
         silent = "" if seat.reachable else "not responding"
+        begun = seat.cutoff if seat.cutoff and seat.cutoff.begun else None
         return Sighting(
             groups=(seat.group,) if seat.group and seat.group in self.groups else (),
-            open=seat.open,
-            drained=seat.drained,
-            fenced_for=seat.fenced_for,
+            open=seat.open and not begun,
+            drained=seat.drained or bool(begun),
+            fenced_for=begun.to or "" if begun else seat.fenced_for,
+            refence="its cutoff ends soon" if begun else "",
+            cutoff=seat.cutoff,
             busy=bool(seat.tasks),
             held=seat.held or silent,
             absent=bool(silent) and not seat.held,

@@ -61,6 +61,8 @@ class Mover:
         self.made: list[Made] = []
         self.arriving: dict[str, Seat] = {}
         self.readings: dict[str, Reading] = {}
+        self.cut_off: dict[str, Seat] = {}
+        """It may hold some whose cutoff has gone since."""
         self._drivers = drivers_of(world, Context(_NoHosts(), world.fleet, {}), Faults())
         self._cursor: str | None = None
         self._limit = in_flight_limit(world.policy, world.fleet)
@@ -105,10 +107,10 @@ class Mover:
         waiting = turns = 0
         while wave := next_wave(queued, waiting, self._limit):
             # Only one wave is out of service at a time, so each waits for the one before.
-            turns += any(move.drains and not move.busy for move in wave)
+            turns += any(move.drains and not (move.busy or move.due) for move in wave)
             for move in wave:
                 waiting += not self._carry(
-                    move, self.move_s * (max(turns, 1) if move.drains else 1)
+                    move, self.move_s * (max(turns, 1) if move.drains and not move.due else 1)
                 )
             begun = {move.node for move in wave}
             queued = [move for move in queued if move.node not in begun]
@@ -116,7 +118,8 @@ class Mover:
             self._cursor = plan.cursor or self._cursor
         if self._timed:
             self._look()
-        return before != (len(self.made), self.draining)
+        marked = any(move.cause == "prepare" for move in plan.repairs)
+        return marked or before != (len(self.made), self.draining)
 
     def _look(self) -> None:
         for name in self.world.touched:
@@ -133,7 +136,8 @@ class Mover:
         drivers = [driver for driver in self._drivers if driver.system in seats]
         began = self.drained_at.get(node, world.now)
         overdue = move.timeout_s is not None and began + move.timeout_s <= world.now
-        transition = Transition(move, overdue=overdue)
+        early = bool(move.due and move.due > moment(world.now))
+        transition = Transition(move, overdue=overdue, early=early)
         while True:
             view: View = {driver: driver.sight(seats[driver.system]) for driver in drivers}
             step = next_step(transition, view, world.policy)
@@ -141,6 +145,8 @@ class Mover:
                 break
             driver = drivers[list(view).index(step.driver)]
             driver.take(step.action, move, delay_s)
+            if step.action == "cut_off":
+                self.cut_off[node] = seats[driver.system]
             transition.took(step, view[driver])
         if isinstance(step, Wait):
             self.drained_at[node], earlier = began, self.draining.get(node)
@@ -178,7 +184,11 @@ class Mover:
             memory.idle_since = None
         elif memory.idle_since is None:
             memory.idle_since = max(self.world.now, memory.since or self.world.now)
-        state: State = "draining" if move else "busy" if busy else "idle"
+        cutoff = next(
+            (each.cutoff for each in self.world.seats[name].values() if each.cutoff), None
+        )
+        begun = cutoff if cutoff and cutoff.begun and memory.group else None
+        state: State = "draining" if move or begun else "busy" if busy else "idle"
         return NodeState(
             name,
             state if takes_part(self.world.fleet[name]) else "held",
@@ -190,8 +200,9 @@ class Mover:
             block=hardware.block,
             since=None if memory.since is None else moment(memory.since),
             idle_since=None if memory.idle_since is None else moment(memory.idle_since),
-            to=move.destination if move else None,
+            to=move.destination if move else begun.to if begun else None,
+            empty=state == "draining" and not busy,
+            cutoff=cutoff,
             draining_since=moment(self.drained_at[name]) if move else None,
-            empty=bool(move) and not busy,
             lease=memory.lease,
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from math import inf
 
 from reconciler.model.backtest import MERGED
-from reconciler.simulation.cycles import Cycles
+from reconciler.simulation.cycles import Cycles, Switched
 from reconciler.simulation.mover import Made, Mover
 from reconciler.simulation.seats import Task
 from reconciler.simulation.workload import Arrival
@@ -32,6 +32,7 @@ class History:
     moves: Sequence[Made] = ()
     lost_node_s: dict[str | None, float] = field(default_factory=lambda: defaultdict(float))
     plans: int = 0
+    switched: Sequence[Switched] = ()
 
 
 class Replay:
@@ -70,6 +71,7 @@ class Replay:
                 self._cycle(cycles, stirred=event <= now)
         if cycles:
             history.moves, history.plans = cycles.mover.made, cycles.plans
+            history.switched = cycles.switched
         return history
 
     def _submit(self, arrival: Arrival, merging: Eligible | None) -> None:
@@ -96,11 +98,13 @@ class Replay:
                     steps.append((world.now, size))
 
     def _count_losses(self, mover: Mover, until: float) -> None:
-        """The free part of every node that takes no work because it is on its way."""
+        """The free part of every node that takes less work, or none, because it is on its way."""
         world = self._world
         for name in [name for name, seat in mover.arriving.items() if seat.ready_at <= world.now]:
             del mover.arriving[name]
-        bound_for = {name: seat.group for name, seat in mover.arriving.items()}
+        mover.cut_off = {name: seat for name, seat in mover.cut_off.items() if seat.cutoff}
+        bound_for = {name: seat.cutoff.to for name, seat in mover.cut_off.items() if seat.cutoff}
+        bound_for |= {name: seat.group for name, seat in mover.arriving.items()}
         bound_for |= {name: move.destination for name, move in mover.draining.items()}
         for name, group in bound_for.items():
             free = min(seat.free.cpus / seat.hardware.cpus for seat in world.seats[name].values())

@@ -9,7 +9,7 @@ from reconciler.model.errors import InputError, Mistake
 from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Policy
-from reconciler.model.snapshot import Job
+from reconciler.model.snapshot import Cutoff, Job
 from reconciler.simulation.seats import Hardware, Seat
 from reconciler.simulation.world import World
 
@@ -23,6 +23,7 @@ class _Seat:
     drained: bool
     held: str
     fenced_for: str | None = None
+    cutoff: Cutoff | None = None
 
 
 @frozen
@@ -52,6 +53,7 @@ def save(world: World, path: Path) -> None:
             seat.drained,
             seat.held,
             seat.fenced_for,
+            cutoff=seat.cutoff,
         )
         for systems in world.seats.values()
         for seat in systems.values()
@@ -83,7 +85,7 @@ def restore(policy: Policy, fleet: Fleet, path: Path) -> World:
             seat.group, seat.drained, seat.held = each.group, each.drained, each.held
             seat.fenced_for = each.fenced_for
             world.seats[each.node][each.system] = seat
-            world.refresh(seat)
+            world.cut_off(seat, each.cutoff)
     world.adopt(policy, fleet)
     for task in saved.tasks:
         if task.system is None:

@@ -2,6 +2,7 @@
 
 The first job that must wait gets a reservation. A later job may go ahead of it only if it will have
 ended by then, or keeps off the reserved nodes. A job too wide for the group reserves nothing.
+A node with a cutoff takes only the jobs that will have ended by then.
 """
 
 from bisect import bisect_left, insort
@@ -29,6 +30,8 @@ class Scheduler:
         """Free CPUs and name, fullest first, so that small jobs leave whole nodes free."""
         self._occupied: list[_Entry] = []
         """The earliest time at which it could have room, and name."""
+        self._limited: set[str] = set()
+        """Members that refuse some tasks for their length."""
         self._listed: dict[str, tuple[list[_Entry], _Entry]] = {}
 
     def enqueue(self, task: Task) -> None:
@@ -36,6 +39,7 @@ class Scheduler:
 
     def withdraw(self, seat: Seat) -> None:
         if self._members.pop(seat.node, None):
+            self._limited.discard(seat.node)
             entries, entry = self._listed.pop(seat.node)
             del entries[bisect_left(entries, entry)]
 
@@ -51,29 +55,32 @@ class Scheduler:
         else:
             entries, key = self._occupied, min(task.due for task in seat.tasks)
         self._members[seat.node] = seat
+        if seat.is_limited:
+            self._limited.add(seat.node)
         self._listed[seat.node] = entries, (key, seat.node)
         insort(entries, (key, seat.node))
 
     def dispatch(self, now: float, start: Callable[[Task, list[Seat]], None]) -> None:
         """Call `start` for each task that can begin. It must `offer` the seats again."""
         when, reserved = inf, frozenset[str]()
-        # Room only shrinks during a pass, so a shape that found none is not tried again.
-        crowded: set[tuple[Hashable, bool]] = set()
+        # Room only shrinks during a pass, so a shape that found none is not tried again,
+        # unless a shorter task of that shape might suit a limited member.
+        crowded: dict[tuple[Hashable, bool], float] = {}
         for task in self.queue[:BACKFILL_DEPTH] if self._vacancies else ():
             outlasts = now + task.limit_s > when
-            if (task.shape, outlasts) in crowded:
+            if task.limit_s >= crowded.get((task.shape, outlasts), inf):
                 continue
-            if seats := self._find(task, reserved if outlasts else ()):
+            if seats := self._find(task, now, reserved if outlasts else ()):
                 self.queue.remove(task)
                 start(task, seats)
                 if not self._vacancies:
                     return
             else:
-                crowded.add((task.shape, outlasts))
+                crowded[task.shape, outlasts] = task.limit_s if self._limited else 0
                 if not reserved:
-                    when, reserved = self._reserve(task)
+                    when, reserved = self._reserve(task, now)
 
-    def _find(self, task: Task, reserved: Collection[str]) -> list[Seat]:
+    def _find(self, task: Task, now: float, reserved: Collection[str]) -> list[Seat]:
         job, vacancies = task.job, self._vacancies
         first = bisect_left(vacancies, (job.cpus, ""))
         if len(vacancies) - first < job.nodes:
@@ -81,6 +88,8 @@ class Scheduler:
         names = (vacancies[index][1] for index in range(first, len(vacancies)))
         seats = (self._members[name] for name in names if name not in reserved)
         fitting = (seat for seat in seats if seat.free.holds(job) and task.may_use(seat))
+        if self._limited:
+            fitting = (seat for seat in fitting if seat.takes(task, now))
         found = list(islice(fitting, job.nodes))
         if len(found) < job.nodes:
             return []
@@ -88,26 +97,30 @@ class Scheduler:
             return _in_fewest_blocks([*found, *fitting], job)
         return found
 
-    def _reserve(self, task: Task) -> tuple[float, frozenset[str]]:
+    def _reserve(self, task: Task, now: float) -> tuple[float, frozenset[str]]:
         """When the task can start at the latest, and on which nodes. None, if it never can."""
         width = task.job.nodes
         members = chain(((-inf, name) for _, name in self._vacancies), self._occupied)
         if not task.job.one_block:
-            return self._soonest(task, members if width <= len(self._members) else ())
+            return self._soonest(task, now, members if width <= len(self._members) else ())
         blocks = defaultdict(list)
         for earliest, name in members:
             blocks[self._members[name].hardware.block].append((earliest, name))
-        options = (self._soonest(task, block) for block in blocks.values())
+        options = (self._soonest(task, now, block) for block in blocks.values())
         return min(options, key=itemgetter(0), default=(inf, frozenset()))
 
-    def _soonest(self, task: Task, members: Iterable[_Entry]) -> tuple[float, frozenset[str]]:
+    def _soonest(
+        self, task: Task, now: float, members: Iterable[_Entry]
+    ) -> tuple[float, frozenset[str]]:
         width = task.job.nodes
         times: list[_Entry] = []
         for earliest, name in members:
             if len(times) >= width and earliest > times[width - 1][0]:
                 break
             if task.may_use(seat := self._members[name]):
-                insort(times, (seat.free_by(task.job), name))
+                free = seat.free_by(task.job)
+                if seat.takes(task, max(free, now)):
+                    insort(times, (free, name))
         if len(times) < width:
             return inf, frozenset()
         when = times[width - 1][0]

@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from math import inf
 
 from reconciler.model.fleet import Node
 from reconciler.model.frozen import frozen
-from reconciler.model.snapshot import Job
+from reconciler.model.snapshot import Cutoff, Job
 
 DEFAULT_CPUS = 32
 DEFAULT_MEMORY_MIB = 128 * 1024
@@ -121,6 +122,9 @@ class Seat:
     reachable: bool = True
     ready_at: float = 0
     """It takes no work before this, having just joined."""
+    cutoff: Cutoff | None = None
+    longest_s: float = inf
+    """It starts no task with a longer limit."""
     tasks: list[Task] = field(default_factory=list)
     free: Room = field(init=False)
 
@@ -135,6 +139,16 @@ class Seat:
     @property
     def in_service(self) -> bool:
         return self.open and self.group is not None
+
+    def takes(self, task: Task, start: float) -> bool:
+        """Whether the task would end in time, if it began then."""
+        ends = start + task.limit_s
+        in_time = self.cutoff is None or ends <= self.cutoff.at.timestamp()
+        return in_time and task.limit_s <= self.longest_s
+
+    @property
+    def is_limited(self) -> bool:
+        return self.cutoff is not None or self.longest_s < inf
 
     def free_by(self, job: Job) -> float:
         """When, going by the limits of its running tasks, it has room for a job that suits it."""

@@ -12,7 +12,7 @@ from typing import Literal
 from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Group, Policy
-from reconciler.model.snapshot import Job
+from reconciler.model.snapshot import CUTOFF_S, Cutoff, Job
 from reconciler.simulation.scheduler import Scheduler
 from reconciler.simulation.seats import Hardware, Seat, Task
 
@@ -82,6 +82,17 @@ class World:
         if seat.hosts_spares:
             seat.drained, seat.fenced_for = True, destination or ""
         seat.drained = seat.drained or seat.open
+        self._lift_begun(seat)
+        self.refresh(seat)
+
+    def cut_off(self, seat: Seat, cutoff: Cutoff | None) -> None:
+        """One that has begun goes on as the fence that it is."""
+        if seat.cutoff and seat.cutoff.begun:
+            self.drain(seat, seat.cutoff.to)
+        seat.cutoff = cutoff
+        if cutoff:
+            for due in (cutoff.at.timestamp(), cutoff.at.timestamp() + CUTOFF_S):
+                self._expect(max(due, self.now), seat)
         self.refresh(seat)
 
     def hold(self, node: str, reason: str) -> None:
@@ -108,6 +119,7 @@ class World:
             if delay_s:
                 self._expect(seat.ready_at, seat)
         seat.drained, seat.fenced_for = False, None
+        self._lift_begun(seat)
         if group is not None:
             self._preempt(seat, self.policy.groups[group])
             if not was_in_service:
@@ -159,11 +171,20 @@ class World:
         while self.next_event <= now:
             what = heappop(self._events)[2]
             if isinstance(what, Seat):
+                self._age_cutoff(what)
                 self.refresh(what)
             # A task that was requeued leaves its old end behind.
             elif what.seats and what.started + what.runtime_s <= now:
                 self._stop(what)
                 self.on_end(what)
+
+    def _age_cutoff(self, seat: Seat) -> None:
+        if seat.cutoff and (age_s := self.now - seat.cutoff.at.timestamp()) >= 0:
+            seat.cutoff = replace(seat.cutoff, begun=True) if age_s < CUTOFF_S else None
+
+    def _lift_begun(self, seat: Seat) -> None:
+        if seat.cutoff and seat.cutoff.begun:
+            seat.cutoff = None
 
     def _dispatch(self) -> None:
         for group in sorted(self._stirred):

@@ -3,7 +3,7 @@ from datetime import datetime, time, timedelta
 import pytest
 
 from reconciler.model.policy import Dated, Policy, Schedule, Weekly
-from reconciler.planner.state.schedules import in_force_at
+from reconciler.planner.state.schedules import boundaries, in_force_at
 
 WEEKDAYS, SUNDAY = frozenset(range(5)), frozenset({6})
 
@@ -54,3 +54,26 @@ def test_a_dated_window_wins_over_a_weekly_one():
     once = Dated(noon, noon + timedelta(hours=1))
     assert open_at(noon, always=always, once=once) == "once"
     assert open_at(once.end, always=always, once=once) == "always"
+
+
+def changes(after, hours, **windows):
+    schedules = tuple(Schedule(name, when, {}, {}) for name, when in windows.items())
+    start = datetime.fromisoformat(after)
+    found = boundaries(Policy({}, {}, schedules=schedules), start, start + timedelta(hours=hours))
+    return [str(each) for each in found]
+
+
+def test_boundaries_follow_the_clocks_over_a_change_of_daylight_saving():
+    night = Weekly(frozenset(range(7)), time(19), time(7), "Europe/Berlin")
+    assert changes("2027-03-27T12:00Z", 30, night=night) == [
+        "night opens at 2027-03-27 18:00 UTC",
+        "night ends at 2027-03-28 05:00 UTC",
+        "night opens at 2027-03-28 17:00 UTC",
+    ]
+
+
+def test_whole_days_that_touch_and_windows_behind_another_make_no_boundary():
+    week = Weekly(WEEKDAYS, time(), time(), "UTC")
+    lunch = Weekly(WEEKDAYS, time(12), time(13), "UTC")
+    found = changes("2027-01-04T01:00Z", 130, week=week, lunch=lunch)
+    assert found == ["week ends at 2027-01-09 00:00 UTC"]

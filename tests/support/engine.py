@@ -127,6 +127,9 @@ class Watched(Driver):
     def stop(self, moves):
         return self._step("stop", moves)
 
+    def cut_off(self, moves):
+        return self._step("cut_off", moves)
+
     def _step(self, action, moves):
         nodes = [move.node for move in moves]
         self.rig.before_step(action, nodes)

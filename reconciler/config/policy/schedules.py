@@ -13,10 +13,13 @@ from reconciler.config.policy.pools import (
     read_pool,
 )
 from reconciler.config.policy.when import read_window
+from reconciler.documents.units import parse_duration
 from reconciler.model.policy import Group, Policy, Pool, Schedule
 from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope
 from reconciler.schema.values import parse_amount
+
+_LONGEST_PREPARE_DAYS = 30
 
 
 def read_schedules(root: Entry, policy: Policy, scope: Scope) -> tuple[Schedule, ...]:
@@ -29,9 +32,18 @@ def read_schedules(root: Entry, policy: Policy, scope: Scope) -> tuple[Schedule,
         lines.setdefault(name, entry.line)
         pools = _pools(entry["pools"], root["pools"], policy, scope)
         groups = _groups(entry["groups"], root["groups"], policy, scope)
+        prepare_s = entry["prepare"].read(_parse_prepare, 0.0)
         if when := read_window(entry["when"]):
-            schedules.append(Schedule(name, when, pools, groups))
+            schedules.append(Schedule(name, when, pools, groups, prepare_s))
     return tuple(schedules)
+
+
+def _parse_prepare(text: str) -> float:
+    """Every run plans each boundary that is this near."""
+    seconds = parse_duration(text)
+    if seconds > _LONGEST_PREPARE_DAYS * 86_400:
+        raise ValueError(f"must be at most {_LONGEST_PREPARE_DAYS}d.")
+    return seconds
 
 
 def _groups(changes: Entry, base: Entry, policy: Policy, scope: Scope) -> Mapping[str, Group]:

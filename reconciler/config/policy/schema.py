@@ -137,6 +137,7 @@ _SCHEDULE = a.keys(
                 "timezone": a.line("An IANA name, such as Europe/Berlin."),
             },
         ),
+        "prepare": a.duration("How early nodes may be got ready for its opening and its end."),
         "pools": a.named("Changes to pools.", _POOL),
         "groups": a.named("Changes to groups.", a.keys("Changes to a group.", _SCHEDULED_GROUP)),
     },

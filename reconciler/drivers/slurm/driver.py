@@ -16,7 +16,7 @@ from reconciler.model.errors import FailedError, did_you_mean
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.snapshot import Job, Problem
+from reconciler.model.snapshot import Job, Problem, satisfies
 from reconciler.remote.commands import Command, Result
 
 _AS_OPERATOR = "Connect as root, SlurmUser or an operator, or set ansible_become."
@@ -130,6 +130,12 @@ class SlurmDriver(Driver):
     def stop(self, moves: Sequence[Move]) -> Sightings:
         return self._step("stop", moves, Orders.stop)
 
+    def cut_off(self, moves: Sequence[Move]) -> Sightings:
+        def done(move: Move, seen: Sighting) -> bool:
+            return satisfies(seen.cutoff, move.cutoff)
+
+        return self._step("cut_off", moves, Orders.cut_off, done)
+
     def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
         from reconciler.drivers.slurm.diagnosis import diagnose
 
@@ -233,6 +239,8 @@ def _not_made(step: str, move: Move, seen: Sighting, result: Result, complaint: 
     if result.fault in ("timeout", "lost"):
         # The command may still be running, so what was read back may not last.
         return Sighting(unknown=complaint, error=complaint)
+    if step == "cut_off":
+        return replace(seen, error=complaint or "it had no effect")
     if step != "drain" and move.cause == "retire" and (why := refusal(seen, None)):
         return replace(seen, error=why)
     if seen.held and (move.cause != "retire" or not complaint):

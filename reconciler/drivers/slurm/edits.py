@@ -1,6 +1,7 @@
 """Shell functions that edit partitions and fences, for the steps in `writes`."""
 
-from reconciler.drivers.slurm.fences import CLOCKS_DIFFER_S, LIFETIME_DAYS
+from reconciler.drivers.slurm.fences import LIFETIME_DAYS
+from reconciler.model.snapshot import CLOCKS_DIFFER_S, CUTOFF_S
 
 # `place CONDITION` leaves each chosen node in the partition that is its argument, and in no other
 # of $managed. Partitions that gain come first, so a failure strands no node outside them all.
@@ -82,11 +83,21 @@ place() {
 # STATIC_ALLOC keeps Slurm from replacing a node that is down. Only an update gives nodes the
 # RESERVED flag at once, which power saving goes by, so one follows each creation.
 # `fenced_now` gives such lines, after one for each fence that says whether it has yet to start.
+#
+# Only reservations of the one $kind are seen or changed. A cutoff's name has its start. It is of
+# its own kind until then, and a fence from a little earlier.
 FENCE = rf"""
+kind=fence
 fenced_now() {{
   shown=$(scontrol -o show reservation) || return
-  printf '%s\n' "$shown" | awk -v ours="ReservationName=$prefix" -v now="$(date +%s)" '
+  printf '%s\n' "$shown" |
+    awk -v ours="ReservationName=$prefix" -v now="$(date +%s)" -v kind="$kind" '
+    function is_of_kind(name, ahead) {{
+      if (name !~ /^by-/) return kind == "fence"
+      return kind == "fence" ? ahead <= {CLOCKS_DIFFER_S} : kind == "cutoff" && ahead > 0
+    }}
     index($1, ours) == 1 && sub(/^StartTime=/, "", $2) {{
+      if (!is_of_kind(substr($1, length(ours) + 1), $2 - now)) next
       for (i = 3; i < NF && $i !~ /^Nodes=/; i++);
       sub(/^[^=]*=/, "", $1); sub(/^[^=]*=/, "", $i)
       print $1, ($2 - now > {CLOCKS_DIFFER_S}), $i
@@ -101,11 +112,17 @@ write_fence() {{
   if [ -z "$2" ]; then scontrol delete "ReservationName=$1"; return; fi
   list=$(printf '%s\n' "$2" | sort -u | scontrol show hostlist /dev/stdin) || return
   later=$(printf '%s\n' "$had" | awk -F '\t' -v name="$1" '$1 == name {{ print $3 }}')
-  set -- "ReservationName=$1" "Nodes=$list" EndTime=now+{LIFETIME_DAYS}days
+  start=now end=EndTime=now+{LIFETIME_DAYS}days flags=IGNORE_JOBS,OVERLAP,STATIC_ALLOC
+  case ${{1#"$prefix"}} in
+    by-*)
+      start=$(echo "${{1#"$prefix"by-}}" |
+        sed -E 's/(....)(..)(..)T(..)(..)(..).*/\1-\2-\3T\4:\5:\6/')
+      end=Duration={CUTOFF_S // 60} ;;
+  esac
+  set -- "ReservationName=$1" "Nodes=$list" "$end"
   case $later in
-    "") scontrol create reservation "$@" Users=root StartTime=now \
-      Flags=IGNORE_JOBS,OVERLAP,STATIC_ALLOC || return ;;
-    1) set -- "$@" StartTime=now ;;
+    "") scontrol create reservation "$@" Users=root "StartTime=$start" "Flags=$flags" || return ;;
+    1) set -- "$@" "StartTime=$start" ;;
   esac
   scontrol update "$@"
 }}

@@ -6,7 +6,7 @@ from functools import cache
 from reconciler.drivers.interface import Fences, Sighting
 from reconciler.drivers.naming import Names
 from reconciler.drivers.slurm.cluster import Cluster
-from reconciler.drivers.slurm.fences import Fence, old_destination
+from reconciler.drivers.slurm.fences import Fence, cutoff_name, old_destination
 from reconciler.drivers.slurm.overlaps import served_by
 from reconciler.drivers.slurm.reservations import UNRESERVED, Reserved, by_node
 from reconciler.drivers.slurm.running import Running
@@ -43,7 +43,7 @@ class Orders:
             fence = Fence(self._fleet, move.destination or "", away=not seen.groups)
             lent = move.destination is not None and move.destination not in self._partitions
             mark = "" if lent and seen.anchored else self._mark(move, alias)
-            yield Order(alias, fence.name, forced, seen.drained, mark)
+            yield Order(alias, fence.name, forced, _is_ours(seen), mark)
 
     def take_over(self, moves: Sequence[Move]) -> Iterator[Order]:
         """Fence only the nodes that have a drain of release 0.1."""
@@ -66,7 +66,11 @@ class Orders:
             held = reserved.foreign or (reserved.active and not seen.drained)
             if (retire or not held) and not refusal(seen, move.destination):
                 partition = self._partitions[move.destination] if move.destination else ""
-                yield Order(alias, partition, retire, seen.drained, self._mark(move, alias))
+                yield Order(alias, partition, retire, _is_ours(seen), self._mark(move, alias))
+
+    def cut_off(self, moves: Sequence[Move]) -> Iterator[Order]:
+        for move, alias, *_ in self._known(moves):
+            yield Order(alias, cutoff_name(self._fleet, move.cutoff) if move.cutoff else "")
 
     def evict(self, moves: Sequence[Move], requeueing: Collection[str]) -> Iterator[Order]:
         running = Running(self._cluster, requeueing)
@@ -97,6 +101,11 @@ class Orders:
     def _mark(self, move: Move, alias: str) -> str:
         node = self._cluster.nodes.get(alias) if move.node in self._inherited else None
         return node.reason if node and old_destination(node.reason) is not None else ""
+
+
+def _is_ours(seen: Sighting) -> bool:
+    """Whether a reservation of ours accounts for the node's RESERVED flag."""
+    return seen.drained or seen.cutoff is not None
 
 
 def refusal(seen: Sighting, destination: str | None) -> str:

@@ -1,10 +1,12 @@
 """Reservations, and what they mean for each node."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
-from reconciler.drivers.slurm.fences import CLOCKS_DIFFER_S, RENEWAL_S, Fence, parse_fence
+from reconciler.drivers.slurm.fences import RENEWAL_S, Fence, parse_fence
 from reconciler.model.frozen import frozen
 from reconciler.model.names import expand
+from reconciler.model.snapshot import CLOCKS_DIFFER_S, Cutoff
 
 _DAY_S = 24 * 3600
 _PERIODS_S = {
@@ -55,6 +57,7 @@ class Reserved:
     active: tuple[SlurmReservation, ...] = ()
     next: SlurmReservation | None = None
     """The first that has not ended. Neither this nor `active` is ever a fence."""
+    cutoff: Cutoff | None = None
 
 
 UNRESERVED = Reserved()
@@ -75,10 +78,12 @@ def _sum_up(reservations: Sequence[SlurmReservation], fleet: str, now: int) -> R
     named = [(one, parse_fence(one.name)) for one in reservations]
     others = [one for one, fence in named if not fence]
     ours = [(one, fence) for one, fence in named if fence and fence.fleet == fleet]
+    cutoffs = [_cutoff(one, fence, now) for one, fence in ours if fence.dated]
+    ours = [(one, fence) for one, fence in ours if not fence.dated or _has_begun(one, now)]
     refence = ""
     if len(ours) > 1:
         refence = "it is behind two fences, as a step was interrupted"
-    elif ours and ours[0][0].start > now + CLOCKS_DIFFER_S:
+    elif ours and not _has_begun(ours[0][0], now):
         refence = f"reservation {ours[0][0].name} has been put off"
     elif ours and ours[0][0].end < now + RENEWAL_S:
         refence = f"reservation {ours[0][0].name} ends soon"
@@ -89,4 +94,14 @@ def _sum_up(reservations: Sequence[SlurmReservation], fleet: str, now: int) -> R
         foreign=next((fence for _, fence in named if fence and fence.fleet != fleet), None),
         active=tuple(one for one in others if one.start <= now),
         next=others[0] if others else None,
+        cutoff=min(cutoffs, key=lambda cutoff: cutoff.begun, default=None),
     )
+
+
+def _has_begun(reservation: SlurmReservation, now: int) -> bool:
+    return reservation.start <= now + CLOCKS_DIFFER_S
+
+
+def _cutoff(reservation: SlurmReservation, fence: Fence, now: int) -> Cutoff:
+    at = datetime.fromtimestamp(reservation.start, UTC)
+    return Cutoff(at, fence.destination or None, _has_begun(reservation, now))

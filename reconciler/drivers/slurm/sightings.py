@@ -124,9 +124,10 @@ def _sighting(
         drained=destination is not None,
         fenced_for=destination,
         refence=refence,
-        # Closing a node withdraws the scheduler's promise of it to a job.
+        cutoff=reserved.cutoff,
+        # Closing a node withdraws the scheduler's promise of it to a job, and a cutoff bounds it.
         busy=not WORKING.isdisjoint(node.state)
-        or ("PLANNED" in node.state and not closed)
+        or ("PLANNED" in node.state and not (closed or reserved.cutoff))
         or bool(awaited),
         awaited=awaited,
         held=held,
@@ -181,9 +182,11 @@ def _hold(node: SlurmNode, reserved: Reserved, *, marked: bool) -> tuple[str, bo
     if reserved.foreign:
         return f"fenced by another fleet: reservation {reserved.foreign.name}", False
     ours = bool(reserved.fence or marked)
+    # Slurm may flag a node as reserved well before its cutoff begins.
+    flagged = ours or bool(reserved.cutoff)
     if reserved.active and not ours:
         return f"{IN_RESERVATION} {reserved.active[0].name}", False
-    odd = [word for word in node.state if word not in USABLE and not (ours and word in RESERVED)]
+    odd = [word for word in node.state if word not in USABLE and not (flagged and word in RESERVED)]
     timed_out = "NOT_RESPONDING" in odd and node.reason.endswith("Not responding")
     if odd and set(odd) <= (SILENT | {"DOWN"} if timed_out else SILENT):
         return "not responding", True

@@ -91,6 +91,12 @@ look && place 'forced || !held' || exit
   choose 'fenced && (forced || !held)' | awk -F '\t' '{ print "\t" $2 }' | fence
 """
 
+# A cutoff takes nothing from a hold, so the nodes need not be read.
+_CUT_OFF = r"""
+kind=cutoff
+printf '%s\n' "$orders" | awk -F '\t' '{ print $2 "\t" $1 }' | fence
+"""
+
 # Without Incomplete, a job that has just ended would be run again.
 _EVICT = r"""
 read_wanted || exit
@@ -135,6 +141,7 @@ _STEPS = {
     "drain": FENCE + _DRAIN,
     "remove": FENCE + PLACE + _REMOVE,
     "add": FENCE + PLACE + _ADD,
+    "cut_off": FENCE + _CUT_OFF,
     "evict": _EVICT,
     "stop": _STOP,
 }

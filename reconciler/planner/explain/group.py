@@ -88,6 +88,10 @@ def _moves(name: str, plan: Plan) -> Iterator[str]:
             yield f"{verb} {way}: {counted(nodes, 'node')} ({reason})."
         if rest := routes.total() - sum(nodes for _, nodes in shown):
             yield f"{verb} for other reasons: {counted(rest, 'node')}."
+    chosen = (each for each in plan.prepared if name in (each.source, each.destination))
+    ways = Counter(("leave" if e.source == name else "join", e.reason) for e in chosen)
+    for (way, reason), nodes in ways.most_common(_MOST_REASONS):
+        yield f"Chosen to {way}: {counted(nodes, 'node')} ({reason})."
     for refusal in plan.refusals:
         if not refusal.groups or name in refusal.groups:
             yield f"Refused by {refusal.guard}: {refusal.message}"

@@ -6,6 +6,7 @@ from datetime import UTC
 from reconciler.model.explanation import Explanation
 from reconciler.model.plan import Move, Plan
 from reconciler.model.snapshot import ABSENCE_GRACE_S, NodeState
+from reconciler.model.words import utc
 from reconciler.planner.explain.group import headcount
 from reconciler.planner.explain.owners import about_node
 from reconciler.planner.passes.diagnose import node_rejections
@@ -23,6 +24,7 @@ def explain_node(name: str, state: State, plan: Plan) -> Explanation:
     node = state.nodes.states[number]
     summary, because = _verdict(number, state, plan)
     because += about_node(node, state)
+    because += _preparation(name, plan)
     closed = [(bar.group, bar.reason) for bar in node.barred]
     for place, bans in state.assignment.bars.items():
         closed += ((place, why) for why in bans if place != node.group and has(bans[why], number))
@@ -47,6 +49,16 @@ def explain_node(name: str, state: State, plan: Plan) -> Explanation:
     return Explanation("node", name, summary, tuple(because), facts)
 
 
+def _preparation(name: str, plan: Plan) -> Iterator[str]:
+    for each in plan.prepared:
+        if each.node == name:
+            yield f"It is chosen for {each.destination or 'spare'}, since {each.reason}."
+            if each.drains_at:
+                yield f"It takes no new work from {utc(each.drains_at)}, one typical task ahead."
+            if each.late:
+                yield f"It may be late: {each.late}."
+
+
 def _closed(reasons: Iterable[tuple[str | None, str]], verb: str, when: str = "") -> list[str]:
     places: dict[str, list[str]] = {}
     for place, reason in dict.fromkeys(reasons):
@@ -58,6 +70,8 @@ def _verdict(number: int, state: State, plan: Plan) -> tuple[str, list[str]]:
     node = state.nodes.states[number]
     name, here, is_counted = node.name, whereabouts(node.group), has(state.nodes.all, number)
     for move in plan.moves:
+        if move.node == name and move.due and move.due > plan.time:
+            return f"{name} is drained now, and moves {_route(move)} at {utc(move.due)}.", []
         if move.node == name:
             return f"{name} moves {_route(move)}.", [f"{move.reason}.", _manner(move)]
     for move in plan.deferred:
@@ -65,6 +79,9 @@ def _verdict(number: int, state: State, plan: Plan) -> tuple[str, list[str]]:
             what = "be mended" if move.source == move.destination else f"move {_route(move)}"
             return f"{name} should {what}, but that is deferred.", [f"{move.reason}."]
     for move in plan.repairs:
+        if move.node == name and move.cause == "prepare":
+            change = "set" if move.cutoff else "lifted"
+            return f"{name} stays {here}, and its cutoff is {change}.", [f"{move.reason}."]
         if move.node == name:
             return f"{name} stays {here}, and is mended.", [f"{move.reason}."]
     if node.state in SIDELINED:
@@ -113,6 +130,8 @@ def _staying(number: int, state: State, plan: Plan) -> Iterator[str]:
     against = {
         at: why for at, why in node_rejections(state, number).items() if not has(barred[at], number)
     }
+    if node.cutoff:
+        yield f"It takes only work that ends by {utc(node.cutoff.at)}."
     if group := node.group:
         yield headcount(group, plan)
         if group in state.sizings:

@@ -16,6 +16,7 @@ def next_wave(queued: Sequence[Move], waiting: int, limit: int | None) -> list[M
     """The queued moves that may start now, while `waiting` drains still wait for their work.
 
     Idle nodes pass through at once, so drains that may wait for days never hold them up.
+    Nor do the moves that a schedule has prepared wait.
     """
     if limit is None:
         return list(queued)
@@ -28,4 +29,4 @@ def next_wave(queued: Sequence[Move], waiting: int, limit: int | None) -> list[M
 
 
 def _is_paced(move: Move) -> bool:
-    return move.drains and not move.started and move.cause != "recall"
+    return move.drains and not (move.started or move.due) and move.cause != "recall"

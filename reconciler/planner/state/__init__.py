@@ -21,6 +21,7 @@ from reconciler.planner.state.record import Record
 from reconciler.planner.state.schedules import under
 from reconciler.planner.state.seats import Seats, spelt_as
 from reconciler.planner.state.sizing import Sizing, size_groups
+from reconciler.planner.state.time_limits import for_schedules
 from reconciler.planner.state.urgency import Urgency
 
 T = TypeVar("T")
@@ -72,9 +73,10 @@ class State:
         ranking = Ranking(nodes.counted, policy.placement, snapshot.cursor, jobs, outside)
         nodes = replace(nodes, counted=ranking.for_demand(urgency.dues)[::-1])
         seats, assignment = Seats.of(policy.licenses, snapshot, nodes, jobs), Assignment.of(nodes)
+        hardware = Hardware(nodes, assignment, tuple(for_schedules(written, nodes, snapshot.time)))
         return cls(
             written, schedule, policy, fleet, snapshot, only,
-            urgency, jobs, ranking, nodes, seats, assignment, Hardware(nodes, assignment), sizings,
+            urgency, jobs, ranking, nodes, seats, assignment, hardware, sizings,
         )  # fmt: skip
 
     @cached_property

@@ -15,6 +15,7 @@ from reconciler.planner.state.assignment import Assignment
 from reconciler.planner.state.jobs import Jobs
 from reconciler.planner.state.nodes import Nodes
 from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, best, by_key, gather, size, union
+from reconciler.planner.state.time_limits import TimeLimit
 
 Term = tuple[NodeSet, int]
 """A set of nodes, and how many of a task's nodes must be in it."""
@@ -53,6 +54,7 @@ class Hardware:
 
     nodes: Nodes
     assignment: Assignment
+    time_limits: tuple[TimeLimit, ...] = ()
     _layouts: dict[object, list[Layout]] = field(default_factory=dict)
     _fitting: dict[object, NodeSet] = field(default_factory=dict)
 
@@ -88,14 +90,14 @@ class Hardware:
     def shapes(self, jobs: Jobs) -> JobShapes:
         pending, (cpus, memory, _) = jobs.pending, self._ladders
         firsts: dict[object, int] = {}
-        recalls = tuple(sorted(set(self._recalls.values())))
+        lengths = sorted({*self._recalls.values(), *(at.seconds for at in self.time_limits)})
         # Spelt out, since attrgetter takes half as long again over a large queue.
         keys = (
             (
                 j.group, j.nodes, j.gpus, j.gpu_type, j.features, j.only_on, j.regions, j.licenses,
                 j.also_in, j.resources, j.not_on, j.including, j.unschedulable, j.one_block,
                 bisect_left(cpus.sizes, j.cpus), bisect_left(memory.sizes, j.memory_mib),
-                recalls and bisect_left(recalls, j.runtime_s or inf),
+                bisect_left(lengths, j.runtime_s or inf) if lengths else 0,
             )
             for j in pending
         )  # fmt: skip
@@ -114,7 +116,7 @@ class Hardware:
         nodes = self._fitting.get(key)
         if nodes is None:
             nodes = self._fitting[key] = self._nearest(_in_any_blocks(job))[0][0] & self.nodes.all
-        return nodes & ~self.too_long(job) if self._recalls else nodes
+        return nodes & ~self.too_long(job) if self._recalls or self.time_limits else nodes
 
     @cached_property
     def _recalls(self) -> dict[str, float]:
@@ -122,14 +124,16 @@ class Hardware:
         return {name: terms.recall_s for name, terms in loans if terms.recall_s is not None}
 
     def too_long(self, job: Job) -> NodeSet:
-        """The nodes on which a borrower won't start the job, since it might outlast a recall."""
-        group = self.nodes.policy.groups.get(job.group)
+        """The nodes that won't start the job, since it might outlast a cutoff or a recall."""
+        group, runtime_s = self.nodes.policy.groups.get(job.group), job.runtime_s or inf
+        outlasted = (at for at in self.time_limits if runtime_s > at.seconds)
+        nodes = union(limit.nodes for limit in outlasted if limit.exempt != job.group)
         if not (group and group.driver.backfills):
-            return NONE
-        return union(
+            return nodes
+        return nodes | union(
             self.nodes.owned[owner]
             for owner, recall_s in self._recalls.items()
-            if (job.runtime_s or inf) > recall_s and owner not in (job.group, *job.also_in)
+            if runtime_s > recall_s and owner not in (job.group, *job.also_in)
         )
 
     def layouts(self, job: Job) -> list[Layout]:

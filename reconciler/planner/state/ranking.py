@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
 from math import inf
@@ -27,6 +27,8 @@ class Ranking:
     jobs: Jobs
     outside: Collection[str]
     """Nodes whose moves would be deferred. Others that are just as good go first."""
+    gaps: Mapping[str, float] = field(default_factory=dict)
+    """In the plan of a boundary to come, how long before it each node's work ends."""
 
     @property
     def least_disruption(self) -> bool:
@@ -105,6 +107,7 @@ class Ranking:
     def for_leaving(self, node: NodeState) -> tuple[bool, float, Scarcity, float, int]:
         """Among nodes that are equally idle or busy, the lowest leaves its group first."""
         wait = self.jobs.free_in(node.name) if self.least_disruption and is_busy(node) else 0
+        wait += self.gaps.get(node.name, 0) if self.least_disruption else 0
         scarcity = self.scarcity(node)
         return node.name in self.outside, _booked(node), scarcity, wait, self.turn[node.name]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC
 from typing import NamedTuple
 
-from reconciler.model.plan import GroupPlan, Move, Plan
+from reconciler.model.plan import GroupPlan, Move, Plan, Preparation
 from reconciler.model.run import Run
 from reconciler.model.snapshot import NodeState
 from reconciler.model.words import counted
@@ -17,7 +17,7 @@ _GROUP_HEADINGS = ("Group", "Driver", "Now", "Target", "Waiting", "Regions")
 _REASON_WIDTH = 240
 _ERRORS_SEARCHED = 8
 """Every view shows at least this many."""
-_REPAIRS = {"files": "new files", "cancel": "undrain", "settle": "mend"}
+_REPAIRS = {"files": "new files", "cancel": "undrain", "settle": "mend", "prepare": "cutoff"}
 _OUTCOMES = ("failed", "yielded", "waiting", "queued", "done")
 
 
@@ -34,7 +34,7 @@ class Row:
     """Nodes that one line can speak for."""
 
     kind: str
-    """`move`, `deferred`, `held`, `unknown`, or an outcome's state."""
+    """`move`, `deferred`, `prepared`, `held`, `unknown`, or an outcome's state."""
     label: str
     detail: str
     nodes: list[str] = field(default_factory=list)
@@ -54,13 +54,15 @@ class Rows(NamedTuple):
 
 
 def plan_rows(plan: Plan, most: int) -> list[Rows]:
-    """What moves, what is deferred, and what is set aside."""
+    """What moves, what is deferred, what will move by a schedule, and what is set aside."""
     moves = (*plan.moves, *plan.repairs)
-    moving = [_Item("move", route(m), _manner(m), m.reason, m.node) for m in moves]
+    moving = [_Item("move", route(m), _manner(m, plan), m.reason, m.node) for m in moves]
     deferred = [_Item("deferred", route(m), "deferred", m.reason, m.node) for m in plan.deferred]
     errors = "\n".join(problem.message for problem in plan.problems[:_ERRORS_SEARCHED])
     aside = [_Item(n.state, n.state, "", _why_aside(n, errors), n.name) for n in plan.sidelined]
-    return [_rows(moving, most), _rows(deferred, most // 2), _rows(aside, most // 2)]
+    under_way = {move.node for move in plan.moves if move.due}
+    later = [_prepared(each) for each in plan.prepared if each.node not in under_way]
+    return [_rows(moving, most), *(_rows(items, most // 2) for items in (deferred, later, aside))]
 
 
 def outcome_rows(run: Run, most: int) -> Rows:
@@ -112,7 +114,16 @@ def _group_cells(name: str, group: GroupPlan) -> tuple[str, ...]:
     return (name, group.driver, *numbers, clipped(regions, _REASON_WIDTH))
 
 
-def _manner(move: Move) -> str:
+def _prepared(each: Preparation) -> _Item:
+    detail = "chosen, may be late" if each.late else "chosen"
+    return _Item("prepared", arrow(each.source, each.destination), detail, each.reason, each.node)
+
+
+def _manner(move: Move, plan: Plan) -> str:
+    if move.cause == "prepare":
+        return "set" if move.cutoff else "lifted"
+    if move.due and move.due > plan.time:
+        return "drained ahead"
     if not move.busy:
         return "drained" if move.started else "idle"
     if move.evict:

@@ -29,6 +29,7 @@ _COLORS = {
     "move": _CYAN,
     "done": _GREEN,
     "held": _DIM,
+    "prepared": _DIM,
     **dict.fromkeys(("failed", "error", "refused", "stuck"), _RED),
     **dict.fromkeys(("deferred", "unknown", "waiting", "queued", "yielded", "note"), _YELLOW),
 }

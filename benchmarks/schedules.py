@@ -1,0 +1,108 @@
+"""The study of `prepare` in docs/backtests.md: a day and night policy on hpc2n. Prints Markdown.
+
+python benchmarks/schedules.py TRACES
+
+TRACES holds hpc2n.swf, from the Parallel Workloads Archive.
+"""
+
+import argparse
+import json
+import tempfile
+from dataclasses import replace
+from datetime import UTC
+from math import inf
+from pathlib import Path
+from statistics import fmean
+
+from reconciler.api.site import load_site
+from reconciler.report.tables import table
+from reconciler.simulation.beginning import seat_members
+from reconciler.simulation.cycles import Cycles, arrange
+from reconciler.simulation.mover import Mover
+from reconciler.simulation.replay import Replay
+from reconciler.simulation.scores import fates
+from reconciler.simulation.traces import load_trace
+from reconciler.simulation.workload import Selection, workload
+from reconciler.simulation.world import World
+
+NODES = 120
+HEADINGS = ("prepare", "Chosen nodes", "Moves", "On time", "Idle node-hours", "Mean wait", "Killed")
+
+
+class Draining(World):
+    """A chosen node starts no job at all, as if it had been drained."""
+
+    def refresh(self, seat):
+        seat.longest_s = 0 if seat.cutoff else inf
+        super().refresh(seat)
+
+
+def site(lent, prepare):
+    hooks = {"drain": "pause", "undrain": "resume", "busy": "is-busy", "drained": "none"}
+    night = {
+        "name": "night",
+        "when": {"from": "19:00", "to": "07:00", "timezone": "Europe/Stockholm"},
+        "prepare": prepare,
+        "pools": {"main": {"split": {"render": f"{lent}%"}}},
+    }
+    policy = {
+        "version": 1,
+        "nodes": "compute",
+        "groups": {
+            "batch": {"driver": "slurm", "controller": "head"},
+            "render": {"driver": "systemd", "unit": "render.service", **hooks},
+        },
+        "pools": {"main": {"share": "100%", "algorithm": "static", "split": {"batch": "rest"}}},
+        "guards": {"max_change": "100%"},
+        "schedules": [night],
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        hosts, rules = Path(folder, "hosts.ini"), Path(folder, "policy.yaml")
+        hosts.write_text(
+            f"head\n[compute]\nn[001:{NODES}] reconcile_cpus=2\n"
+            "[all:vars]\nansible_connection=simulated\n"
+        )
+        rules.write_text(json.dumps(policy))
+        return load_site((hosts,), rules)
+
+
+def row(kind, label, prepare, lent, arrivals):
+    loaded = site(lent, prepare)
+    world = kind(loaded.policy, loaded.fleet, arrivals[0].time)
+    seat_members(world)
+    arrange(world)
+    history = Replay(world, arrivals, Cycles(Mover(world, move_s=120), interval_s=60)).run()
+    # The way back is left out: render has no jobs, so it is always on time.
+    leaving = [each.on_time for each in history.switched if each.source == "batch"]
+    wait_s = fmean(fate.wait_s for fate in fates(arrivals, history, {"batch": inf}))
+    return (
+        prepare,
+        label,
+        f"{len(leaving):,}",
+        f"{fmean(leaving):.1%}",
+        f"{history.lost_node_s['render'] / 3600:,.0f}",
+        f"{wait_s:,.0f}",
+        str(len(world.harm)),
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("traces", type=Path)
+    parser.add_argument("--prepare", nargs="+", default=["4h", "8h", "12h"])
+    parser.add_argument("--lent", type=int, default=25, help="the night's share, in percent")
+    parser.add_argument("--load", type=float, default=1)
+    arguments = parser.parse_args()
+    plain, trace = site(arguments.lent, "0s"), load_trace(arguments.traces / "hpc2n.swf", UTC)
+    only_batch = replace(plain.policy, groups={"batch": plain.policy.groups["batch"]})
+    selection = Selection("user", load=arguments.load, widest=NODES // 4)
+    arrivals = workload(trace, only_batch, plain.fleet, selection).arrivals
+    runs = [(World, "drain at 19:00", "0s")]
+    for prepare in arguments.prepare:
+        runs += [(World, "backfill", prepare), (Draining, "drain", prepare)]
+    rows = [row(*run, arguments.lent, arrivals) for run in runs]
+    print(table(HEADINGS, rows, "markdown", numeric=range(2, len(HEADINGS))))
+
+
+if __name__ == "__main__":
+    main()

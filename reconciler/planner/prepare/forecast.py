@@ -1,0 +1,151 @@
+"""The fleet as it is expected to be at a boundary, if the chosen nodes take nothing longer."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from math import inf
+
+from reconciler.model.plan import Move, Plan
+from reconciler.model.snapshot import Job, NodeState, Snapshot
+from reconciler.model.words import utc
+from reconciler.planner.state import State
+from reconciler.planner.state.nodes import SIDELINED, is_busy
+from reconciler.planner.state.schedules import Boundary
+
+TYPICAL = 0.9
+"""A typical task is as long as this share of its group's tasks, or longer."""
+UNTIMED_TASK_S = 3600
+"""Where a group's queue doesn't say how long its tasks are."""
+
+
+class Forecast:
+    def __init__(self, state: State, plan: Plan) -> None:
+        self._state, self._now = state, plan.time
+        self._nodes = {node.name: node for node in state.nodes.states}
+        self._places = {move.node: move.destination for move in (*plan.moves, *plan.deferred)}
+        self._moving = set(self._places)
+        self.spoken_for = {move.node for move in plan.deferred if move.source != move.destination}
+        """Nodes with another move to make first, which are prepared once they have made it."""
+
+    def carry_out(self, later: Plan) -> None:
+        self._places |= {move.node: move.destination for move in later.moves}
+        self.spoken_for.update(move.node for move in later.moves)
+
+    def snapshot(self, boundary: Boundary) -> Snapshot:
+        """The planner takes draining nodes first, then idle ones, then those free soonest.
+
+        So a chosen node that will be on time is shown as draining, and any other such as idle.
+        """
+        nodes, jobs = [], []
+        for node in self._nodes.values():
+            if node.state in SIDELINED:
+                nodes.append(node)
+                continue
+            group = self._places.get(node.name, node.group)
+            chosen = self._is_chosen(node, boundary)
+            overrun_s = self._overrun_s(node, group, boundary, chosen=chosen)
+            if overrun_s:
+                on = (node.name,)
+                jobs.append(Job(node.name, group or "", "running", runtime_s=overrun_s, runs_on=on))
+            nodes.append(
+                replace(
+                    node,
+                    group=group,
+                    state="busy" if overrun_s else "draining" if chosen else "idle",
+                    to=node.cutoff.to if node.cutoff else node.to,
+                    empty=not overrun_s,
+                    cutoff=None,
+                    also_in=(),
+                    conflict="",
+                )
+            )
+        return replace(
+            self._state.snapshot,
+            time=boundary.at,
+            nodes=tuple(nodes),
+            jobs=tuple(jobs),
+            moves_last_hour=0,
+            applied_policy=self._state.written.digest,
+            frozen=None,
+        )
+
+    def gaps(self, boundary: Boundary) -> dict[str, float]:
+        """How long each node would stand idle if nothing backfilled. Idle ones suit long jobs."""
+        left_s = (boundary.at - self._now).total_seconds()
+        nodes = (node for node in self._nodes.values() if self._backfills(node.group or ""))
+        return {node.name: max(0, left_s - self._free_in(node)) for node in nodes}
+
+    def drains_at(self, move: Move, boundary: Boundary) -> datetime | None:
+        """None where a cutoff does better, or the node's work need not be awaited."""
+        lead_s = self._leads.get(move.source)
+        if lead_s is None:
+            return None
+        return boundary.at - timedelta(seconds=min(round(lead_s), boundary.prepare_s))
+
+    def outlasting(self, name: str, boundary: Boundary) -> str:
+        """The work on a node that is known to end after the boundary, by name."""
+        jobs, node = self._state.jobs, self._nodes[name]
+        if self._free_in(node) <= (boundary.at - self._now).total_seconds():
+            return ""
+        tenants = () if name in jobs.guessed else jobs.tenants.get(name, ())
+        last = max((job for job, _ in tenants), key=jobs.ends_in, default=None)
+        if last is None or not (last.runtime_s or self._backfills(last.group)):
+            return ""
+        named = f"job {last.id} of {last.user}" if last.user else f"job {last.id}"
+        if not last.runtime_s:
+            return f"{named} has no time limit"
+        return f"{named} ends by {utc(self._now + timedelta(seconds=jobs.ends_in(last)))}"
+
+    def _is_chosen(self, node: NodeState, boundary: Boundary) -> bool:
+        if node.name in self.spoken_for:
+            return False
+        if node.cutoff:
+            return self._now < node.cutoff.at <= boundary.at
+        return node.state == "draining" and node.name not in self._moving
+
+    def _overrun_s(
+        self, node: NodeState, group: str | None, boundary: Boundary, *, chosen: bool
+    ) -> float:
+        """For how long after the boundary its present work goes on."""
+        left_s = (boundary.at - self._now).total_seconds()
+        free_in = self._free_in(node)
+        if free_in < inf:
+            return max(0, free_in - left_s)
+        if self.outlasting(node.name, boundary):
+            return inf
+        # Work of unknown length counts against a node only when that is about to be closed.
+        closes_now = left_s <= min(self._leads.get(group, inf), boundary.prepare_s)
+        return 1 if closes_now and not chosen else 0
+
+    def _free_in(self, node: NodeState) -> float:
+        group, jobs = self._state.policy.groups.get(node.group or ""), self._state.jobs
+        if not is_busy(node) or (group and group.stops_at_once):
+            return 0
+        return inf if node.name in jobs.guessed else jobs.free_in(node.name)
+
+    def _backfills(self, name: str) -> bool:
+        group = self._state.policy.groups.get(name)
+        return bool(group and group.driver.backfills)
+
+    @cached_property
+    def _leads(self) -> dict[str | None, float]:
+        """One typical task, for each group whose nodes must be drained ahead."""
+        groups, jobs = self._state.policy.groups, self._state.jobs
+        tasks: dict[str, list[Job]] = {
+            name: []
+            for name, group in groups.items()
+            if not (group.driver.backfills or group.stops_at_once)
+        }
+        for job in (*jobs.running, *jobs.pending) if tasks else ():
+            if job.group in tasks:
+                tasks[job.group].append(job)
+        return {name: _typical_s(some) for name, some in tasks.items()}
+
+
+def _typical_s(jobs: list[Job]) -> float:
+    timed = sorted((job.runtime_s, job.count) for job in jobs if job.runtime_s)
+    left = TYPICAL * sum(count for _, count in timed)
+    for runtime_s, count in timed:
+        if (left := left - count) <= 0:
+            return runtime_s
+    return UNTIMED_TASK_S
