@@ -211,6 +211,8 @@ def _must_leave(transition: Transition, driver: Driver, sighting: Sighting, poli
     if restarting or timed or _evicts_from(move, sighting) or _stays_fenced(transition, sighting):
         return True
     if sighting.groups:
+        # A partition that lists the node all along could have preempted its work already.
+        exclusive = () if destination in sighting.listed_in else exclusive
         return not all(
             group == destination or policy.hands_over(group, destination, exclusive)
             for group in sighting.groups

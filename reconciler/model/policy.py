@@ -103,6 +103,12 @@ class Group:
     def most_lent(self) -> int:
         return min(len(self.owns), int(self.loans.max.of(len(self.owns))))
 
+    def longest_job_s(self, borrower: str | None) -> int | None:
+        """The time limit on a node of its own in that group, if the group's scheduler backfills."""
+        if borrower in (None, self.name) or self.loans.recall_s is None:
+            return None
+        return int(self.loans.recall_s)
+
     def may_time_out(self, groups: Iterable["Group"]) -> bool:
         """Whether its work may be stopped, for its `drain_timeout` or for a `recall`."""
         promises = (one for one in groups if one.loans.recall_s is not None and one.lends_to(self))

@@ -52,6 +52,7 @@ class World:
     def adopt(self, policy: Policy, fleet: Fleet) -> None:
         """Go on under an edited policy or inventory. No node moves."""
         self.policy, self.fleet = policy, fleet
+        self._owners = {node: policy.groups[name] for node, name in policy.owners().items()}
         for name in fleet:
             self.seats.setdefault(name, {})
         for rules in (policy.groups, *(schedule.groups for schedule in policy.schedules)):
@@ -138,6 +139,9 @@ class World:
     def refresh(self, seat: Seat) -> None:
         """To be called after any change to a seat."""
         self.touched.add(seat.node)
+        if seat.hosts_spares:
+            owner = self._owners.get(seat.node)
+            seat.longest_s = (owner and owner.longest_job_s(seat.group)) or inf
         if seat.group is not None:
             self.schedulers[seat.group].offer(seat, self.now)
             self._stirred.add(seat.group)

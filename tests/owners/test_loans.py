@@ -179,6 +179,13 @@ def test_an_unneeded_node_goes_home_and_never_to_spare():
     assert (moved(result), set(causes(result).values())) == ({"p1": "o", "p3": "o"}, {"home"})
 
 
+def test_an_idle_unowned_node_stands_in_for_one_that_a_borrowers_min_keeps():
+    states = owned("b", "o", "o", "o")
+    assert not planned(site(states, b={"min": 1}), states).moves
+    states += nodes(1, "c")
+    assert moved(planned(site(states, b={"min": 1}), states)) == {"p1": "o", "c1": "b"}
+
+
 def test_a_node_that_its_borrowers_job_counts_on_stays():
     states = owned("b", "b", "o*", "o*")
     assert len(planned(site(states), states, [job(1, "b")]).moves) == 1

@@ -37,7 +37,7 @@ class Site:
         self.policy = Policy(groups, pools, guards=guards)
         self.world = World(self.policy, self.fleet, NOW.timestamp())
         for name, group in self.homes.items():
-            self.world.settle(name, group)
+            self.world.enrol(name, group)
         self.mover = Mover(self.world, move_s=0)
 
     def _group(self, name):
@@ -84,7 +84,9 @@ class Site:
         for _ in range(dice.randint(0, most)):
             group = dice.choice(groups)
             cpus = 4 if group in OWNERS else dice.choice((1, 2, 4))
-            self.submit(group, dice.choice((200, 900, 3000, 20_000)), dice.choice((1, 1, 1, 2)), cpus)
+            self.submit(
+                group, dice.choice((200, 900, 3000, 20_000)), dice.choice((1, 1, 1, 2)), cpus
+            )
 
     def cycle(self):
         """Gives the snapshot, its plan, and whether anything changed. Then a cycle passes."""

@@ -8,6 +8,7 @@ from reconciler.drivers.naming import Names, match_names
 from reconciler.drivers.slurm import reads
 from reconciler.drivers.slurm.controllers import Controllers, Reading
 from reconciler.drivers.slurm.jobs import Queue
+from reconciler.drivers.slurm.loans import left_behind
 from reconciler.drivers.slurm.orders import Orders, refusal
 from reconciler.drivers.slurm.sightings import IN_RESERVATION, UNKNOWN_TO_SLURM, sight
 from reconciler.drivers.slurm.spec import SlurmSpec
@@ -70,6 +71,7 @@ class SlurmDriver(Driver):
             except FailedError as error:
                 message = f"Slurm's queue can't be read on {self._controllers.active}: {error}"
                 problems.append(Problem(message, unread_demand=groups))
+        fleet = self.context.fences.fleet
         exclusive = groups if reading.cluster.preempts else ()
         sightings = self._sight(reading, names, nodes)
         # Slurm may be running jobs on these very machines under other names.
@@ -84,6 +86,7 @@ class SlurmDriver(Driver):
             problems,
             exclusive,
             cluster=reading.cluster.identity,
+            stuck=list(left_behind(reading.cluster.reservations, fleet, names.in_inventory)),
             refuses_wide=groups if reading.cluster.refuses_wide else (),
         )
 
@@ -103,7 +106,8 @@ class SlurmDriver(Driver):
     def add(self, moves: Sequence[Move]) -> Sightings:
         def done(move: Move, seen: Sighting) -> bool:
             there = seen.groups == ((move.destination,) if move.destination else ())
-            return there and not (seen.drained or seen.listed_in or seen.unsettled)
+            is_away = seen.listed_in and not seen.groups
+            return there and not (seen.drained or is_away or seen.unsettled)
 
         # Release 0.1's drain gives way to a fence first, so that a failure leaves the node closed.
         inherited = frozenset(self.context.fences.inherited)
@@ -207,7 +211,7 @@ class SlurmDriver(Driver):
             assert self._last
             before, names = self._last
             _check_fences_show(before)
-            giver = Orders(before.cluster, names, self._seen, self._partitions, self.context.fences)
+            giver = Orders(before.cluster, names, self._seen, self._partitions, self.context)
             orders = list(make(giver, moves))
             if step == "add" and not any(order.fenced for order in orders):
                 jobs = "never"

@@ -3,7 +3,7 @@
 from reconciler.drivers.slurm.fences import LIFETIME_DAYS
 from reconciler.model.snapshot import CLOCKS_DIFFER_S, CUTOFF_S
 
-# `place CONDITION` leaves each chosen node in the partition that is its argument, and in no other
+# `place CONDITION` leaves each chosen node in the partitions that are its argument, and in no other
 # of $managed. Partitions that gain come first, so a failure strands no node outside them all.
 #
 # Before 23.11, "Nodes+=" is refused and "Nodes=+n3" empties the partition, so `rewrite` sends the
@@ -64,9 +64,11 @@ rewrite() {
 }
 place() {
   changes=$(choose "$1" | awk -F '\t' -v OFS='\t' -v managed="$managed" '{
-    if ($1 != "" && !index("," $3 ",", "," $1 ",")) print $1, "+", $2
+    for (i = split($1, wanted, ","); i; i--)
+      if (!index("," $3 ",", "," wanted[i] ",")) print wanted[i], "+", $2
     for (i = split($3, now, ","); i; i--)
-      if (now[i] "" != $1 && index("," managed ",", "," now[i] ",")) print now[i], "-", $2
+      if (!index("," $1 ",", "," now[i] ",") && index("," managed ",", "," now[i] ","))
+        print now[i], "-", $2
   }')
   gaining_first=$(printf '%s\n' "$changes" | sort -k 2,2 | awk '!seen[$1]++ { print $1 }')
   for partition in $gaining_first; do
@@ -85,14 +87,19 @@ place() {
 # `fenced_now` gives such lines, after one for each fence that says whether it has yet to start.
 #
 # Only reservations of the one $kind are seen or changed. A cutoff's name has its start. It is of
-# its own kind until then, and a fence from a little earlier.
+# its own kind until then, and a fence from a little earlier. A time limit's name has how far ahead
+# it floats, and `limit_time CONDITION` gives each chosen node the one of its order, or none.
 FENCE = rf"""
 kind=fence
+limit_time() {{
+  [ "$any_limited" = 0 ] || choose "$1" | awk -F '\t' '{{ print $4 "\t" $2 }}' | (kind=max; fence)
+}}
 fenced_now() {{
   shown=$(scontrol -o show reservation) || return
   printf '%s\n' "$shown" |
     awk -v ours="ReservationName=$prefix" -v now="$(date +%s)" -v kind="$kind" '
     function is_of_kind(name, ahead) {{
+      if (name ~ /^max-/) return kind == "max"
       if (name !~ /^by-/) return kind == "fence"
       return kind == "fence" ? ahead <= {CLOCKS_DIFFER_S} : kind == "cutoff" && ahead > 0
     }}
@@ -114,6 +121,11 @@ write_fence() {{
   later=$(printf '%s\n' "$had" | awk -F '\t' -v name="$1" '$1 == name {{ print $3 }}')
   start=now end=EndTime=now+{LIFETIME_DAYS}days flags=IGNORE_JOBS,OVERLAP,STATIC_ALLOC
   case ${{1#"$prefix"}} in
+    max-*)
+      [ -z "$later" ] || {{ scontrol update "ReservationName=$1" "Nodes=$list"; return; }}
+      scontrol create reservation "ReservationName=$1" "Nodes=$list" Users=root \
+        "StartTime=now+${{1##*-}}econds" Duration={LIFETIME_DAYS}-0 "Flags=$flags,TIME_FLOAT"
+      return ;;
     by-*)
       start=$(echo "${{1#"$prefix"by-}}" |
         sed -E 's/(....)(..)(..)T(..)(..)(..).*/\1-\2-\3T\4:\5:\6/')

@@ -14,6 +14,7 @@ RENEWAL_S = 90 * 24 * 3600
 
 _SPARE = "spare"
 _NAME = re.compile(rf"{PREFIX}([0-9a-f]{{8}})-(to|at|by-\d{{8}}T\d{{6}})-(\S+)")
+_TIME_LIMIT = re.compile(rf"{PREFIX}([0-9a-f]{{8}})-max-(\d{{1,12}})s")
 # Slurm itself adds the ending, when a drained node times out.
 _OLD_MARK = re.compile(r"reconcile: moving to (\w[\w.-]*)(?: : Not responding)?")
 
@@ -35,6 +36,17 @@ class Fence:
 
 def cutoff_name(fleet: str, cutoff: Cutoff) -> str:
     return f"{PREFIX}{fleet}-by-{cutoff.at.astimezone(UTC):%Y%m%dT%H%M%S}-{cutoff.to or _SPARE}"
+
+
+def time_limit_name(fleet: str, seconds: int) -> str:
+    """Of a reservation that always starts this far ahead, so that no longer job can start."""
+    return f"{PREFIX}{fleet}-max-{seconds}s"
+
+
+def parse_time_limit(reservation: str) -> tuple[str, int] | None:
+    """Its fleet and its seconds."""
+    found = _TIME_LIMIT.fullmatch(reservation)
+    return (found[1], int(found[2])) if found else None
 
 
 def parse_fence(reservation: str) -> Fence | None:

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 
-from reconciler.drivers.interface import Fences, Sighting
+from reconciler.drivers.interface import Context, Sighting
 from reconciler.drivers.naming import Names
 from reconciler.drivers.slurm.cluster import Cluster
-from reconciler.drivers.slurm.fences import Fence, cutoff_name, old_destination
+from reconciler.drivers.slurm.fences import Fence, cutoff_name, old_destination, time_limit_name
+from reconciler.drivers.slurm.loans import stays_listed
 from reconciler.drivers.slurm.overlaps import served_by
 from reconciler.drivers.slurm.reservations import UNRESERVED, Reserved, by_node
 from reconciler.drivers.slurm.running import Running
@@ -23,9 +24,10 @@ class Orders:
         names: Names,
         seen: Mapping[str, Sighting],
         partitions: Mapping[str, str],
-        fences: Fences,
+        context: Context,
     ) -> None:
         """`partitions` is by group."""
+        fences, self._owners = context.fences, context.owners
         self._cluster, self._names, self._seen = cluster, names, seen
         self._partitions, self._fleet = partitions, fences.fleet
         self._inherited = frozenset(fences.inherited)
@@ -43,7 +45,7 @@ class Orders:
             fence = Fence(self._fleet, move.destination or "", away=not seen.groups)
             lent = move.destination is not None and move.destination not in self._partitions
             mark = "" if lent and seen.anchored else self._mark(move, alias)
-            yield Order(alias, fence.name, forced, _is_ours(seen), mark)
+            yield Order(alias, fence.name, forced, _is_ours(seen, reserved), mark)
 
     def take_over(self, moves: Sequence[Move]) -> Iterator[Order]:
         """Fence only the nodes that have a drain of release 0.1."""
@@ -53,20 +55,28 @@ class Orders:
 
     def remove(self, moves: Sequence[Move]) -> Iterator[Order]:
         for move, alias, seen, reserved in self._known(moves):
+            limit = self._limit(move.node, None, reserved)
             if move.cause == "retire":
                 if not refusal(seen, None):
-                    yield Order(alias, "", forced=True)
+                    yield Order(alias, "", forced=True, limit=limit)
             elif seen.drained and not (reserved.foreign or (seen.busy and reserved.active)):
                 fence = Fence(self._fleet, move.destination or "", away=True)
-                yield Order(alias, fence.name, fenced=True, mark=self._mark(move, alias))
+                mark = self._mark(move, alias)
+                yield Order(alias, fence.name, fenced=True, mark=mark, limit=limit)
 
     def add(self, moves: Sequence[Move]) -> Iterator[Order]:
         for move, alias, seen, reserved in self._known(moves):
             retire = move.cause == "retire"
             held = reserved.foreign or (reserved.active and not seen.drained)
             if (retire or not held) and not refusal(seen, move.destination):
-                partition = self._partitions[move.destination] if move.destination else ""
-                yield Order(alias, partition, retire, _is_ours(seen), self._mark(move, alias))
+                yield Order(
+                    alias,
+                    ",".join(self._partitions_for(move, seen)),
+                    retire,
+                    _is_ours(seen, reserved),
+                    self._mark(move, alias),
+                    self._limit(move.node, move.destination, reserved),
+                )
 
     def cut_off(self, moves: Sequence[Move]) -> Iterator[Order]:
         for move, alias, *_ in self._known(moves):
@@ -93,6 +103,17 @@ class Orders:
         served = ((name, served_by(self._cluster, name, managed)) for name in others)
         return {partition, *(name for name, hosts in served if not hosts or hosts[0] == partition)}
 
+    def _partitions_for(self, move: Move, seen: Sighting) -> list[str]:
+        groups, owner = [move.destination] if move.destination else [], self._owners.get(move.node)
+        if groups and owner and stays_listed(owner, seen, self._partitions):
+            groups.append(owner.name)
+        return [self._partitions[group] for group in dict.fromkeys(groups)]
+
+    def _limit(self, node: str, group: str | None, reserved: Reserved) -> str | None:
+        if node in self._owners and (seconds := self._owners[node].longest_job_s(group)):
+            return time_limit_name(self._fleet, seconds)
+        return "" if reserved.time_limits_s else None
+
     def _known(self, moves: Sequence[Move]) -> Iterator[tuple[Move, str, Sighting, Reserved]]:
         for move in moves:
             if alias := self._names.in_scheduler.get(move.node):
@@ -103,9 +124,9 @@ class Orders:
         return node.reason if node and old_destination(node.reason) is not None else ""
 
 
-def _is_ours(seen: Sighting) -> bool:
+def _is_ours(seen: Sighting, reserved: Reserved) -> bool:
     """Whether a reservation of ours accounts for the node's RESERVED flag."""
-    return seen.drained or seen.cutoff is not None
+    return seen.drained or seen.cutoff is not None or bool(reserved.time_limits_s)
 
 
 def refusal(seen: Sighting, destination: str | None) -> str:

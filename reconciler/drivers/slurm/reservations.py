@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from reconciler.drivers.slurm.fences import RENEWAL_S, Fence, parse_fence
+from reconciler.drivers.slurm.fences import RENEWAL_S, Fence, parse_fence, parse_time_limit
 from reconciler.model.frozen import frozen
 from reconciler.model.names import expand
 from reconciler.model.snapshot import CLOCKS_DIFFER_S, Cutoff
@@ -58,6 +58,8 @@ class Reserved:
     next: SlurmReservation | None = None
     """The first that has not ended. Neither this nor `active` is ever a fence."""
     cutoff: Cutoff | None = None
+    time_limits_s: tuple[int, ...] = ()
+    """Ours, for its owner's recall. There are two only after an interrupted step."""
 
 
 UNRESERVED = Reserved()
@@ -76,7 +78,10 @@ def by_node(reservations: Sequence[SlurmReservation], fleet: str, now: int) -> d
 
 def _sum_up(reservations: Sequence[SlurmReservation], fleet: str, now: int) -> Reserved:
     named = [(one, parse_fence(one.name)) for one in reservations]
-    others = [one for one, fence in named if not fence]
+    limits = [parse_time_limit(one.name) for one in reservations]
+    others = [
+        one for (one, fence), limit in zip(named, limits, strict=True) if not (fence or limit)
+    ]
     ours = [(one, fence) for one, fence in named if fence and fence.fleet == fleet]
     cutoffs = [_cutoff(one, fence, now) for one, fence in ours if fence.dated]
     ours = [(one, fence) for one, fence in ours if not fence.dated or _has_begun(one, now)]
@@ -94,6 +99,7 @@ def _sum_up(reservations: Sequence[SlurmReservation], fleet: str, now: int) -> R
         foreign=next((fence for _, fence in named if fence and fence.fleet != fleet), None),
         active=tuple(one for one in others if one.start <= now),
         next=others[0] if others else None,
+        time_limits_s=tuple(limit[1] for limit in limits if limit and limit[0] == fleet),
         cutoff=min(cutoffs, key=lambda cutoff: cutoff.begun, default=None),
     )
 

@@ -10,6 +10,7 @@ from reconciler.drivers.naming import Names, mistaken_identity
 from reconciler.drivers.slurm import power
 from reconciler.drivers.slurm.cluster import Cluster, SlurmNode
 from reconciler.drivers.slurm.fences import old_destination
+from reconciler.drivers.slurm.loans import with_loan
 from reconciler.drivers.slurm.membership import MembershipFile
 from reconciler.drivers.slurm.reservations import UNRESERVED, Reserved, SlurmReservation, by_node
 from reconciler.drivers.slurm.running import Running, clock
@@ -45,14 +46,22 @@ def sight(
     reserved = by_node(cluster.reservations, context.fences.fleet, cluster.time)
     inherited = frozenset(context.fences.inherited)
     running = Running(cluster, requeueing)
+    owners = {owner.name: owner for owner in context.owners.values()}
 
     @cache
     def alike(
-        node: SlurmNode, booked: Reserved | None, amiss: str, awake: bool, heir: bool, block: str
+        node: SlurmNode,
+        booked: Reserved | None,
+        amiss: str,
+        awake: bool,
+        heir: bool,
+        owner: str,
+        block: str,
     ) -> Sighting:
         anchored = power.anchor(cluster, node, groups, excluded=awake)
         seen = _sighting(cluster, node, groups, booked or UNRESERVED, anchored, inherited=heir)
-        return replace(seen, unsettled=amiss, block=block)
+        seen = replace(seen, unsettled=amiss, block=block)
+        return with_loan(seen, owners.get(owner), booked or UNRESERVED, groups.values())
 
     blocks = cluster.topology.blocks
     found: dict[str, Sighting] = {}
@@ -65,7 +74,9 @@ def sight(
             found[name] = Sighting(_groups(cluster.hidden[alias], groups), open=True, held=_HIDDEN)
             continue
         amiss, block = unsettled.get(alias, ""), blocks.get(alias, "")
-        seen = alike(node, reserved.get(alias), amiss, alias in excluded, name in inherited, block)
+        owner = context.owners[name].name if name in context.owners else ""
+        awake, heir = alias in excluded, name in inherited
+        seen = alike(node, reserved.get(alias), amiss, awake, heir, owner, block)
         if alias in running.on:
             own = (each for each in requeueing if groups[each] in seen.groups)
             seen = _at_work(seen, running, alias, min(own, default=None), groups.values())
@@ -152,7 +163,7 @@ def _at_work(
     if not (seen.drained or partition):
         return seen if seen.busy else replace(seen, busy=True)
     awaited = running.awaited(alias, partition)
-    if seen.listed_in and seen.fenced_for and seen.fenced_for not in ours:
+    if seen.listed_in and not seen.groups and seen.fenced_for and seen.fenced_for not in ours:
         stuck = f"it is lent to {seen.fenced_for}, but Slurm runs work on it: {awaited}"
         seen = replace(seen, stuck=stuck)
     return replace(seen, busy=True, awaited=seen.awaited or awaited)
@@ -182,8 +193,8 @@ def _hold(node: SlurmNode, reserved: Reserved, *, marked: bool) -> tuple[str, bo
     if reserved.foreign:
         return f"fenced by another fleet: reservation {reserved.foreign.name}", False
     ours = bool(reserved.fence or marked)
-    # Slurm may flag a node as reserved well before its cutoff begins.
-    flagged = ours or bool(reserved.cutoff)
+    # Slurm may flag a node as reserved well before its cutoff begins, and for a time limit.
+    flagged = ours or bool(reserved.cutoff or reserved.time_limits_s)
     if reserved.active and not ours:
         return f"{IN_RESERVATION} {reserved.active[0].name}", False
     odd = [word for word in node.state if word not in USABLE and not (flagged and word in RESERVED)]

@@ -62,7 +62,7 @@ class SlurmSpec(Descriptor):
         return self.partition
 
     def cant_return_within(self, recall_s: float) -> str:
-        return "Slurm counts time limits in minutes, so it needs 2m or more" * (recall_s < 120)
+        return "Slurm counts time limits in minutes, so it needs 1m or more" * (recall_s < 60)
 
     def clashes_with(self, other: Self, *, share_nodes: bool) -> bool:
         return bool(self.controllers) and self.controllers == other.controllers

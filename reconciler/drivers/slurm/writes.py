@@ -21,7 +21,7 @@ found=$(printf '%s\n' "$config" | sed -n 's/^ClusterName *= //p')
 [ "$found" = "$cluster" ] || { echo "its cluster is $found, not $cluster" >&2; exit 1; }
 """
 
-# `choose CONDITION` prints "argument, name, partitions" for each ordered node that meets it.
+# `choose CONDITION` prints "argument, name, partitions, limit" for each ordered node that meets it.
 # `batch` joins the names of each argument, in lists that stay under the limit on an argument.
 _CHOOSE = rf"""
 orders=$(cat)
@@ -30,6 +30,7 @@ tab=$(printf '\t')
 choose() {{
   printf '%s\n' "$orders" - "$nodes" | awk -F '\t' -v OFS='\t' '
     $0 == "-" {{ listed = 1; next }}
+    !listed {{ limit[$1] = $6 }}
     !listed {{ argument[$1] = $2; is_forced[$1] = $3; is_fenced[$1] = $4; mark[$1] = $5; next }}
     $1 in argument {{
       if ($2 != state) {{
@@ -45,7 +46,7 @@ choose() {{
       if (drained) sub(/ \[[^ ]*@[^ ]*\].*/, "", reason)
       marked = drained && mark[$1] != "" && reason == mark[$1]
       held = odd || reserved && !fenced || drained && !marked
-      if ('"$1"') print argument[$1], $1, $3
+      if ('"$1"') print argument[$1], $1, $3, limit[$1]
     }}'
 }}
 batch() {{
@@ -82,11 +83,14 @@ if [ -n "$paused" ]; then
     $1 in paused {{ $2 = $2 "+{SUSPENDED}" }}
     {{ print }}')
 fi
+limit_time '!busy && (forced || !held)' || exit
 choose '!busy && !forced && !held' | fence && place '!busy && forced'
 """
 
+# A time limit is up before a borrower has the node, and until it no longer does.
 _ADD = r"""
-look && place 'forced || !held' || exit
+look && limit_time '(forced || !held) && limit[$1] != ""' && place 'forced || !held' || exit
+limit_time '(forced || !held) && limit[$1] == ""' || exit
 [ "$any_fenced" = 0 ] ||
   choose 'fenced && (forced || !held)' | awk -F '\t' '{ print "\t" $2 }' | fence
 """
@@ -151,13 +155,15 @@ _STEPS = {
 class Order:
     node: str
     argument: str
-    """A fence to put up, a partition to join, or the jobs to requeue. It may be empty."""
+    """A fence to put up, the partitions to be in, or the jobs to requeue. It may be empty."""
     forced: bool = False
     """It is carried out even if the node is held."""
     fenced: bool = False
     """The node is behind our fence, so being reserved doesn't hold it."""
     mark: str = ""
     """The reason of a drain that release 0.1 left on it, and that is ours."""
+    limit: str | None = None
+    """The time limit to leave it with. Empty takes one away, and None is a node without any."""
 
 
 def step(
@@ -175,9 +181,11 @@ def step(
         "prefix": f"{PREFIX}{fleet}-",
         "managed": ",".join(sorted(managed)),
         "any_fenced": f"{any(one.fenced for one in orders):d}",
+        "any_limited": f"{any(one.limit is not None for one in orders):d}",
     }
     lines = "".join(
-        f"{one.node}\t{one.argument}\t{one.forced:d}\t{one.fenced:d}\t{one.mark}\n"
+        f"{one.node}\t{one.argument}\t{one.forced:d}\t{one.fenced:d}\t{one.mark}"
+        f"\t{one.limit or ''}\n"
         for one in orders
     )
     script = READ_NODES + _CHOOSE + _STEPS[name]

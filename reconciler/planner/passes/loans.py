@@ -1,16 +1,18 @@
 """Owned nodes go to a borrower whose own pools don't cover them, and come home when unneeded."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from reconciler.model.snapshot import Job
 from reconciler.planner.algorithms import all_pools
+from reconciler.planner.allocation.exchange import exchange
 from reconciler.planner.allocation.idle import IdleRound
 from reconciler.planner.allocation.rounds import PoolQuota
 from reconciler.planner.rules.ownership import unread_queues
 from reconciler.planner.select import why_not
-from reconciler.planner.state import State
+from reconciler.planner.state import State, follows_demand
 from reconciler.planner.state.assignment import MoveReason
-from reconciler.planner.state.nodeset import best, each, just, set_of, size, union
+from reconciler.planner.state.nodeset import NONE, NodeSet, each, has, just, set_of, size, union
 
 
 def collect_spares(state: State) -> None:
@@ -52,14 +54,29 @@ def return_unneeded(state: State) -> None:
         idle = owned & nodes.empty & union(nodes.origin[group] for group in borrowers)
         idle &= nodes.eligible[owner] & assignment.unclaimed & assignment.movable
         idle &= ~set_of(assignment.reasons) if idle else idle
-        while idle:
-            node = best(idle)
-            if refusal := why_not(state, node, owner):
-                idle &= ~(refusal[1] | just(node))
-            else:
-                idle ^= just(node)
-                why = f"{owner} owns it, and {assignment.place[node]} no longer needs it"
-                assignment.move(node, owner, MoveReason("home", why))
+        for node in _free_to_go(state, owner, idle):
+            why = f"{owner} owns it, and {assignment.place[node]} no longer needs it"
+            assignment.move(node, owner, MoveReason("home", why))
+
+
+def _free_to_go(state: State, owner: str, nodes: NodeSet) -> Iterator[int]:
+    """One that a borrower's `min` keeps goes too, if an idle unowned node can stand in for it."""
+    assignment, kept = state.assignment, NONE
+    for node in each(nodes):
+        if has(kept, node):
+            continue
+        if refusal := why_not(state, node, owner):
+            kept |= refusal[1] & nodes & ~assignment.members[owner]
+        else:
+            yield node
+    failed: dict[str, NodeSet] = {}
+    unowned = state.nodes.empty & ~union(state.nodes.owned.values())
+    while kept and follows_demand(state.policy):
+        helpers = unowned & assignment.unclaimed & assignment.movable
+        if (found := exchange(state, failed, owner, kept, helpers)) is None:
+            return
+        kept ^= just(found)
+        yield found
 
 
 def has_room(state: State, node: int, owner: str) -> bool:

@@ -1,7 +1,7 @@
 """The assignment, read off as moves and repairs."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from itertools import starmap
 
 from reconciler.model.plan import Move
@@ -17,7 +17,7 @@ _CANCEL = MoveReason("cancel", "its drain is no longer needed")
 def read_moves(state: State) -> list[Move]:
     """Repairs are among them: their source is their destination."""
     groups, turn = state.policy.groups, state.ranking.turn
-    hands_over = cache(partial(state.policy.hands_over, exclusive=state.snapshot.exclusive))
+    hands_over = cache(state.policy.hands_over)
 
     def move(node: NodeState, source: str | None, destination: str | None, why: MoveReason) -> Move:
         busy = is_busy(node) or (node.state == "held" and node.name in state.jobs.tenants)
@@ -30,7 +30,9 @@ def read_moves(state: State) -> list[Move]:
             drains = why.cause == "files"
         else:
             in_service = busy or source is not None
-            drains = evict or node.removed or (in_service and not hands_over(source, destination))
+            exclusive = () if source and destination in node.listed_in else state.snapshot.exclusive
+            passes = hands_over(source, destination, exclusive)
+            drains = evict or node.removed or (in_service and not passes)
         started = node.state == "draining" and why is not _CANCEL
         made = Move(
             node.name, source, destination, why.cause, text, busy, drains, started, evict, why.lease

@@ -66,7 +66,7 @@ class State:
         snapshot, sizings = size_groups(policy, fleet, snapshot)
         nodes, jobs = classify_nodes(policy, fleet, snapshot), Jobs.of(snapshot, policy.groups)
         urgency = Urgency(policy.groups, snapshot.time)
-        if jobs.pending and (follows_demand(policy) or nodes.owned):
+        if jobs.pending and (follows_demand(policy) or any(g.owns for g in policy.groups.values())):
             jobs.line_up(urgency)
             jobs.guess_tenants(nodes.counted)
         outside = {n for n in fleet if fleet[n].may_be_held or (only is not None and n not in only)}
