@@ -154,6 +154,14 @@ def test_a_node_that_is_back_with_a_borrowers_job_on_it_counts_as_recalled():
     assert not planned(site(states), states, [guest, job(1, "o")]).moves
 
 
+def test_a_lent_node_that_runs_its_owners_job_comes_home_unfenced_and_another_is_recalled():
+    states = owned("b*", "b*", "o*", "o*")
+    policy = site(states, owner={"slurm": True}, b={"slurm": True, "drain_timeout_s": 60})
+    own = job(9, "o", state="running", runs_on=("p1",))
+    result = planned(policy, states, [own, job(1, "o")])
+    assert {move.node: move.drains for move in result.moves} == {"p1": False, "p2": True}
+
+
 @pytest.mark.parametrize("pools", [pool("deadline", groups=("b",)), static(b="100%")])
 def test_an_owner_with_no_pool_recalls(pools):
     states = owned("b*", "b*", "b*", "b*")

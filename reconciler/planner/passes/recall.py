@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from math import inf
 
 from reconciler.model.plan import Move
@@ -41,7 +40,16 @@ def recall_loans(state: State) -> None:
                 if nodes.counted[node].to == owner:
                     _recall(state, node, owner, why_wanted(state, owner))
         elif lent:
-            _recall_for_jobs(state, owner, lent)
+            in_use = _in_use_by(state, owner, lent)
+            for node in each(in_use):
+                _recall(state, node, owner, f"{owner} owns it, and runs work on it", awaits=True)
+            _recall_for_jobs(state, owner, lent & ~in_use)
+
+
+def _in_use_by(state: State, owner: str, lent: NodeSet) -> NodeSet:
+    """Slurm may start the owner's jobs on a lent node. Fencing it for them would help nobody."""
+    busy = each(lent & state.nodes.busy)
+    return set_of(n for n in busy if any(job.group == owner for job, _ in state.tenants(n)))
 
 
 def _keep_at_home(state: State, owner: str, nodes: NodeSet) -> None:
@@ -135,12 +143,12 @@ def _wait(state: State, owner: str, node: int) -> float:
     return min(state.jobs.free_in(seen.name), inf if timeout_s is None else timeout_s)
 
 
-def _recall(state: State, node: int, owner: str, why: str) -> bool:
+def _recall(state: State, node: int, owner: str, why: str, *, awaits: bool = False) -> bool:
     if not has_room(state, node, owner):
         return False
     state.record.notes += _warnings(state, node, owner)
     state.record.recalled[node] = owner
-    state.assignment.move(node, owner, MoveReason("recall", why))
+    state.assignment.move(node, owner, MoveReason("recall", why, awaits=awaits))
     return True
 
 
@@ -154,12 +162,9 @@ def _warnings(state: State, node: int, owner: str) -> Iterator[str]:
     recall_s = groups[owner].loans.recall_s
     if recall_s is None or timeout_of(state.policy, seen.name, seen.group, "recall") is not None:
         return
-    for job in filter(partial(_outlasts, state, recall_s), (j for j, _ in state.tenants(node))):
-        yield (
-            f"Job {job.id} may keep {seen.name} for longer than the recall of {owner} "
-            f"({duration(recall_s)}): it began before that applied, or was given more time."
-        )
-
-
-def _outlasts(state: State, seconds: float, job: Job) -> bool:
-    return state.jobs.ends_in(job) > seconds
+    for job, _ in state.tenants(node):
+        if job.id and job.group != owner and state.jobs.ends_in(job) > recall_s:
+            yield (
+                f"Job {job.id} may keep {seen.name} for longer than the recall of {owner} "
+                f"({duration(recall_s)}): it began before that applied, or was given more time."
+            )

@@ -37,6 +37,8 @@ def read_moves(state: State) -> list[Move]:
         made = Move(
             node.name, source, destination, why.cause, text, busy, drains, started, evict, why.lease
         )
+        if why.awaits and why.cause == "recall":
+            return made
         return with_timeout(made, node, state.policy, state.snapshot.time)
 
     return sorted(starmap(move, _changes(state)), key=lambda m: (turn.get(m.node, -1), m.node))
