@@ -26,10 +26,41 @@ from reconciler.simulation.workload import Selection, workload
 from reconciler.simulation.world import World
 
 NODES = 120
-HEADINGS = ("prepare", "Chosen nodes", "Moves", "On time", "Idle node-hours", "Mean wait", "Killed")
+HEADINGS = (
+    "prepare",
+    "Chosen nodes",
+    "Moves",
+    "On time",
+    "Idle",
+    "Idle while jobs wait",
+    "Mean wait",
+    "Killed",
+)
 
 
-class Draining(World):
+class Metered(World):
+    """Adds up the free part of each node of batch that is chosen or draining."""
+
+    def __init__(self, *arguments):
+        self.idle_s = self.wanted_s = 0
+        self._free = {}
+        super().__init__(*arguments)
+
+    def refresh(self, seat):
+        if seat.group == "batch" and (seat.cutoff or seat.drained):
+            self._free[seat] = seat.free.cpus / seat.hardware.cpus
+        else:
+            self._free.pop(seat, None)
+        super().refresh(seat)
+
+    def pass_to(self, now):
+        idle_s = (now - self.now) * sum(self._free.values())
+        self.idle_s += idle_s
+        self.wanted_s += idle_s if self.schedulers["batch"].queue else 0
+        super().pass_to(now)
+
+
+class Draining(Metered):
     """A chosen node starts no job at all, as if it had been drained."""
 
     def refresh(self, seat):
@@ -80,7 +111,8 @@ def row(kind, label, prepare, lent, arrivals):
         label,
         f"{len(leaving):,}",
         f"{fmean(leaving):.1%}",
-        f"{history.lost_node_s['render'] / 3600:,.0f}",
+        f"{world.idle_s / 3600:,.0f}",
+        f"{world.wanted_s / 3600:,.0f}",
         f"{wait_s:,.0f}",
         str(len(world.harm)),
     )
@@ -89,7 +121,7 @@ def row(kind, label, prepare, lent, arrivals):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("traces", type=Path)
-    parser.add_argument("--prepare", nargs="+", default=["4h", "8h", "12h"])
+    parser.add_argument("--prepare", nargs="+", default=["8h"])
     parser.add_argument("--lent", type=int, default=25, help="the night's share, in percent")
     parser.add_argument("--load", type=float, default=1)
     arguments = parser.parse_args()
@@ -97,9 +129,9 @@ def main():
     only_batch = replace(plain.policy, groups={"batch": plain.policy.groups["batch"]})
     selection = Selection("user", load=arguments.load, widest=NODES // 4)
     arrivals = workload(trace, only_batch, plain.fleet, selection).arrivals
-    runs = [(World, "drain at 19:00", "0s")]
+    runs = [(Metered, "drain at 19:00", "0s")]
     for prepare in arguments.prepare:
-        runs += [(World, "backfill", prepare), (Draining, "drain", prepare)]
+        runs += [(Metered, "backfill", prepare), (Draining, "drain", prepare)]
     rows = [row(*run, arguments.lent, arrivals) for run in runs]
     print(table(HEADINGS, rows, "markdown", numeric=range(2, len(HEADINGS))))
 

@@ -98,12 +98,19 @@ class Replay:
                     steps.append((world.now, size))
 
     def _count_losses(self, mover: Mover, until: float) -> None:
-        """The free part of every node that takes less work, or none, because it is on its way."""
+        """The free part of every node that takes no work because it is on its way.
+
+        A node with a cutoff does take work, so it counts only while a job waits in its group.
+        """
         world = self._world
         for name in [name for name, seat in mover.arriving.items() if seat.ready_at <= world.now]:
             del mover.arriving[name]
         mover.cut_off = {name: seat for name, seat in mover.cut_off.items() if seat.cutoff}
-        bound_for = {name: seat.cutoff.to for name, seat in mover.cut_off.items() if seat.cutoff}
+        bound_for = {
+            name: seat.cutoff.to
+            for name, seat in mover.cut_off.items()
+            if seat.cutoff and seat.group and world.schedulers[seat.group].queue
+        }
         bound_for |= {name: seat.group for name, seat in mover.arriving.items()}
         bound_for |= {name: move.destination for name, move in mover.draining.items()}
         for name, group in bound_for.items():
