@@ -14,16 +14,10 @@ from reconciler.model.snapshot import Job
 from reconciler.planner.explain import explain
 from reconciler.planner.plan import plan
 from reconciler.report.plan import render
-from tests.support.engine import GROUPS, Rig
+from tests.support.engine import GROUPS, Rig, window
 from tests.support.simulation import START
 
 HOUR = 3600
-
-
-def window(split=None, start="07:00", end="19:00", prepare="8h", name="day", **changes):
-    when = {"from": start, "to": end, "timezone": "UTC"}
-    pools = {"pools": {"main": {"split": split}}} if split else {}
-    return {"name": name, "when": when, "prepare": prepare, **pools, **changes}
 
 
 def lending(to="render", homes="aaaa", **settings):
@@ -276,3 +270,37 @@ def test_a_stored_snapshot_gives_the_same_choice_and_explains_it(tmp_path):
     [told] = explain(name, rig.policy, rig.fleet, backwards)[1]
     assert "It takes only work that ends by 2027-01-04 07:00 UTC." in told.because
     assert any("chosen for render, since day opens at" in line for line in told.because)
+
+
+@pytest.mark.parametrize("home", ["a", None])
+def test_a_preview_of_the_boundary_moves_the_chosen_nodes(home):
+    rig = Rig("a", "a", "a", "a", schedules=[window({"a": 2 if home else 0, "render": 2})])
+    submit(rig, "a", 1, count=2)
+    submit(rig, "a", 3, count=2)
+    if not home:
+        rig.edit({"a": 0}, schedules=[window({"render": 2})])
+    rig.apply()
+    later = replace(snapshot_of(rig.cluster), time=START + timedelta(hours=7), jobs=())
+    moves = plan(rig.policy, rig.fleet, later).moves
+    assert {move.node: move.destination for move in moves} == cut_off(rig) != {}
+
+
+def test_owned_nodes_are_lent_by_a_schedule_and_home_again_on_time():
+    groups = GROUPS | {"a": GROUPS["a"] | {"owns": "n[1-4]"}}
+    split = {"a": "rest", "b": 1}
+    rig = Rig(*"aaaab", split=split, groups=groups, schedules=[window({"b": 3})])
+    rig.apply()
+    submit(rig, "b", 1, count=20)
+    until(rig, 11.5)
+    assert rig.counts() == {"a": 2, "b": 3}
+    submit(rig, "b", 30, count=3)
+    until(rig, 19)
+    assert rig.counts() == {"a": 4, "b": 1} and running_on(rig) == {"n5": 30}
+
+
+def test_no_cutoff_holds_up_an_owners_job():
+    rig = lending("b", groups=GROUPS | {"a": GROUPS["a"] | {"owns": "fleet"}})
+    rig.apply()
+    submit(rig, "a", 30, count=4)
+    assert "its owner, a, has work waiting" in rig.apply().plan.notes[0]
+    assert list(running_on(rig).values()) == [30] * 4

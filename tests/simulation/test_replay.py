@@ -9,6 +9,7 @@ from reconciler.model.policy import Amount, Dated, Schedule
 from reconciler.simulation import cycles
 from reconciler.simulation.backtest import Bench, Timing
 from reconciler.simulation.scores import fates
+from tests.support.engine import Rig, window
 from tests.support.simulation import START, arrivals_of, fleet_of, policy_of, service, slurm
 
 
@@ -148,3 +149,18 @@ def test_the_planner_sees_neither_true_run_times_nor_future_arrivals(monkeypatch
     monkeypatch.setattr(cycles, "plan", spy)
     replayed(*two_groups(slurm, "a"), (0, "b", 1, 777), (500, "a", 1, 333, {"runtime_s": 900}))
     assert set(seen) == {(0, True), (900, True)}
+
+
+def test_a_replay_of_a_prepared_schedule_is_on_time_and_skips_no_cycle_that_matters():
+    rig = Rig(*"aaaa", schedules=[window({"a": "rest", "render": 2}, "02:00", "04:00", "90m")])
+    jobs = [
+        (60 * n, "a", 1, 1500, {"cpus": 4, "runtime_s": 1800 + n % 2 * 3600}) for n in range(40)
+    ]
+    jobs += [(7200, "render", 1, 900, {"cpus": 4, "runtime_s": 900})] * 14
+    bench = Bench(rig.policy, rig.fleet, arrivals_of(*jobs))
+    quick, slow = (
+        bench.under("policy", rig.policy, rig.fleet, Timing(300, skip=skip))
+        for skip in (True, False)
+    )
+    assert [each.on_time for each in quick.switched] == [True] * 4
+    assert (quick.ends, quick.moves) == (slow.ends, slow.moves)

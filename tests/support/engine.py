@@ -37,6 +37,12 @@ GROUPS = {
 }
 
 
+def window(split=None, start="07:00", end="19:00", prepare="8h", name="day", **changes):
+    when = {"from": start, "to": end, "timezone": "UTC"}
+    pools = {"pools": {"main": {"split": split}}} if split else {}
+    return {"name": name, "when": when, "prepare": prepare, **pools, **changes}
+
+
 class Killed(BaseException):
     """Stands for SIGKILL: no handler of the product catches it."""
 

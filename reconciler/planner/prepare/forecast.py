@@ -10,7 +10,7 @@ from reconciler.model.snapshot import Job, NodeState, Snapshot
 from reconciler.model.words import utc
 from reconciler.planner.state import State
 from reconciler.planner.state.nodes import SIDELINED, is_busy
-from reconciler.planner.state.schedules import Boundary
+from reconciler.planner.state.schedules import SCHEDULED, Boundary
 
 TYPICAL = 0.9
 """A typical task is as long as this share of its group's tasks, or longer."""
@@ -22,9 +22,11 @@ class Forecast:
     def __init__(self, state: State, plan: Plan) -> None:
         self._state, self._now = state, plan.time
         self._nodes = {node.name: node for node in state.nodes.states}
-        self._places = {move.node: move.destination for move in (*plan.moves, *plan.deferred)}
+        # What demand has had to put off may never happen.
+        owed = [move for move in plan.deferred if move.cause in SCHEDULED]
+        self._places = {move.node: move.destination for move in (*plan.moves, *owed)}
         self._moving = set(self._places)
-        self.spoken_for = {move.node for move in plan.deferred if move.source != move.destination}
+        self.spoken_for = {move.node for move in owed}
         """Nodes with another move to make first, which are prepared once they have made it."""
 
     def carry_out(self, later: Plan) -> None:
@@ -63,7 +65,7 @@ class Forecast:
             self._state.snapshot,
             time=boundary.at,
             nodes=tuple(nodes),
-            jobs=tuple(jobs),
+            jobs=(*jobs, *self._owners_jobs(boundary)),
             moves_last_hour=0,
             applied_policy=self._state.written.digest,
             frozen=None,
@@ -71,7 +73,7 @@ class Forecast:
 
     def gaps(self, boundary: Boundary) -> dict[str, float]:
         """How long each node would stand idle if nothing backfilled. Idle ones suit long jobs."""
-        left_s = (boundary.at - self._now).total_seconds()
+        left_s = self._left_s(boundary)
         nodes = (node for node in self._nodes.values() if self._backfills(node.group or ""))
         return {node.name: max(0, left_s - self._free_in(node)) for node in nodes}
 
@@ -85,7 +87,7 @@ class Forecast:
     def outlasting(self, name: str, boundary: Boundary) -> str:
         """The work on a node that is known to end after the boundary, by name."""
         jobs, node = self._state.jobs, self._nodes[name]
-        if self._free_in(node) <= (boundary.at - self._now).total_seconds():
+        if self._free_in(node) <= self._left_s(boundary):
             return ""
         tenants = () if name in jobs.guessed else jobs.tenants.get(name, ())
         last = max((job for job, _ in tenants), key=jobs.ends_in, default=None)
@@ -95,6 +97,15 @@ class Forecast:
         if not last.runtime_s:
             return f"{named} has no time limit"
         return f"{named} ends by {utc(self._now + timedelta(seconds=jobs.ends_in(last)))}"
+
+    def _owners_jobs(self, boundary: Boundary) -> list[Job]:
+        """Those that a cutoff would hold up, and that would then stop the loan anyway."""
+        owners, left_s = self._state.nodes.owned, self._left_s(boundary)
+        waiting = (job for job in self._state.jobs.pending if job.group in owners) if owners else ()
+        return [job for job in waiting if (job.runtime_s or inf) > left_s]
+
+    def _left_s(self, boundary: Boundary) -> float:
+        return (boundary.at - self._now).total_seconds()
 
     def _is_chosen(self, node: NodeState, boundary: Boundary) -> bool:
         if node.name in self.spoken_for:
@@ -107,7 +118,7 @@ class Forecast:
         self, node: NodeState, group: str | None, boundary: Boundary, *, chosen: bool
     ) -> float:
         """For how long after the boundary its present work goes on."""
-        left_s = (boundary.at - self._now).total_seconds()
+        left_s = self._left_s(boundary)
         free_in = self._free_in(node)
         if free_in < inf:
             return max(0, free_in - left_s)

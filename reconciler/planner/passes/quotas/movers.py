@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from reconciler.model.snapshot import Cutoff
 from reconciler.planner.rules.blocks import broken_first, together
 from reconciler.planner.rules.last_node import last_nodes
 from reconciler.planner.rules.required_nodes import Reluctance, listings
@@ -35,7 +36,14 @@ class Movers:
 
     def tier(self, node: int) -> int:
         state = self.state.nodes.counted[node].state
-        return DRAINING if state == "draining" else BUSY if state == "busy" else IDLE
+        if state == "draining" or self._due(node):
+            return DRAINING
+        return BUSY if state == "busy" else IDLE
+
+    def _due(self, node: int) -> Cutoff | None:
+        """Its node doesn't show as draining if it is spare, or in a plan for a later moment."""
+        cutoff = self.state.nodes.counted[node].cutoff
+        return cutoff if cutoff and cutoff.at <= self.state.snapshot.time else None
 
     @cached_property
     def _reluctance(self) -> Reluctance:
@@ -94,7 +102,7 @@ class Movers:
         fleet, wanted = self.state.nodes, dict(wanted)
         dealt: Places = {}
         for node in nodes:
-            headed = fleet.counted[node].to
+            headed = due.to if (due := self._due(node)) else fleet.counted[node].to
             if headed and wanted.get(headed) and has(allowed[headed], node):
                 dealt[node] = headed
                 wanted[headed] -= 1
