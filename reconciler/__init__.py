@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from reconciler.api.planning import plan
     from reconciler.api.site import Site, load_site
     from reconciler.model.errors import FailedError, InputError, ReconcileError, RefusedError
+    from reconciler.model.run import Undo
 
 __version__ = "0.1.0"
 __all__ = [
@@ -17,11 +18,12 @@ __all__ = [
     "ReconcileError",
     "RefusedError",
     "Site",
+    "Undo",
     "connect",
     "load_site",
     "plan",
 ]
-_MODULES = ("model.errors", "api.site", "api.planning", "api.connection")
+_MODULES = ("model.errors", "model.run", "api.site", "api.planning", "api.connection")
 
 
 def __getattr__(name: str) -> object:

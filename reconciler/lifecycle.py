@@ -186,7 +186,7 @@ def _leave(transition: Transition, view: View, policy: Policy) -> Step | Wait | 
             evict = Step("evict", driver)
             if _evicts_from(move, sighting) and not transition.taken[evict]:
                 return evict
-            return Wait("empty", sighting.awaited or "its work is still running")
+            return Wait("empty", sighting.awaited or move.waits_for or "its work is still running")
     for driver, sighting in leaving:
         if sighting.groups or (sighting.listed_in and move.cause == "retire"):
             return Step("remove", driver)

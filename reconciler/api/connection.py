@@ -1,6 +1,6 @@
 """A site's live cluster. The engine is imported late, since the command line patches first."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from reconciler.api.cluster import assemble
-from reconciler.api.site import Site, allowing
+from reconciler.api.site import Site, allowing, log_warnings
 from reconciler.model.errors import FailedError, RefusedError
 from reconciler.model.fleet import Host
 from reconciler.model.plan import Plan, Refusal
@@ -16,9 +16,11 @@ from reconciler.model.run import Run
 from reconciler.model.snapshot import Problem, Snapshot
 
 if TYPE_CHECKING:
+    from reconciler.api.notifier import Notifier
     from reconciler.api.requests import Change
     from reconciler.documents.journal import Origin
     from reconciler.engine.cluster import Cluster
+    from reconciler.engine.run import Seen
     from reconciler.remote.commands import Remote
 
 
@@ -42,14 +44,18 @@ class Connection:
         site: Site,
         dial: Callable[[Mapping[str, Host]], "Remote"],
         arguments: Sequence[str] = (),
+        warn: Callable[[Iterable[str]], None] = log_warnings,
     ) -> None:
         """`arguments` are the command line's, for the journal."""
         self.site = site
         self._dial = dial
+        self._warn = warn
         self._arguments = tuple(arguments)
         self._remote = self._open()
         self._origin: Origin | None = None
         self._previous: Run | None = None
+        self._seen: Seen | None = None
+        self.notifier: Notifier | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -58,6 +64,8 @@ class Connection:
         self.close()
 
     def close(self) -> None:
+        if self.notifier:
+            self.notifier.close()
         if self._remote:
             self._remote.close()
 
@@ -96,7 +104,12 @@ class Connection:
 
         site = allowing(self.site, allow)
         cluster = assemble(site, self._remote)
-        return attempt(lambda: preview(cluster, request(site, change, limit, allow, at)), site)
+
+        def work() -> Run:
+            asked = request(site, cluster, change, limit, allow, at)
+            return preview(cluster, replace(asked, seen=self._saw))
+
+        return attempt(work, site)
 
     def apply(
         self,
@@ -122,11 +135,21 @@ class Connection:
         pace = Pace(wait_s, stopping, progress, partial(edited, site))
 
         def work() -> Run:
-            asked = request(site, change, limit, allow)
+            asked = replace(request(site, cluster, change, limit, allow), seen=self._saw)
             return converge(cluster, asked, who, pace, confirm, self._previous)
 
-        self._previous = attempt(work, site)
-        return self._previous
+        self._seen = None
+        run = attempt(work, site)
+        if site.policy.notify and cluster.store:
+            from reconciler.api.notifier import Notifier
+
+            self.notifier = self.notifier or Notifier(self._warn)
+            self.notifier.tell(site, cluster.store, run, self._seen, again=bool(self._previous))
+        self._previous = run
+        return run
+
+    def _saw(self, seen: "Seen") -> None:
+        self._seen = seen
 
     def _open(self) -> "Remote | None":
         inventory = self.site.inventory

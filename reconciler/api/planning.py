@@ -13,7 +13,9 @@ def plan(
     site: Site, snapshot: Snapshot, *, limit: str | None = None, at: datetime | None = None
 ) -> Plan:
     """`limit` is a pattern of the only nodes that may move, and `at` another moment to plan for."""
-    return planner(site, limit, at)(snapshot)
+    from reconciler.engine.awaited import with_awaited
+
+    return with_awaited(planner(site, limit, at)(snapshot), snapshot, site.policy)
 
 
 def planner(site: Site, limit: str | None, at: datetime | None) -> Callable[[Snapshot], Plan]:

@@ -8,20 +8,23 @@ from typing import TYPE_CHECKING, TypeAlias
 from reconciler.api.meanwhile import import_while_waiting
 from reconciler.api.planning import planner
 from reconciler.api.site import Site, inventory_digest
+from reconciler.engine.cluster import Cluster
 from reconciler.engine.manual import ByHand
 from reconciler.engine.run import Request
 from reconciler.model.errors import InputError, Mistake
 from reconciler.model.plan import Plan
+from reconciler.model.run import Undo
 
 if TYPE_CHECKING:
     from reconciler.documents.plans import SavedPlan
 
-Change: TypeAlias = "Plan | SavedPlan | ByHand | None"
+Change: TypeAlias = "Plan | SavedPlan | ByHand | Undo | None"
 """None is whatever the policy asks for."""
 
 
 def request(
     site: Site,
+    cluster: Cluster,
     change: Change,
     limit: str | None,
     allow: Collection[str],
@@ -34,6 +37,10 @@ def request(
         raise InputError(Mistake("limit", None, "limit and at are only for the policy's own plan."))
     if isinstance(change, ByHand):
         return Request(change, allow=allow)
+    if isinstance(change, Undo):
+        from reconciler.engine.undo import undo_request
+
+        return undo_request(cluster, change.run, allow)
     from reconciler.documents.plans import SavedPlan
     from reconciler.engine.saved import resume
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from reconciler.api.connection import Connection
 from reconciler.api.site import Site
 from reconciler.cli.connection import dial
+from reconciler.cli.hosts import warn
 from reconciler.cli.options import Options
 from reconciler.model.snapshot import Snapshot
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def connect(options: Options, site: Site) -> Connection:
-    return Connection(site, partial(dial, options), sys.argv[1:])
+    return Connection(site, partial(dial, options), sys.argv[1:], warn)
 
 
 @contextmanager

@@ -35,6 +35,7 @@ SUBCOMMANDS = {
     "explain": "Say why a node or group is as it is, or why a job waits.",
     "node": "Check, add or remove nodes by hand.",
     "freeze": "Stop all changes, or allow them again.",
+    "undo": "Put the nodes of an earlier run back where they were.",
     "history": "Show what earlier runs did.",
     "simulate": "Replay a job trace through policies and compare them.",
     "plugins": "List algorithms and drivers, with their options.",

@@ -38,6 +38,7 @@ def writable(context: click.Context, parameter: click.Parameter, path: Path | No
 
 DURATION = _Parsed("duration")
 TIME = _Parsed("time")
+PAST = _Parsed("past")
 
 
 @dataclass(slots=True)

@@ -19,22 +19,26 @@ class Origin(Struct, frozen=True):
     arguments: tuple[str, ...] = ()
 
 
-class Intent(Struct):
+class Intent(Struct, omit_defaults=True):
     """Moves that differ only in their node."""
 
     source: str | None
     destination: str | None
     reason: str
     nodes: list[str]
+    cause: str = ""
 
 
-class Began(Struct, tag="began"):
+class Began(Struct, tag="began", omit_defaults=True):
     version: Literal[1]
     run: str
     time: datetime
     origin: Origin
     policy: str
     moves: list[Intent]
+    policy_digest: str = ""
+    undoes: str | None = None
+    """The run that it undoes."""
 
 
 class Stepped(Struct, tag="step"):
@@ -46,13 +50,15 @@ class Stepped(Struct, tag="step"):
     nodes: list[str]
 
 
-class Ran(Struct, tag="command"):
+class Ran(Struct, tag="command", omit_defaults=True):
     """A command that writes, and the hosts on which it had this result."""
 
     label: str
     script: str
     result: str
     hosts: list[str]
+    typed: tuple[str, ...] = ()
+    """What a person would have typed in place of `script`."""
 
 
 class Reached(Struct):

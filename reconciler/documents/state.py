@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from reconciler.model.alerts import Alert
 from reconciler.model.errors import FailedError
 from reconciler.model.scale import Low
 from reconciler.model.snapshot import Lease, Target
@@ -106,6 +107,7 @@ class State(Struct):
     applied_targets: list[Target] | UnsetType = UNSET
     fleet: str | None = None
     """The name that our fences bear. Release 0.1 had none."""
+    alerts: list[Alert] = []
     lows: dict[str, list[Low]] | UnsetType = UNSET
     """By group, what the cooldown of its `scale` goes by."""
 
@@ -128,7 +130,8 @@ BLANK = NodeRecord()
 
 def dump_state(state: State) -> bytes:
     nodes = {name: record for name, record in state.nodes.items() if record != BLANK}
-    return msgspec.json.encode(msgspec.structs.replace(state, nodes=nodes), order="deterministic")
+    kept = msgspec.structs.replace(state, nodes=nodes, alerts=state.alerts or UNSET)
+    return msgspec.json.encode(kept, order="deterministic")
 
 
 def parse_state(data: bytes | None, source: str) -> State:

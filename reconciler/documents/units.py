@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
 LONGEST_S = 100 * 365 * 86400
 """Longer than anyone means, and short enough to add to any date."""
@@ -72,6 +72,15 @@ def parse_time(text: str, zone: tzinfo | None = None) -> datetime:
             "or with an offset such as +01:00."
         )
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+def parse_past(text: str) -> datetime | timedelta:
+    """A moment, or how long ago it was. A date or a time with no zone is in UTC."""
+    with suppress(ValueError):
+        return timedelta(seconds=parse_duration(text))
+    with suppress(ValueError):
+        return parse_time(text, UTC)
+    raise ValueError(f'"{text}" is neither a duration nor a time. Write it like 30d or 2027-01-04.')
 
 
 def parse_memory_mib(text: str) -> int:

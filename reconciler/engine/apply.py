@@ -41,6 +41,8 @@ class Pace:
     progress: Callable[[str, int, int], None] = lambda doing, done, total: None
     edited: Callable[[], str] = lambda: ""
     """What has changed in the site's files, if anything. Asked before each step after a wait."""
+    waiting: Callable[[int], None] = lambda over: None
+    """Told before each pause of a wait how many moves are over."""
 
 
 @dataclass(slots=True)
@@ -296,6 +298,7 @@ class Applier:
 
     def _doze(self, seconds: float) -> None:
         self._report(f"waiting for {len(self._trips)} to drain")
+        self._pace.waiting(len(self._over))
         while seconds > 0 and not self._pace.stopping():
             self._cluster.clock.advance(min(seconds, 1))
             seconds -= 1

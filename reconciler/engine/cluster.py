@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Protocol
 
 from reconciler.drivers.interface import Driver, Fences
@@ -28,6 +28,10 @@ class WallClock:
 
     def advance(self, seconds: float) -> None:
         time.sleep(seconds)
+
+
+def moment(past: datetime | timedelta, clock: Clock) -> datetime:
+    return clock.time - past if isinstance(past, timedelta) else past
 
 
 class GatedRunner:

@@ -4,6 +4,7 @@ import gzip
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -17,7 +18,11 @@ _BATCH = 25
 
 
 def entries(
-    store: Store, prefix: str = "", node: str | None = None, damaged: list[str] | None = None
+    store: Store,
+    prefix: str = "",
+    node: str | None = None,
+    damaged: list[str] | None = None,
+    since: datetime | None = None,
 ) -> Iterator[Entry]:
     """The runs whose id starts with `prefix`, newest first, read as they are needed.
 
@@ -27,6 +32,8 @@ def entries(
     damaged = [] if damaged is None else damaged
     for start in range(0, len(names), _BATCH):
         for entry in _read(store, names[start : start + _BATCH], damaged):
+            if since and entry.began.time < since:
+                return
             part = entry if node is None else _about(node, entry)
             if node is None or part.began.moves or (part.ended and part.ended.stuck):
                 yield part

@@ -44,7 +44,9 @@ class Journal:
         origin: Origin,
         snapshot: Snapshot,
         plan: Plan,
+        undoes: str | None = None,
     ) -> None:
+        self._undoes = undoes
         self._cluster = cluster
         self._store = store
         self._lock = lock
@@ -60,9 +62,10 @@ class Journal:
         self._make_room(len(stored))
         self._lock.put(f"{JOURNAL}/{self._run}{SNAPSHOT}", stored)
         moves = (*plan.moves, *plan.repairs)
-        alike = _gather(((m.source, m.destination, m.reason), m.node) for m in moves)
-        intents = [Intent(*key, nodes) for key, nodes in alike.items()]
-        return Began(1, self._run, snapshot.time, origin, self._cluster.policy.source, intents)
+        alike = _gather(((m.source, m.destination, m.reason, m.cause), m.node) for m in moves)
+        intents = [Intent(*key[:3], nodes, key[3]) for key, nodes in alike.items()]
+        policy = self._cluster.policy
+        return Began(1, self._run, snapshot.time, origin, policy.source, intents, policy.digest, self._undoes)
 
     def step(self, step: Step, moves: Sequence[Move]) -> None:
         """Its success also proves, just before a write, that the lock is still ours."""
@@ -101,7 +104,7 @@ class Journal:
         written = self._cluster.runner.written
         alike = _gather((_summary(result), result.command.host) for result in written)
         written.clear()
-        self._unwritten += (Ran(*key, hosts) for key, hosts in alike.items())
+        self._unwritten += (Ran(*key[:3], hosts, key[3]) for key, hosts in alike.items())
 
     def _write(self, *last: Ended) -> None:
         if self._torn:
@@ -152,9 +155,9 @@ def _run_id(time: datetime) -> str:
     return f"{time:%Y%m%d-%H%M%S}-{time.microsecond // 1000:03}{os.urandom(2).hex()}"
 
 
-def _summary(result: Result) -> tuple[str, str, str]:
-    command = result.command
-    return command.label, command.redact(command.script), "ok" if result.ok else result.complaint
+def _summary(result: Result) -> tuple[str, str, str, tuple[str, ...]]:
+    command, said = result.command, "ok" if result.ok else result.complaint
+    return command.label, command.redact(command.script), said, result.typed
 
 
 def _gather(pairs: Iterable[tuple[K, str]]) -> dict[K, list[str]]:

@@ -1,7 +1,7 @@
 """Plans for one-off work: `reconcile node add` and `remove`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from reconciler.documents.state import Removal, State
@@ -40,19 +40,7 @@ class ByHand:
                 done = has_arrived(node, destination)
             if not done:
                 moves.append(self._move(node, destination, policy, snapshot))
-        plan = Plan(
-            time=snapshot.time,
-            groups={},
-            moves=tuple(move for move in moves if move.source != move.destination),
-            repairs=tuple(move for move in moves if move.source == move.destination),
-            problems=snapshot.problems,
-            simulated=snapshot.simulated,
-        )
-        plan = defer(plan, lambda move: _obstacle(move, nodes[move.node], cluster.fleet))
-        plan = _with_counts(plan, policy, snapshot)
-        for refusal in list(_excesses(plan, policy, len(cluster.fleet))):
-            plan = refuse(plan, refusal)
-        return recheck(plan, cluster.policy, cluster.fleet, snapshot)
+        return guarded(moves, cluster, snapshot)
 
     def record(self, plan: Plan, snapshot: Snapshot, state: State) -> None:
         """Hold the nodes out from now on, or let them back in."""
@@ -96,6 +84,32 @@ class ByHand:
         cause: Cause = "settle" if source == destination and not self.removal else "manual"
         move = Move(node.name, source, destination, cause, reason, drains=drains)
         return with_timeout(as_of_now(move, node), node, policy, snapshot.time)
+
+
+def guarded(
+    moves: Sequence[Move],
+    cluster: Cluster,
+    snapshot: Snapshot,
+    obstacle: Callable[[Move], str] = lambda move: "",
+) -> Plan:
+    """Moves that no planner chose, as a plan under the guards and each group's bounds."""
+    policy = under(cluster.policy, in_force_at(cluster.policy, snapshot.time))
+    nodes = {node.name: node for node in snapshot.nodes}
+    plan = Plan(
+        time=snapshot.time,
+        groups={},
+        moves=tuple(move for move in moves if move.source != move.destination),
+        repairs=tuple(move for move in moves if move.source == move.destination),
+        problems=snapshot.problems,
+        simulated=snapshot.simulated,
+    )
+    plan = defer(
+        plan, lambda move: obstacle(move) or _obstacle(move, nodes[move.node], cluster.fleet)
+    )
+    plan = _with_counts(plan, policy, snapshot)
+    for refusal in list(_excesses(plan, policy, len(cluster.fleet))):
+        plan = refuse(plan, refusal)
+    return recheck(plan, cluster.policy, cluster.fleet, snapshot)
 
 
 def _with_counts(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:

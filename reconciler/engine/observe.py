@@ -7,6 +7,7 @@ from reconciler.documents.state import State
 from reconciler.drivers.demand import demand_probes, observe_demand
 from reconciler.drivers.interface import Driver, Observation, Sighting, Sightings
 from reconciler.engine import scale
+from reconciler.engine.awaited import job_and_end
 from reconciler.engine.cluster import Cluster
 from reconciler.model.names import fold
 from reconciler.model.policy import Group
@@ -29,7 +30,8 @@ class Survey:
         running = {name: job for queue in queues for name, job in queue.items()}
         for name, seen in sightings.items():
             if name in running and seen.groups and seen.busy is not None:
-                seen = replace(seen, busy=True, awaited=seen.awaited or _named(running[name]))
+                awaited = seen.awaited or f"{job_and_end(running[name])}, says its queue"
+                seen = replace(seen, busy=True, awaited=awaited)
             if name in self.views:
                 self.views[name][driver] = seen
 
@@ -102,10 +104,6 @@ def _read_queues(
         queues.append(observe_demand(group, cluster.policy.groups, [answers[p] for p in feed]))
         survey.read_queue(group, queues[-1])
     return queues
-
-
-def _named(job: Job) -> str:
-    return f"job {job.id}{f' of {job.user}' if job.user else ''} is running, says its queue"
 
 
 def _answer(cluster: Cluster, batches: Sequence[Sequence[Command]]) -> dict[Command, Result]:

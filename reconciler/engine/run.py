@@ -1,12 +1,17 @@
 """A whole run: observe, decide and, under the lock, apply."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
+
+import msgspec
 
 from reconciler.documents.journal import Origin
-from reconciler.documents.state import State
+from reconciler.documents.state import State, parse_state
+from reconciler.engine import alerts
 from reconciler.engine.apply import Applier, Pace
+from reconciler.engine.awaited import with_awaited
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.conflicts import missing_fences
 from reconciler.engine.journal import Journal
@@ -24,13 +29,29 @@ from reconciler.engine.remember import (
     remember_policy,
 )
 from reconciler.engine.snapshot_builder import SnapshotBuilder
-from reconciler.engine.store import FREEZE, STATE, Lock, Store
+from reconciler.engine.store import FREEZE, OUTBOX, STATE, USAGE, Lock, Store
+from reconciler.engine.tracker import Tracker
+from reconciler.engine.usage import Meter
 from reconciler.lifecycle import Step
+from reconciler.model.alerts import Alert, News
 from reconciler.model.errors import FailedError, InputError, Mistake, RefusedError
 from reconciler.model.frozen import frozen
 from reconciler.model.plan import Move, Plan, Refusal
-from reconciler.model.run import Run
+from reconciler.model.run import Outcome, Run
 from reconciler.model.snapshot import Snapshot, Target
+
+
+@frozen
+class Seen:
+    """A run, with the fleet and the state as it leaves them."""
+
+    run: Run
+    snapshot: Snapshot
+    state: State
+    news: News | None = None
+    """None unless the state has been stored with it."""
+    outbox: bytes = b""
+    """What earlier runs could not post, which is now the caller's to post."""
 
 
 @frozen
@@ -41,6 +62,8 @@ class Request:
     allow: Collection[str] = ()
     meanwhile: Callable[[], None] | None = None
     """Starts work that can be done while the hosts are read."""
+    undoes: str | None = None
+    seen: Callable[[Seen], None] = lambda seen: None
 
 
 @frozen
@@ -49,6 +72,8 @@ class _Sight:
     state: State
     survey: Survey
     snapshot: Snapshot
+    further: Mapping[str, bytes | None]
+    """Other files of the store, which came in the same round trip."""
 
 
 def snapshot_of(cluster: Cluster) -> Snapshot:
@@ -57,7 +82,9 @@ def snapshot_of(cluster: Cluster) -> Snapshot:
 
 def preview(cluster: Cluster, request: Request) -> Run:
     """Takes no lock and writes nothing."""
-    return Run(_decide(cluster, request)[1])
+    sight, plan = _decide(cluster, request)
+    request.seen(Seen(Run(plan), sight.snapshot, sight.state))
+    return Run(plan)
 
 
 def converge(
@@ -72,7 +99,9 @@ def converge(
     store = require_store(cluster)
     holder = f"{origin.actor}, since {cluster.clock.time:%Y-%m-%d %H:%M:%S} UTC"
     with store.lock(holder) as lock:
-        sight, plan = _decide(cluster, request)
+        with _alerting_orphans(cluster, request, store, lock):
+            further = [USAGE, OUTBOX] if cluster.policy.notify else [USAGE]
+            sight, plan = _decide(cluster, request, further)
         by_hand = isinstance(request.decide, ByHand)
         nodes = () if by_hand else sight.snapshot.nodes
         fences = missing_fences(nodes, sight.survey, sight.state)
@@ -81,13 +110,23 @@ def converge(
             return Run(plan)
         ledger = Ledger(cluster, sight.state, lock, sight.stored)
         _adopt(sight, plan, request, cluster)
-        journal = Journal(cluster, store, lock, origin, sight.snapshot, plan)
+        journal = Journal(cluster, store, lock, origin, sight.snapshot, plan, request.undoes)
+        meter = Meter(lock, sight.further[USAGE], cluster.policy.owners())
+        tracker = Tracker(cluster, sight.survey, sight.state, sight.snapshot, meter)
+        pace = replace(pace, waiting=partial(tracker.waiting, plan))
         applier = Applier(cluster, sight.survey, ledger, journal, lock, pace)
         run = _apply(cluster, applier, lock, plan, sight.snapshot, fences)
-        run = _close(run, cluster, sight, ledger)
+        seen = _close(run, cluster, sight, ledger, tracker, whole=request.whole)
+        run = seen.run
         # The moves stand and the state has them, even if the journal can't take its last record.
         with suppress(FailedError):
             journal.end(run, news=_is_news(run, previous))
+        with suppress(FailedError):
+            if outbox := sight.further.get(OUTBOX):
+                lock.delete(OUTBOX)
+                seen = replace(seen, outbox=outbox)
+        meter.save()
+        request.seen(seen)
         return run
 
 
@@ -98,13 +137,34 @@ def require_store(cluster: Cluster) -> Store:
     return cluster.store
 
 
-def _decide(cluster: Cluster, request: Request) -> tuple[_Sight, Plan]:
+@contextmanager
+def _alerting_orphans(
+    cluster: Cluster, request: Request, store: Store, lock: Lock
+) -> Iterator[None]:
+    """That guard stops every run before it has a plan, until a person steps in."""
+    try:
+        yield
+    except RefusedError as error:
+        if error.guard == "orphans" and request.whole and cluster.policy.notify:
+            (stored,), now = store.read([STATE]), cluster.clock.time
+            state = parse_state(stored, store.where(STATE))
+            found = [Alert("refused", error.guard, str(error))]
+            news = alerts.update(state, found, lambda alert: True, cluster.policy, now)
+            Ledger(cluster, state, lock, stored).save()
+            plan = Plan(now, {}, refusals=(Refusal(error.guard, str(error)),))
+            request.seen(Seen(Run(plan), Snapshot(now, ()), state, news))
+        raise
+
+
+def _decide(cluster: Cluster, request: Request, further: Sequence[str] = ()) -> tuple[_Sight, Plan]:
     decide = request.decide
     if isinstance(decide, ByHand):
-        sight = _look(cluster, request.allow, decide)
-        return sight, decide.plan(cluster, sight.snapshot, sight.state)
-    sight = _look(cluster, request.allow, meanwhile=request.meanwhile)
-    return sight, decide(sight.snapshot)
+        sight = _look(cluster, request.allow, decide, further=further)
+        plan = decide.plan(cluster, sight.snapshot, sight.state)
+    else:
+        sight = _look(cluster, request.allow, meanwhile=request.meanwhile, further=further)
+        plan = decide(sight.snapshot)
+    return sight, with_awaited(plan, sight.snapshot, cluster.policy)
 
 
 def _look(
@@ -112,9 +172,10 @@ def _look(
     allow: Collection[str],
     by_hand: ByHand | None = None,
     meanwhile: Callable[[], None] | None = None,
+    further: Sequence[str] = (),
 ) -> _Sight:
     store = cluster.store
-    stored, freeze = store.read([STATE, FREEZE]) if store else (None, None)
+    stored, freeze, *rest = store.read([STATE, FREEZE, *further]) if store else (None, None)
     state = read_state(stored, cluster)
     if "orphans" not in allow and (left := list(orphans(state, cluster))):
         raise RefusedError("orphans", " ".join([*left, "Or forget them, with --allow orphans."]))
@@ -132,7 +193,9 @@ def _look(
     note_holds(state, cluster, survey)
     frozen = None if freeze is None else freeze.decode(errors="replace").strip() or "frozen"
     builder = SnapshotBuilder(cluster, survey, state, by_hand)
-    return _Sight(stored, state, survey, builder.snapshot(frozen))
+    return _Sight(
+        stored, state, survey, builder.snapshot(frozen), dict(zip(further, rest, strict=True))
+    )
 
 
 def _adopt(sight: _Sight, plan: Plan, request: Request, cluster: Cluster) -> None:
@@ -180,14 +243,19 @@ def _apply(
     return Run(plan, applied=True, outcomes=applier.outcomes(), errors=errors)
 
 
-def _close(run: Run, cluster: Cluster, sight: _Sight, ledger: Ledger) -> Run:
+def _close(
+    run: Run, cluster: Cluster, sight: _Sight, ledger: Ledger, tracker: Tracker, *, whole: bool
+) -> Seen:
+    state = sight.state
     if run.outcomes:
-        builder = SnapshotBuilder(cluster, sight.survey, sight.state)
-        moved = {name: builder.node(cluster.fleet[name]) for name in run.outcomes}
-        remember_members(sight.state, (moved.get(n.name, n) for n in sight.snapshot.nodes))
-        remember_nodes(sight.state, moved.values(), cluster, sight.survey)
+        done = (move for move in run.plan.moves if run.outcomes.get(move.node) == Outcome("done"))
+        tracker.refresh(run.outcomes, moves=len(list(done)))
+        moved = {node.name: node for node in tracker.snapshot.nodes if node.name in run.outcomes}
+        remember_members(state, (moved.get(n.name, n) for n in sight.snapshot.nodes))
+        remember_nodes(state, moved.values(), cluster, sight.survey)
+    news = alerts.review(run, tracker.snapshot, state, cluster.policy, whole=whole)
     try:
         ledger.save()
     except FailedError as error:
-        return replace(run, errors=run.errors or (str(error),))
-    return run
+        return Seen(replace(run, errors=run.errors or (str(error),)), tracker.snapshot, state)
+    return Seen(run, tracker.snapshot, state, news)

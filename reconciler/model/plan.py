@@ -18,6 +18,7 @@ Cause = Literal[
     "idle",  # idle_timeout
     "conflict",  # found in two groups
     "manual",  # reconcile node, or an opt-out
+    "undo",
     "files",  # in place: restart with new files
     "cancel",  # in place: a drain is no longer needed
     "settle",  # in place: mend a membership
@@ -50,6 +51,8 @@ class Move:
     """The boundary that a schedule has prepared it for. It waits for that, and for no wave."""
     cutoff: Cutoff | None = None
     """The one that the node is to have afterwards."""
+    waits_for: str = ""
+    """The work that it awaits, its user and its end, where a queue tells."""
 
     @property
     def stays(self) -> bool:

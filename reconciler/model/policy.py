@@ -205,6 +205,13 @@ class StateLocation:
 
 
 @frozen
+class Notify:
+    webhook_env: str
+    """The environment variable that holds the URL, which is a secret."""
+    stuck_after_s: float = 1800
+
+
+@frozen
 class Policy:
     groups: Mapping[str, Group]
     pools: Mapping[str, Pool]
@@ -214,6 +221,7 @@ class Policy:
     licenses: Mapping[str, int] = field(default_factory=dict)
     schedules: tuple[Schedule, ...] = ()
     state: StateLocation = StateLocation()
+    notify: Notify | None = None
     source: str = ""
     digest: str = ""
     """Changes with the meaning of the policy or its templates, but not with comments or layout."""

@@ -44,3 +44,11 @@ class Run:
         if plan.stuck:
             return "stuck"
         return "waiting" if plan.deferred or states - {"done"} else "converged"
+
+
+@frozen
+class Undo:
+    """Asks for the nodes of an earlier run to go back where they were."""
+
+    run: str | None = None
+    """Its id, or the start of that. None is the last change."""

@@ -7,5 +7,8 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def utc(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%F %H:%M} UTC"
+def clock_time(then: datetime, now: datetime | None = None) -> str:
+    """With its date, unless that is today's."""
+    then = then.astimezone(UTC)
+    is_today = now and then.date() == now.astimezone(UTC).date()
+    return f"{then:%H:%M} UTC" if is_today else f"{then:%Y-%m-%d %H:%M} UTC"

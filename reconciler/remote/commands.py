@@ -8,6 +8,9 @@ Fault = Literal["unreachable", "untrusted", "timeout", "lost", "overflow", "canc
 
 WITHHELD = "(its output may hold a secret: -v shows it on a terminal)"
 
+TYPED = "+ "
+"""Starts each line in which a script that `traces` tells of a change that it makes."""
+
 _LONGEST_GIST = 360
 
 
@@ -44,6 +47,10 @@ class Command:
     """Text in the script that must not be shown."""
     private: bool = False
     """It can read a secret that is not in the script, as from a worker's files."""
+    typed: tuple[str, ...] = field(default=(), repr=False)
+    """What a person would type in place of a long script. `history` shows it."""
+    traces: bool = False
+    """Only the script knows that, and prints it after `TYPED`."""
 
     @property
     def confidential(self) -> bool:
@@ -78,6 +85,14 @@ class Result:
     @property
     def text(self) -> str:
         return self.stdout.decode(errors="replace")
+
+    @property
+    def typed(self) -> tuple[str, ...]:
+        """What a person would have typed, free of secrets."""
+        command = self.command
+        printed = self.text.splitlines() if command.traces and not command.confidential else ()
+        traced = (line.removeprefix(TYPED) for line in printed if line.startswith(TYPED))
+        return tuple(map(command.redact, (*command.typed, *traced)))
 
     @property
     def complaint(self) -> str:

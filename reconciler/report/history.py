@@ -1,22 +1,22 @@
 """Earlier runs: a list of them, or one in full."""
 
-import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from msgspec import to_builtins
 
-from reconciler.documents.journal import Entry, Ran
+from reconciler.documents.journal import Entry, Ran, Stepped
+from reconciler.report.jobs import fold_jobs
 from reconciler.report.json_result import json_result
 from reconciler.report.stuck import by_reason, stuck_lines
 from reconciler.report.tables import table
 from reconciler.report.words import SIMULATED, arrow, clipped, escaped, folded, printable
 
 _UNFINISHED = "unfinished"
-_PLUMBING = re.compile(r"(?:^rc_\w+\(\) \{\n(?:.*\n)*?\}\n)+", re.MULTILINE)
-"""The service drivers' shell functions, which are the same in every run."""
+_TYPED_WIDTH = 300
 
 
 def render_history(
@@ -26,6 +26,7 @@ def render_history(
     *,
     node: str | None,
     in_full: bool,
+    scripts: bool,
     simulated: bool,
 ) -> str:
     if format == "json":
@@ -35,7 +36,7 @@ def render_history(
         none = f"No recorded run has moved {node}." if node else "No run has been recorded."
         blocks = [escaped("No run was found in what can be read." if damaged else none, format)]
     elif in_full:
-        blocks = [block for entry in entries for block in _in_full(entry, format)]
+        blocks = [block for entry in entries for block in _in_full(entry, format, scripts)]
     else:
         rows = [row for entry in entries for row in _rows(entry)]
         blocks = [table(("Run", "Actor", "Commit", "Status", "Nodes", "Move", "Why"), rows, format)]
@@ -49,6 +50,7 @@ def _as_json(entry: Entry) -> dict[str, Any]:
         "time": to_builtins(began.time),
         **to_builtins(began.origin),
         "policy": began.policy,
+        "undoes": began.undoes,
         "status": ended and ended.status,
         "moves": [
             {"from": m.source, "to": m.destination, "reason": m.reason, "nodes": m.nodes}
@@ -66,10 +68,11 @@ def _rows(entry: Entry) -> Iterator[tuple[str, ...]]:
     commit = began.origin.commit or ""
     short = commit[:8] + ("-dirty" if commit.endswith("-dirty") else "")
     head = (began.run, began.origin.actor, short, ended.status if ended else _UNFINISHED)
-    details = _moves(entry)[:3] + [("", "", error) for error in (ended.errors[:1] if ended else [])]
+    moves = _moves(entry)
+    details = moves[:3] + [("", "", error) for error in (ended.errors[:1] if ended else [])]
     stuck = by_reason(ended.stuck if ended else ())
     details += [(folded(subjects, 40), "stuck", why) for why, subjects in list(stuck.items())[:3]]
-    if len(began.moves) > 3 or len(stuck) > 3:
+    if len(moves) > 3 or len(stuck) > 3:
         details.append(("…", "", f"see `reconcile history --run {began.run}`"))
     for nodes, route, why in details or [("", "", "")]:
         yield (*head, nodes, route, clipped(why, 80))
@@ -81,16 +84,23 @@ def _moves(entry: Entry) -> list[tuple[str, str, str]]:
     outcomes = entry.ended.outcomes if entry.ended else ()
     undone = {node: each.state for each in outcomes if each.state != "done" for node in each.nodes}
     rows = []
-    for move in entry.began.moves:
-        route = arrow(move.source, move.destination)
-        states = Counter(undone[node] for node in move.nodes if node in undone)
-        if left := ", ".join(f"{nodes:,} {state}" for state, nodes in sorted(states.items())):
+    intents = [(arrow(m.source, m.destination), m.reason, m.nodes) for m in entry.began.moves]
+    for (route, reason), nodes in _together(intents).items():
+        states = Counter(undone[node] for node in nodes if node in undone)
+        if left := ", ".join(f"{count:,} {state}" for state, count in sorted(states.items())):
             route += f" ({left})"
-        rows.append((folded(move.nodes, 40), route, move.reason))
+        rows.append((folded(nodes, 40), route, reason))
     return rows
 
 
-def _in_full(entry: Entry, format: str) -> Iterator[str]:
+def _together(lines: Sequence[tuple[str, str, list[str]]]) -> dict[tuple[str, str], list[str]]:
+    nodes: dict[tuple[str, str], list[str]] = {}
+    for (key, _, names), text in zip(lines, fold_jobs([line[:2] for line in lines]), strict=True):
+        nodes.setdefault((key, text), []).extend(names)
+    return nodes
+
+
+def _in_full(entry: Entry, format: str, scripts: bool) -> Iterator[str]:
     began, ended = entry.began, entry.ended
     facts = [
         ("time", f"{began.time:%Y-%m-%d %H:%M:%S} UTC"),
@@ -98,6 +108,7 @@ def _in_full(entry: Entry, format: str) -> Iterator[str]:
         ("commit", began.origin.commit or "none"),
         ("command", " ".join(["reconcile", *began.origin.arguments])),
         ("policy", began.policy),
+        *([("undoes", began.undoes)] if began.undoes else []),
         ("status", ended.status if ended else _UNFINISHED),
         *(("error", error) for error in (ended.errors if ended else ())),
         *(("stuck", line) for line in stuck_lines(ended.stuck if ended else ())),
@@ -105,15 +116,41 @@ def _in_full(entry: Entry, format: str) -> Iterator[str]:
     yield table(("Run", ""), [("id", began.run), *facts], format)
     if began.moves:
         yield table(("Nodes", "Move", "Why"), _moves(entry), format)
-    for action in entry.actions:
-        if isinstance(action, Ran):
-            hosts = folded(action.hosts, 60)
-            yield escaped(f"on {hosts}, {action.label or 'ran'}: {action.result}", format)
-            script = _PLUMBING.sub("# Shell functions: see --format json.\n", action.script)
-            yield textwrap.indent("\n".join(map(printable, script.splitlines())), "    ")
-        else:
-            nodes, where = folded(action.nodes, 60), ", ".join(action.groups)
-            yield escaped(f"{action.time:%H:%M:%S} {action.step} {nodes} ({where})", format)
+    yield from _actions(entry.actions, format, scripts)
     if ended and ended.outcomes:
-        rows = [(folded(each.nodes, 40), each.state, each.detail) for each in ended.outcomes]
+        alike = _together([(each.state, each.detail, each.nodes) for each in ended.outcomes])
+        rows = [(folded(nodes, 40), *outcome) for outcome, nodes in alike.items()]
         yield table(("Nodes", "Outcome", ""), rows, format)
+
+
+def _actions(actions: Sequence[Stepped | Ran], format: str, scripts: bool) -> Iterator[str]:
+    """A block for each step. Markdown needs a blank line before each piece of code."""
+    steps: list[list[str]] = []
+    for is_command, some in groupby(actions, key=lambda action: isinstance(action, Ran)):
+        batch = list(some)
+        for step in (each for each in batch if isinstance(each, Stepped)):
+            nodes, where = folded(step.nodes, 60), ", ".join(step.groups)
+            steps.append([escaped(f"{step.time:%H:%M:%S} {step.step} {nodes} ({where})", format)])
+        if is_command:
+            steps = steps or [[]]
+            steps[-1] += _commands(
+                [each for each in batch if isinstance(each, Ran)], format, scripts
+            )
+    return (("\n\n" if format == "markdown" else "\n").join(lines) for lines in steps)
+
+
+def _commands(commands: Sequence[Ran], format: str, scripts: bool) -> Iterator[str]:
+    hosts: dict[tuple[str, str], list[str]] = {}
+    for ran in commands:
+        hosts.setdefault((ran.script if scripts else _typed(ran), ran.result), []).extend(ran.hosts)
+    for (script, result), names in hosts.items():
+        yield "  " + escaped(f"on {folded(names, 60)}: {result}", format)
+        yield textwrap.indent("\n".join(map(printable, script.splitlines())), "    ")
+
+
+def _typed(ran: Ran) -> str:
+    if ran.typed:
+        return "\n".join(clipped(line, _TYPED_WIDTH) for line in ran.typed)
+    if "\n" in ran.script.strip() or len(ran.script) > _TYPED_WIDTH:
+        return f"# {ran.label or 'a script'} (-v shows the script)"
+    return ran.script

@@ -33,7 +33,7 @@ def test_what_the_command_writes_follows_its_schemas(site):
     assert applied["moves"][0]["outcome"]
     (state,) = site.folder.rglob("state.json")
     validate(json.loads(state.read_text()), schema(site, "state"))
-    (journal,) = site.folder.rglob("*.jsonl")
+    (journal,) = site.folder.rglob("journal/*.jsonl")
     records = schema(site, "journal")
     for line in journal.read_text().splitlines():
         validate(json.loads(line), records)

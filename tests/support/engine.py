@@ -15,7 +15,7 @@ from reconciler.drivers.interface import Context, Driver
 from reconciler.engine.apply import Pace
 from reconciler.engine.cluster import Cluster, GatedRunner
 from reconciler.engine.run import Request, converge, preview, snapshot_of
-from reconciler.engine.store import FREEZE, JOURNAL, Lock, Store
+from reconciler.engine.store import FREEZE, JOURNAL, OUTBOX, Lock, Store
 from reconciler.model.errors import FailedError
 from reconciler.model.snapshot import Job
 from reconciler.planner.plan import plan
@@ -81,6 +81,9 @@ class MemoryStore(Store, Lock):
 
     def set_freeze(self, reason):
         self.files[FREEZE] = reason and reason.encode()
+
+    def add_to_outbox(self, data):
+        self.append(OUTBOX, data)
 
     @contextmanager
     def lock(self, holder):

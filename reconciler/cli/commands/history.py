@@ -1,12 +1,13 @@
 """`reconcile history`."""
 
+from datetime import datetime, timedelta
 from itertools import islice
 
 import click
 
 from reconciler.cli.cluster import open_cluster
 from reconciler.cli.hosts import warn
-from reconciler.cli.options import Options, pass_options, site_options
+from reconciler.cli.options import PAST, Options, pass_options, site_options
 from reconciler.cli.site import load_site
 from reconciler.model.errors import FailedError, InputError, Mistake
 from reconciler.report.history import render_history
@@ -14,7 +15,8 @@ from reconciler.report.history import render_history
 _EXAMPLES = """\b
 Examples:
   reconcile history n042
-  reconcile history --run last
+  reconcile history --since 2d
+  reconcile history --run last      (with -v, the whole scripts)
   reconcile history --run last --snapshot > then.json; reconcile --snapshot then.json
 """
 
@@ -23,19 +25,31 @@ Examples:
 @click.argument("node", required=False)
 @click.option("--run", metavar="ID", help="One run in full, with its commands. Or `last`.")
 @click.option("--snapshot", is_flag=True, help="Print the snapshot that the run planned from.")
-@click.option("--last", type=click.IntRange(1), default=20, help="How many runs to list (20).")
+@click.option("--last", type=click.IntRange(1), help="How many runs to list (20).")
+@click.option("--since", type=PAST, help="List all runs since then, such as 2d or 2027-01-04.")
 @site_options
 @pass_options
-def command(options: Options, node: str | None, run: str | None, snapshot: bool, last: int) -> None:
+def command(
+    options: Options,
+    node: str | None,
+    run: str | None,
+    snapshot: bool,
+    last: int | None,
+    since: datetime | timedelta | None,
+) -> None:
     """Show what earlier runs did, newest first, or only what they did to NODE."""
     with open_cluster(options, load_site(options)) as cluster:
+        from reconciler.engine.cluster import moment
         from reconciler.engine.history import entries, stored_snapshot
         from reconciler.engine.run import require_store
 
         store, one = require_store(cluster), bool(run or snapshot)
         damaged: list[str] = []
-        found = entries(store, "" if run in (None, "last") else str(run), node, damaged)
-        chosen = list(islice(found, 1 if one else last))
+        if isinstance(since, timedelta):
+            store.read([])  # The first read sets the clock to the state host's.
+        first = None if since is None else moment(since, cluster.clock)
+        found = entries(store, "" if run in (None, "last") else str(run), node, damaged, first)
+        chosen = list(islice(found, 1 if one else last or (None if first else 20)))
         warn(damaged)
         if damaged and one and not chosen:
             raise FailedError("That run can't be read.")
@@ -46,6 +60,12 @@ def command(options: Options, node: str | None, run: str | None, snapshot: bool,
             return
     click.echo(
         render_history(
-            chosen, damaged, options.format, node=node, in_full=one, simulated=cluster.simulated
+            chosen,
+            damaged,
+            options.format,
+            node=node,
+            in_full=one,
+            scripts=options.verbose,
+            simulated=cluster.simulated,
         )
     )

@@ -15,7 +15,7 @@ from reconciler.documents.text import read_text
 from reconciler.documents.units import parse_duration, parse_load
 from reconciler.model.errors import InputError, Mistake
 from reconciler.model.fleet import Fleet
-from reconciler.model.policy import Guards, Placement, Policy, Region, StateLocation
+from reconciler.model.policy import Guards, Notify, Placement, Policy, Region, StateLocation
 from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope, some
 from reconciler.schema.tree import parse_tree
@@ -81,6 +81,7 @@ def _policy(root: Entry, scope: Scope) -> Policy:
         regions=_regions(root, scope),
         licenses={name: n.read(parse_count, 0) for name, n in root["licenses"].fields.items()},
         state=_state(root["state"], scope),
+        notify=_notify(root["notify"]),
     )
     clusters = list(dict.fromkeys(group.system for group in groups.values() if group.system))
     if len(clusters) > 1 and not (root["state"]["host"].given or root.mistakes):
@@ -139,3 +140,10 @@ def _state(entry: Entry, scope: Scope) -> StateLocation:
     if len(hosts) > 1:
         entry["host"].fail(f"must be exactly one host, but matches {some(hosts)}.")
     return StateLocation(next(iter(hosts), None), entry["path"].get())
+
+
+def _notify(entry: Entry) -> Notify | None:
+    if not (variable := entry["webhook_env"].get()):
+        return None
+    default = Notify(variable)
+    return Notify(variable, entry["stuck_after"].read(parse_duration, default.stuck_after_s))

@@ -176,6 +176,16 @@ _STATE = {
     "path": a.form("string", r"/[^\u0000-\u001f]+", "an absolute path", "A folder on that host."),
 }
 
+_NOTIFY = {
+    "webhook_env": a.form(
+        "string",
+        r"[A-Za-z_][A-Za-z0-9_]*",
+        "the name of an environment variable",
+        "The environment variable that holds the URL of a Slack-compatible webhook.",
+    ),
+    "stuck_after": a.duration("How long something is stuck or refused before it is posted."),
+}
+
 SCHEMA: Schema = {
     "$schema": "http://json-schema.org/draft-07/schema#",
     "title": "reconcile policy",
@@ -196,6 +206,7 @@ SCHEMA: Schema = {
             "licenses": a.typed("object", "Seats of each licence.", additionalProperties=a.count()),
             "schedules": a.typed("array", "Changes by the clock.", items=_SCHEDULE),
             "state": a.keys("Where the lock, the journal and the state are kept.", _STATE),
+            "notify": a.keys("Where to post what needs a person.", _NOTIFY, "webhook_env"),
         },
         "version",
         "nodes",

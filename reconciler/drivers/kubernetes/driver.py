@@ -16,6 +16,7 @@ from reconciler.drivers.kubernetes.objects import KubeNode, Pod, Taint
 from reconciler.drivers.kubernetes.patches import Patch
 from reconciler.drivers.kubernetes.reading import Reading
 from reconciler.drivers.kubernetes.spec import KubernetesSpec
+from reconciler.drivers.kubernetes.typed import typed
 from reconciler.model.errors import FailedError
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
@@ -280,7 +281,10 @@ class KubernetesDriver(Driver):
         batches = defaultdict(list)
         for name, patch in due.items():
             batches[patch].append(reading.nodes[name].metadata.name)
-        commands = [self._kubectl.patch(nodes, patch) for patch, nodes in batches.items()]
+        commands = [
+            replace(self._kubectl.patch(nodes, patch), typed=typed(nodes, patch))
+            for patch, nodes in batches.items()
+        ]
         results = zip(batches, self.context.runner.run(commands), strict=True)
         said = {patch: "" if result.ok else result.complaint for patch, result in results}
         return {name: said[patch] for name, patch in due.items()}

@@ -163,10 +163,25 @@ class ServiceDriver(Driver):
         for name in nodes:
             try:
                 if name not in self._unasked:
-                    commands.append(self.command(self.order(name, action, move_of.get(name))))
+                    order = self.order(name, action, move_of.get(name))
+                    command = self.command(order)
+                    commands.append(
+                        replace(command, typed=self._typed(order)) if command.writes else command
+                    )
             except InputError as error:
                 self._unasked[name] = {"unknown": str(error), "fault": str(error)}
         return commands
+
+    def by_hand(self, order: Order) -> str | None:
+        """How a person would start the service for an `add`, or stop it for a `remove`."""
+        return order.hooks.get(order.action)
+
+    def _typed(self, order: Order) -> tuple[str, ...]:
+        lines = [f"# write {file.path}" for file in order.files]
+        if order.action == "drain":
+            return tuple(filter(None, [order.hooks.get("drain")]))
+        resume = order.hooks.get("undrain") if order.action == "add" else None
+        return tuple(filter(None, [*lines, self.by_hand(order), resume]))
 
     def _measure(self, nodes: Sequence[str]) -> None:
         """A round trip of its own, taken only for templates that can't be rendered without it."""

@@ -13,7 +13,15 @@ from reconciler.drivers.slurm.fences import PREFIX
 from reconciler.drivers.slurm.reads import ENVIRONMENT, READ_NODES, TIMEOUT_S
 from reconciler.drivers.slurm.states import RESERVED, SUSPENDED, USABLE, WORKING
 from reconciler.model.frozen import frozen
-from reconciler.remote.commands import Command
+from reconciler.remote.commands import TYPED, Command
+
+_TRACE = rf"""
+exec 3>&1
+scontrol() {{
+  case $1 in create | delete | requeue | update) printf '{TYPED}scontrol %s\n' "$*" >&3 ;; esac
+  command scontrol "$@"
+}}
+"""
 
 _SAME_CLUSTER = r"""
 config=$(scontrol show config) || exit
@@ -200,5 +208,7 @@ def save(host: str, cluster: str, path: str, lines: Sequence[str]) -> Command:
 
 def _command(host: str, variables: Mapping[str, str], body: str, data: str, label: str) -> Command:
     settings = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
-    script = f"set -f; {settings}{ENVIRONMENT}{_SAME_CLUSTER}{body}"
-    return Command(host, script, data.encode(), writes=True, timeout_s=TIMEOUT_S, label=label)
+    script = f"set -f; {settings}{ENVIRONMENT}{_TRACE}{_SAME_CLUSTER}{body}"
+    return Command(
+        host, script, data.encode(), writes=True, timeout_s=TIMEOUT_S, label=label, traces=True
+    )

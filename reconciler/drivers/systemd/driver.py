@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from reconciler.drivers.interface import Context, Driver
+from reconciler.drivers.services.orders import Order
 from reconciler.drivers.services.posix import PosixDriver
 from reconciler.drivers.services.reports import Report
 from reconciler.drivers.services.source import script
@@ -33,6 +34,10 @@ class SystemdDriver(PosixDriver):
 
     def settings(self) -> Mapping[str, object]:
         return self._settings
+
+    def by_hand(self, order: Order) -> str:
+        verb = "enable" if order.action == "add" else "disable"
+        return f"systemctl {verb} --now {self._settings['unit']}"
 
     def advise(self, report: Report) -> Iterator[Finding]:
         yield from super().advise(report)

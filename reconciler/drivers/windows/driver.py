@@ -79,6 +79,12 @@ class WindowsDriver(ServiceDriver):
             probes |= dict.fromkeys(((order.node, each) for each in orders), _command(orders))
         return probes[order.node, self]
 
+    def by_hand(self, order: Order) -> str:
+        name = "'{}'".format(self._service.replace("'", "''"))
+        if order.action == "add":
+            return f"Set-Service {name} -StartupType Automatic; Start-Service {name}"
+        return f"Set-Service {name} -StartupType Manual; Stop-Service {name}"
+
     def parse(self, result: Result) -> Report:
         if found := _ANSWER.search(result.stdout):
             with suppress(ValueError, KeyError, msgspec.ValidationError):

@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 
 from reconciler.model.errors import FailedError, RefusedError
 
 STATE = "state.json"
 FREEZE = "freeze"
 JOURNAL = "journal"
+USAGE = "usage.json"
+OUTBOX = "outbox"
 
 
 class LockedError(RefusedError):
@@ -50,6 +52,11 @@ class Lock(ABC):
     @abstractmethod
     def delete(self, name: str) -> None: ...
 
+    def jot(self, name: str, data: bytes, *, append: bool = False) -> None:
+        """A write that may be lost: nothing waits for it, and its failure is no error."""
+        with suppress(FailedError, OSError):
+            (self.append if append else self.put)(name, data)
+
 
 class Store(ABC):
     """Names are paths within the folder. What can't be done raises FailedError."""
@@ -74,6 +81,10 @@ class Store(ABC):
     @abstractmethod
     def set_freeze(self, reason: str | None) -> None:
         """Needs no lock, so that it can stop the run that holds it."""
+
+    @abstractmethod
+    def add_to_outbox(self, data: bytes) -> None:
+        """Needs no lock, so that no run holds one while it waits for a webhook."""
 
     @abstractmethod
     def lock(self, holder: str) -> AbstractContextManager[Lock]:

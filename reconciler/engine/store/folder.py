@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from reconciler.engine.store import FREEZE, JOURNAL, Lock, LockedError, Store
+from reconciler.engine.store import FREEZE, JOURNAL, OUTBOX, Lock, LockedError, Store
 
 
 class FolderStore(Store, Lock):
@@ -36,6 +36,9 @@ class FolderStore(Store, Lock):
             self.delete(FREEZE)
         else:
             (self._folder / FREEZE).write_bytes(reason.encode())
+
+    def add_to_outbox(self, data: bytes) -> None:
+        self.append(OUTBOX, data)
 
     @contextmanager
     def lock(self, holder: str) -> Iterator[Lock]:

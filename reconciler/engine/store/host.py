@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
-from reconciler.engine.store import FREEZE, JOURNAL, Lock, Store, search
+from reconciler.engine.store import FREEZE, JOURNAL, OUTBOX, Lock, Store, search
 from reconciler.engine.store.clock import HostClock
 from reconciler.engine.store.keeper import KEEPER, KeeperLock
 from reconciler.model.errors import FailedError
@@ -84,8 +84,13 @@ class HostStore(Store):
         path = self._path(FREEZE)
         write = f"umask 002; mkdir -p -- {self._path('')} && rm -f -- {path} && cat >{path}"
         script = f"rm -f -- {path}" if reason is None else write
-        command = Command(self.host, script, (reason or "").encode(), writes=True)
-        (result,) = self._remote.run([command])
+        self._write(script, (reason or "").encode())
+
+    def add_to_outbox(self, data: bytes) -> None:
+        self._write(f"umask 002; cat >>{self._path(OUTBOX)}", data)
+
+    def _write(self, script: str, data: bytes) -> None:
+        (result,) = self._remote.run([Command(self.host, script, data, writes=True)])
         if not result.ok:
             raise self._failure(result)
 

@@ -39,6 +39,11 @@ receive() {{
 }}
 put() {{ receive && sync incoming && mv -f incoming "$name" && sync .; }}
 append() {{ receive && cat incoming >>"$name"; }}
+# Few processes and no sync. Its reader can tell a file that was cut short.
+jot() {{
+  timeout {EXPIRY_S} head -c "$size" |
+    {{ cat >incoming && mv -f incoming "$name" || cat >/dev/null; }}
+}}
 delete() {{ rm -f "$name"; }}
 ping() {{ :; }}
 echo ok
@@ -66,6 +71,8 @@ class KeeperLock(Lock):
         self._released = threading.Event()
         self._confirmed = time.monotonic()
         self._lost = ""
+        self._unread = 0
+        """Answers that nobody has waited for."""
 
     @classmethod
     @contextmanager
@@ -101,6 +108,18 @@ class KeeperLock(Lock):
     def delete(self, name: str) -> None:
         self._ask("delete", name)
 
+    def jot(self, name: str, data: bytes, *, append: bool = False) -> None:
+        with self._turn:
+            try:
+                if self.held():
+                    self._send("append" if append else "jot", name, data)
+                    self._unread += 1
+            except StreamError as error:
+                self._lost = str(error)
+
+    def _send(self, verb: str, name: str, data: bytes) -> None:
+        self._stream.send(f"{verb} {name} {len(data)}\n".encode() + data, _TRUSTED_S)
+
     def _greet(self) -> None:
         try:
             word, detail = self._answer()
@@ -124,8 +143,10 @@ class KeeperLock(Lock):
             asked = time.monotonic()
             try:
                 if self.held():
-                    self._stream.send(f"{verb} {name} {len(data)}\n".encode() + data, _TRUSTED_S)
-                    word, detail = self._answer()
+                    self._send(verb, name, data)
+                    for _ in range(self._unread + 1):
+                        word, detail = self._answer()
+                    self._unread = 0
             except StreamError as error:
                 self._lost = str(error)
             if self._lost:

@@ -58,6 +58,8 @@ def verdict(run: Run) -> str:
     plan = run.plan
     if run.applied and run.outcomes:
         return _applied(run)
+    if run.status == "converged" and not plan.groups:
+        return "No moves."
     if run.status == "converged":
         return f"No moves. {_at_rest(plan)}{_waiting_work(plan)}"
     counts = tally(plan) if plan.groups or plan.stuck else ""

@@ -10,6 +10,7 @@ from reconciler.model.plan import GroupPlan, Move, Plan, Preparation
 from reconciler.model.run import Run
 from reconciler.model.snapshot import NodeState
 from reconciler.model.words import counted
+from reconciler.report.jobs import fold_jobs
 from reconciler.report.tables import table
 from reconciler.report.words import arrow, clipped
 
@@ -60,9 +61,10 @@ def plan_rows(plan: Plan, most: int) -> list[Rows]:
     deferred = [_Item("deferred", route(m), "deferred", m.reason, m.node) for m in plan.deferred]
     errors = "\n".join(problem.message for problem in plan.problems[:_ERRORS_SEARCHED])
     aside = [_Item(n.state, n.state, "", _why_aside(n, errors), n.name) for n in plan.sidelined]
+    awaited = [_Item("waiting", "waits", "", m.waits_for, m.node) for m in moves if m.waits_for]
     under_way = {move.node for move in plan.moves if move.due}
     later = [_prepared(each) for each in plan.prepared if each.node not in under_way]
-    return [_rows(moving, most), *(_rows(items, most // 2) for items in (deferred, later, aside))]
+    return [_rows(moving, most), *(_rows(items, most // 2) for items in (awaited, deferred, later, aside))]
 
 
 def outcome_rows(run: Run, most: int) -> Rows:
@@ -140,6 +142,11 @@ def _manner(move: Move, plan: Plan) -> str:
 
 def _rows(items: list[_Item], most: int) -> Rows:
     """A row for each reason while they fit, and else one for all the reasons of a route."""
+    reasons = fold_jobs([(item[:3], item.reason) for item in items])
+    items = [
+        item if reason is item.reason else item._replace(reason=reason)
+        for item, reason in zip(items, reasons, strict=True)
+    ]
     items.sort(key=lambda item: (item.label, item.node))
     rows = _gathered(items, by_reason=True)
     if len(rows) > most // 2:

@@ -1,0 +1,28 @@
+"""What a node is doing, as `status`, `report` and the metrics count it."""
+
+from typing import NamedTuple
+
+from reconciler.model.snapshot import NodeState
+
+
+class Condition(NamedTuple):
+    meaning: str
+    color: str
+    in_service: bool = False
+    """It counts as one of its group's nodes."""
+
+
+CONDITIONS = {
+    "busy": Condition("running work", "#2f6fde", in_service=True),
+    "idle": Condition("in service, with no work", "#a9c7f5", in_service=True),
+    "draining": Condition("fenced for a move", "#f0a020", in_service=True),
+    "maintenance": Condition("under maintenance", "#9a5fd6", in_service=True),
+    "quarantined": Condition("failed a step or its health check", "#d92d3a"),
+    "held": Condition("drained, down, reserved or removed", "#7b8591"),
+    "unknown": Condition("can't be read", "#c9b8a3"),
+}
+"""In the order in which they are shown."""
+
+
+def condition(node: NodeState) -> str:
+    return node.state
