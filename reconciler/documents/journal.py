@@ -39,6 +39,8 @@ class Began(Struct, tag="began", omit_defaults=True):
     policy_digest: str = ""
     undoes: str | None = None
     """The run that it undoes."""
+    schedule: str | None = None
+    deferred: int = 0
 
 
 class Stepped(Struct, tag="step"):

@@ -65,7 +65,18 @@ class Journal:
         alike = _gather(((m.source, m.destination, m.reason, m.cause), m.node) for m in moves)
         intents = [Intent(*key[:3], nodes, key[3]) for key, nodes in alike.items()]
         policy = self._cluster.policy
-        return Began(1, self._run, snapshot.time, origin, policy.source, intents, policy.digest, self._undoes)
+        return Began(
+            1,
+            self._run,
+            snapshot.time,
+            origin,
+            policy.source,
+            intents,
+            policy.digest,
+            self._undoes,
+            plan.schedule,
+            len(plan.deferred),
+        )
 
     def step(self, step: Step, moves: Sequence[Move]) -> None:
         """Its success also proves, just before a write, that the lock is still ours."""

@@ -5,8 +5,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
-import msgspec
-
 from reconciler.documents.journal import Origin
 from reconciler.documents.state import State, parse_state
 from reconciler.engine import alerts

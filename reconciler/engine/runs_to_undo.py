@@ -65,16 +65,15 @@ def _begun(entry: Entry) -> Moves:
 
 def _finishing(earlier: Entry, later: Entry) -> Moves:
     """A move that `in_flight` or `per_hour` put off may have fallen to another node."""
-    planned = earlier.began.moves
+    before, after = earlier.began, later.began
     over = _with_outcome(earlier, "done", "failed", "yielded")
-    left = {(n, m.source, m.destination) for m in planned for n in m.nodes if n not in over}
-    is_open = left or (earlier.ended and earlier.ended.status == "waiting")
-    same_rules = is_open and earlier.began.policy_digest == later.began.policy_digest
-    wishes = {(m.source, m.destination, m.reason) for m in planned} if same_rules else set()
+    left = {(n, m.source, m.destination) for m in before.moves for n in m.nodes if n not in over}
+    same_rules = (before.policy_digest, before.schedule) == (after.policy_digest, after.schedule)
+    goes_on = same_rules and (left or before.deferred) and not (before.undoes or after.undoes)
     return {
         node: m
         for node, m in _begun(later).items()
-        if (node, m.source, m.destination) in left or (m.source, m.destination, m.reason) in wishes
+        if (node, m.source, m.destination) in left or (goes_on and m.cause in ("split", "bound"))
     }
 
 

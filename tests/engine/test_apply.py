@@ -16,13 +16,13 @@ def test_a_move_between_partitions_is_one_step_and_no_drain():
     assert rig.counts() == {"a": 1, "b": 3}
 
 
-def test_a_second_run_makes_no_step_and_no_write():
+def test_a_second_run_makes_no_step_and_writes_only_its_usage():
     rig = Rig("a", "a", "render", split={"b": 1, "encode": 2})
     rig.apply()
     steps, files = len(rig.steps), dict(rig.store.files)
     rig.world.advance(60)
     assert rig.apply().status == "converged"
-    assert (len(rig.steps), rig.store.files) == (steps, files)
+    assert (len(rig.steps), rig.store.files | {"usage.json": files["usage.json"]}) == (steps, files)
 
 
 def test_a_dry_run_writes_nothing():
