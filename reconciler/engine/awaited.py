@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from reconciler.model.plan import Move, Plan
 from reconciler.model.policy import Policy
 from reconciler.model.snapshot import Job, Snapshot
-from reconciler.model.words import clock_time
+from reconciler.model.words import utc
 
 
 def with_awaited(plan: Plan, snapshot: Snapshot, policy: Policy) -> Plan:
@@ -55,4 +55,4 @@ def job_and_end(job: Job, now: datetime | None = None) -> str:
     name = f"job {job.id} of {job.user}" if job.user else f"job {job.id}"
     if not (end := end_of(job)):
         return f"{name} has no known end"
-    return f"{name} {'was to end' if now and end < now else 'ends'} by {clock_time(end, now)}"
+    return f"{name} {'was to end' if now and end < now else 'ends'} by {utc(end, now)}"

@@ -15,8 +15,9 @@ from reconciler.engine.store import STATE, Store
 from reconciler.model.names import fold
 from reconciler.model.plan import Move, Plan
 from reconciler.model.snapshot import NodeState, Snapshot
-from reconciler.model.words import clock_time, counted
+from reconciler.model.words import counted, utc
 from reconciler.planner.plan import plan as plan_by_policy
+from reconciler.planner.rules.drain_timeout import with_timeout
 from reconciler.planner.state.schedules import in_force_at, under
 
 
@@ -50,7 +51,8 @@ def _plan(cluster: Cluster, entry: Entry, made: Moves, snapshot: Snapshot) -> Pl
             return replace(as_of_now(cancel, node), started=False)
         hands_over = home in known and policy.hands_over(source, home, snapshot.exclusive)
         drains = (source is not None or node.state == "busy") and not hands_over
-        return as_of_now(Move(node.name, source, home, "undo", why, drains=drains), node)
+        move = as_of_now(Move(node.name, source, home, "undo", why, drains=drains), node)
+        return with_timeout(move, node, policy, snapshot.time)
 
     def obstacle(move: Move) -> str:
         node, home = nodes[move.node], move.destination
@@ -69,7 +71,7 @@ def _plan(cluster: Cluster, entry: Entry, made: Moves, snapshot: Snapshot) -> Pl
     away = (node for node in nodes.values() if not has_arrived(node, made[node.name].source))
     moves = list(map(way_back, away))
     plan = guarded(moves, cluster, snapshot, obstacle)
-    run = f"the run {began.run}, by {began.origin.actor} at {clock_time(began.time, snapshot.time)}"
+    run = f"the run {began.run}, by {began.origin.actor} at {utc(began.time, snapshot.time)}"
     notes = [f"This undoes {run}." if moves else f"Nothing is left to undo of {run}."]
     if gone := made.keys() - nodes.keys():
         notes.append(f"The fleet no longer has {fold(gone)}.")

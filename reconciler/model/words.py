@@ -7,7 +7,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def clock_time(then: datetime, now: datetime | None = None) -> str:
+def utc(then: datetime, now: datetime | None = None) -> str:
     """With its date, unless that is today's."""
     then = then.astimezone(UTC)
     is_today = now and then.date() == now.astimezone(UTC).date()

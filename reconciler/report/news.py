@@ -6,7 +6,7 @@ from datetime import datetime
 from html import escape
 
 from reconciler.model.alerts import Alert, News
-from reconciler.model.words import clock_time
+from reconciler.model.words import utc
 from reconciler.report.stuck import alert_lines
 from reconciler.report.words import clipped, printable
 
@@ -24,7 +24,7 @@ def render_news(news: News, fleet: str, time: datetime) -> str:
         *_lines(news.cleared, "cleared, was "),
     ]
     block = "\n".join(map(_as_text, lines))
-    return f"reconcile: {what} ({clock_time(time)})\n```\n{block}\n```"
+    return f"reconcile: {what} ({utc(time)})\n```\n{block}\n```"
 
 
 def _lines(alerts: Sequence[Alert], prefix: str) -> Iterator[str]:

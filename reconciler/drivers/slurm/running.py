@@ -8,7 +8,7 @@ from reconciler.drivers.slurm.cluster import Cluster
 from reconciler.drivers.slurm.reads import QOS_FIELDS, RUNNING_FIELDS
 from reconciler.drivers.slurm.resources import seconds
 from reconciler.model.names import expand
-from reconciler.model.words import clock_time
+from reconciler.model.words import utc
 
 Row = Mapping[str, str]
 """A job, or one component of a heterogeneous job, by the names in `RUNNING_FIELDS`."""
@@ -103,7 +103,7 @@ class Running:
 
 
 def clock(time: int, now: int) -> str:
-    return clock_time(datetime.fromtimestamp(time, UTC), datetime.fromtimestamp(now, UTC))
+    return utc(datetime.fromtimestamp(time, UTC), datetime.fromtimestamp(now, UTC))
 
 
 def _can_requeue(job: Row) -> bool:

@@ -64,7 +64,10 @@ def plan_rows(plan: Plan, most: int) -> list[Rows]:
     awaited = [_Item("waiting", "waits", "", m.waits_for, m.node) for m in moves if m.waits_for]
     under_way = {move.node for move in plan.moves if move.due}
     later = [_prepared(each) for each in plan.prepared if each.node not in under_way]
-    return [_rows(moving, most), *(_rows(items, most // 2) for items in (awaited, deferred, later, aside))]
+    return [
+        _rows(moving, most),
+        *(_rows(items, most // 2) for items in (awaited, deferred, later, aside)),
+    ]
 
 
 def outcome_rows(run: Run, most: int) -> Rows:
