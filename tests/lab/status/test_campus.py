@@ -19,9 +19,13 @@ def partitions(campus):
 
 def test_undo_of_a_bad_split_leaves_every_node_where_it_was_and_kills_nothing(campus, site):
     before, reservations = partitions(campus), campus.reservations().keys()
-    jobs = {node: campus.occupy(node, "-t", "90") for node in ("c01", "c02", "c03", "c04", "c05")}
+    jobs = {
+        node: campus.occupy(node, "-t", "90", "--no-requeue")
+        for node in ("c01", "c02", "c03", "c04", "c05")
+    }
     declare(site, {"batch": 3, "chem": "rest"}, guards={"in_flight": 2})
-    outcomes = {move["node"]: move["outcome"] for move in site.apply()["moves"]}
+    applied = site.apply()
+    outcomes = {move["node"]: move["outcome"] for move in applied["moves"]}
     first, second = (node for node, each in outcomes.items() if each["state"] == "waiting")
     assert f"job {jobs[first]} of u1 ends by" in outcomes[first]["detail"]
 
