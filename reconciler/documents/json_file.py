@@ -37,7 +37,7 @@ def parse_json(
     try:
         document = msgspec.json.decode(data, type=layout)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        document = _tidied(data, source, layout, lookalike)
+        document = _coerced(data, source, layout, lookalike)
     if faults := [*repeated_keys(data), *review(document)]:
         raise located(faults, decode(data, source), source)
     return document
@@ -50,17 +50,17 @@ def check_count(records: int, source: str) -> None:
         )
 
 
-def _tidied(data: bytes, source: str, layout: Any, lookalike: Lookalike | None) -> Any:
+def _coerced(data: bytes, source: str, layout: Any, lookalike: Lookalike | None) -> Any:
     text, faults = decode(data, source), list[Fault]()
-    loose = _any_json(data, source)
-    top = loose if isinstance(loose, dict) else {}
+    parsed = _any_json(data, source)
+    top = parsed if isinstance(parsed, dict) else {}
     if lookalike and lookalike.keys <= top.keys():
         raise InputError(Mistake(source, None, lookalike.advice))
     version = top.get("version", 1)
     if type(version) is int and version > 1:
         newer = f"this reconcile reads version 1, not {shown(version)}. Upgrade it."
         raise located([(("version",), newer)], text, source)
-    exact = coerce(loose, msgspec.inspect.type_info(layout), (), faults)
+    exact = coerce(parsed, msgspec.inspect.type_info(layout), (), faults)
     if faults:
         raise located(faults, text, source)
     return msgspec.convert(exact, layout)

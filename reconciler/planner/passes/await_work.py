@@ -16,12 +16,12 @@ from reconciler.planner.state.nodeset import NONE, each, has, size
 def await_work(state: State) -> None:
     """Marks the moves whose work is to be awaited after all."""
     assignment, reasons, urgency = state.assignment, state.assignment.reasons, state.urgency
-    seized = {
+    stopping = {
         node: reason.job
         for node, reason in reasons.items()
         if reason.job and not reason.awaits and has(state.candidates.stoppable, node)
     }
-    if not seized:
+    if not stopping:
         return
     ranks = {id(job): rank for rank, job in enumerate(state.jobs.queue)}
     next_in_line = _next_in_line(state)
@@ -29,12 +29,12 @@ def await_work(state: State) -> None:
     def stopped(node: int) -> list[Job]:
         return [job for job, _ in state.tenants(node)]
 
-    losers = {job.user for node in seized for job in stopped(node)}
+    losers = {job.user for node in stopping for job in stopped(node)}
 
     def spare(nodes: Iterable[int]) -> None:
         for node in list(nodes):
             assignment.move(node, assignment.place[node], replace(reasons[node], awaits=True))
-            del seized[node]
+            del stopping[node]
 
     def is_out_of_turn(node: int, job: Job) -> bool:
         if reasons[node].lease:
@@ -53,23 +53,23 @@ def await_work(state: State) -> None:
     def can_start(job: Job) -> bool:
         span, nodes = state.capacity.spans.get(ranks[id(job)], NONE), state.nodes
         leaving = span & nodes.busy & ~(nodes.origin[job.group] & ~nodes.draining)
-        return size(span) - sum(node not in seized for node in each(leaving)) >= job.nodes
+        return size(span) - sum(node not in stopping for node in each(leaving)) >= job.nodes
 
-    spare(node for node, job in seized.items() if is_out_of_turn(node, job))
+    spare(node for node, job in stopping.items() if is_out_of_turn(node, job))
     for by_fair_share in (True, False):
         # Work that is stopped goes back into its group's queue, ahead of what came later.
         requeued: dict[str, float] = {}
-        for other in (job for node in seized for job in stopped(node)):
+        for other in (job for node in stopping for job in stopped(node)):
             requeued[other.group] = min(urgency.due(other), requeued.get(other.group, inf))
         spare(
             node
-            for node, job in seized.items()
+            for node, job in stopping.items()
             if bool(reasons[node].lease) == by_fair_share
             and requeued.get(job.group, inf) <= urgency.due(job)
         )
-        gangs = {id(job): job for job in seized.values() if job.nodes > 1}
+        gangs = {id(job): job for job in stopping.values() if job.nodes > 1}
         short = {key for key, job in gangs.items() if not can_start(job)}
-        spare(node for node, job in seized.items() if id(job) in short)
+        spare(node for node, job in stopping.items() if id(job) in short)
 
 
 def _next_in_line(state: State) -> set[int]:
