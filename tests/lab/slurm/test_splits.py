@@ -108,7 +108,7 @@ def test_one_cluster_under_two_controllers_is_one_error_and_nothing_is_drained(s
     site.inventory(f"login\n{HOSTS}")
     policy = partitions(HALVES)
     policy["groups"]["b"]["controller"] = "login"
-    site.policy(policy)
+    site.policy(policy | {"state": {"host": "head"}})
     assert site.run("--yes", code=1).stdout.count("a and b are in one cluster") == 1
     assert not slurm.fences()
 
