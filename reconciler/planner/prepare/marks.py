@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from reconciler.model.plan import Move, Plan, Preparation
 from reconciler.model.snapshot import Cutoff, NodeState, satisfies
+from reconciler.model.words import utc
 from reconciler.planner.rules.bars import any_bar
 from reconciler.planner.state import State
 from reconciler.planner.state.nodes import is_busy
@@ -30,7 +31,7 @@ def with_marks(plan: Plan, state: State, chosen: Sequence[tuple[Preparation, Mov
         elif is_free and node.cutoff and node.cutoff.begun and satisfies(node.cutoff, cutoff):
             repairs.pop(each.node, None)
         elif _needs_cutoff(move, node, state):
-            cutoffs[each.node] = cutoff, f"it takes only work that ends before {each.reason}"
+            cutoffs[each.node] = cutoff, f"it takes only work that ends by {utc(each.at)}"
     for name in sorted(cutoffs.keys() | {node.name for node in nodes.values() if node.cutoff}):
         node = nodes[name]
         wanted, reason = cutoffs.get(name, (None, "no schedule needs it to be free any more"))

@@ -18,7 +18,7 @@ def lateness(prepared: Iterable[Preparation]) -> Iterator[str]:
         example = some[0].late if len(some) == 1 else f"on {some[0].node}, {some[0].late}"
         yield (
             f"{fold(each.node for each in some)} may be late for {destination or 'spare'} at "
-            f"{utc(at)}: {example}. No other node that could go will be free sooner."
+            f"{utc(at)}: {example}."
         )
 
 

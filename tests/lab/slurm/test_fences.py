@@ -1,11 +1,14 @@
 """Our reservation on real Slurm: what it keeps out, and what can't lift it."""
 
 import subprocess
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from reconciler.drivers.interface import Fences
 from reconciler.model.fleet import Node
+from reconciler.model.snapshot import Cutoff
 from tests.lab.base import until
 from tests.support.slurm import NODES, errors, intercepting, looked, moves, observe, slurm_driver
 
@@ -217,3 +220,21 @@ def test_groups_are_said_to_refuse_wide_jobs_just_where_slurm_does(each_slurm):
     driver = slurm_driver(each_slurm.env)
     assert observe(driver).refuses_wide == (("a", "b") if refused else ())
     assert any("wider than" in each.message for each in driver.diagnose(NODES)) == refused
+
+
+def test_a_cutoff_outlasts_a_loan_and_lets_only_short_jobs_start(each_slurm):
+    slurm, soon = each_slurm, datetime.now(UTC).replace(microsecond=0) + timedelta(hours=2)
+    driver, cutoff = looked(slurm), Cutoff(soon, "render")
+    for node in ("n1", "n2"):
+        marking = [replace(move, cutoff=cutoff) for move in moves(node, "a", "a", "prepare")]
+        assert not errors(driver.cut_off(marking))
+    lend(driver, "n1")
+    seen = driver.add(moves("n1", "render", "b"))["n1"]
+    assert (seen.groups, seen.open, seen.held, seen.cutoff) == (("b",), True, "", cutoff)
+    long = slurm.submit("-p", "all", "-w", "n1", "-t", "3:00:00")
+    assert passed_over(slurm, long)
+    slurm.finish(slurm.occupy("n2", "-t", "1:00:00"))
+
+    assert not errors(driver.cut_off(moves("n1 n2", "a", "a", "prepare")))
+    assert "reconcile" not in slurm.run("scontrol", "show", "reservation")
+    slurm.wait_for(long, "RUNNING")
