@@ -69,11 +69,10 @@ def _recall_for_jobs(state: State, owner: str, lent: NodeSet) -> None:
     """Each job gets the owner's room and free nodes first, and then lent ones."""
     nodes, queue, shapes = state.nodes, state.jobs.queue, state.shapes.by_rank
     members, usable = state.assignment.members[owner] & ~lent, dict(claims(state)[owner])
-    guests = set_of(
-        node for node in each(members & nodes.busy) if runs_for_others(state, nodes.counted[node])
-    )
+    busy = members & nodes.busy & nodes.origin[owner]
+    guests = set_of(node for node in each(busy) if runs_for_others(state, nodes.counted[node]))
     free = members & (nodes.empty | guests & nodes.owned[owner])
-    capacity = _capacity(state, members & nodes.busy & nodes.origin[owner] & ~guests)
+    capacity = _capacity(state, busy & ~guests)
     lately = state.snapshot.time - timedelta(seconds=SCHEDULING_S)
     soonest = _soonest_first(state, owner, lent)
     for rank, shape in enumerate(shapes):
