@@ -25,6 +25,16 @@ class Descriptor(DriverSpec):
     """JSON Schema of each key of its own, from `reconciler.schema.shapes`."""
     required: ClassVar[Sequence[str]] = ()
 
+    # For `reconcile init`, where the folder has a `discovery.py`.
+    host_key: ClassVar[str] = ""
+    """The key that names a scheduler's host. With one, `init` has the option `--from-KIND`."""
+    hosts_group: ClassVar[str] = ""
+    """The inventory group in which `init` lists that host."""
+    finds_workers: ClassVar[bool] = False
+    """`init -i` looks for its groups on the inventory's hosts."""
+    noun: ClassVar[str] = "group"
+    """Its system's word for a group."""
+
     @classmethod
     @abstractmethod
     def read(cls, name: str, group: Entry, scope: Scope, earlier: Collection[Group]) -> Self | None:

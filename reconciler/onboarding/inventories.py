@@ -7,70 +7,80 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from reconciler.drivers.interface import Sighting
 from reconciler.model.names import fold
-from reconciler.onboarding.discovery import Discovery
+from reconciler.onboarding.layout import Layout
 from reconciler.onboarding.patterns import Patterns
 
 _FOLDED = re.compile(r"([^][,]+)(?:\[([^]]+)\]([^][,]*))?")
 
-
-_ABOUT_GROUPS = (
-    "# Each partition's nodes as `reconcile init` saw them. List a new node under its partition,",
-    "# and under [plain] too if any ordinary partition could use it. The first of each is left",
-    "# out of [plain], so that no partition is ever emptied.",
-)
+_ABOUT_OWNERS = "# The nodes as `reconcile init` saw them. List a new one under its owner."
+_ABOUT_KINDS = "# By hardware and by block, for a policy's `nodes`, `owns`, `min` and `max`."
+_ABOUT_HOLDS = "# The first run would have changed these. Take a node off this list to let it."
 
 
-def production(found: Discovery, patterns: Patterns) -> str:
-    host = found.controller
-    settings = {
-        "ansible_connection": "local" if host.connection == "local" else None,
-        "ansible_user": host.user,
-        "ansible_port": host.port,
-        "ansible_become": "true" if host.become else None,
-        "reconcile_cluster": found.cluster,
-    }
-    lines = [
-        "# An Ansible inventory. SSH settings also come from ~/.ssh/config.",
-        "",
-        "# Add backup controllers below the first. reconcile_cluster is the ClusterName that each",
-        "# must report, so that this inventory can never change another cluster.",
-        "[controllers]",
-        f"{host.name}{_variables(settings)}",
+def production(layout: Layout, patterns: Patterns) -> str:
+    lines = ["# An Ansible inventory. SSH settings also come from ~/.ssh/config."]
+    for system in layout.systems:
+        if host := system.host:
+            settings = {
+                "ansible_connection": "local" if host.connection == "local" else None,
+                "ansible_user": host.user,
+                "ansible_port": host.port,
+                "ansible_become": "true" if host.become else None,
+                "reconcile_cluster": system.found.cluster,
+            }
+            lines += ["", "# Add backup hosts below the first."]
+            if system.found.cluster:
+                lines += ["# Each must report reconcile_cluster, so no other cluster is changed."]
+            lines += [f"[{patterns.hosts[system.kind.kind]}]", host.name + _variables(settings)]
+    lines += [
         "",
         "# The fleet. A host with reconcile_hold=true is left alone, and one with",
         "# reconcile_retire=true is taken out of every group.",
-        "[compute:children]",
-        *patterns.homes.values(),
+        f"[{patterns.fleet}:children]",
+        *patterns.parts,
         "",
-        *_ABOUT_GROUPS,
-        *_sections(patterns.added),
+        additions(layout, patterns).rstrip(),
     ]
-    if outside := [name for name in found.outside if re.fullmatch(r"[\w.-]+", name)]:
-        lines += ["", "# In no managed partition. List them under one to put them to work."]
+    if outside := [name for name in layout.outside if re.fullmatch(r"[\w.-]+", name)]:
+        lines += ["", "# In no group of the policy. List them under one to put them to work."]
         lines += (f"# {entry}" for entry in ranges(outside))
     return "\n".join(lines) + "\n"
 
 
-def additions(patterns: Patterns) -> str:
-    """The groups that the policy needs, and that a site's own inventory lacks."""
-    return "\n".join([*_ABOUT_GROUPS, *_sections(patterns.added), ""])
+def additions(layout: Layout, patterns: Patterns) -> str:
+    """The groups that a site's own inventory lacks. Empty if it lacks none."""
+    parts = {
+        _ABOUT_OWNERS: _sections(patterns.added),
+        _ABOUT_KINDS: _sections(patterns.kinds),
+        _ABOUT_HOLDS: _holds(layout, patterns),
+    }
+    texts = {about: "\n".join(lines) for about, lines in parts.items()}
+    return "\n".join(f"{about}{text}\n" for about, text in texts.items() if text)
 
 
-def staging(found: Discovery, patterns: Patterns) -> str:
-    """A simulated copy of the cluster, so that the pipelines can run from the first day."""
+def staging(layout: Layout, patterns: Patterns) -> str:
+    """A simulated copy of the fleet, so that the pipelines can run from the first day."""
+    owners = {node: name for name, group in layout.groups.items() for node in group.owns}
     alike = defaultdict(list)
-    for group, members in found.members.items():
-        for name, seen in members.items():
-            alike[_simulated(group, seen)].append(name)
+    for name, seen in layout.nodes.items():
+        alike[_simulated(owners.get(name), seen)].append(name)
     lines = [
-        "# A simulated copy of the cluster as `reconcile init` saw it: no real machine is touched.",
+        "# A simulated copy of the fleet as `reconcile init` saw it: no real machine is touched.",
         "# Replace it with a real staging cluster that has the same Ansible groups.",
         "",
-        found.controller.name,
+        *dict.fromkeys([*layout.hosts, layout.state_host]),
         *(entry + settings for settings in sorted(alike) for entry in ranges(alike[settings])),
     ]
-    lines += _sections({**patterns.used, **patterns.added})
+    lines += _sections({**patterns.used, **patterns.added, **patterns.kinds})
     return "\n".join([*lines, "", "[all:vars]", "ansible_connection=simulated", ""])
+
+
+def _holds(layout: Layout, patterns: Patterns) -> Iterator[str]:
+    if layout.held:
+        yield from ("", f"[{patterns.held}]")
+        for why, nodes in layout.held.items():
+            yield from (f"# {why}.", *ranges(nodes))
+        yield from ("", f"[{patterns.held}:vars]", "reconcile_hold=true")
 
 
 def ranges(names: Iterable[str]) -> Iterator[str]:
@@ -86,7 +96,7 @@ def _sections(groups: Mapping[str, Collection[str]]) -> Iterator[str]:
         yield from ("", f"[{name}]", *ranges(hosts))
 
 
-def _simulated(group: str, seen: Sighting) -> str:
+def _simulated(group: str | None, seen: Sighting) -> str:
     return _variables(
         {
             "simulated_group": group,
@@ -94,6 +104,7 @@ def _simulated(group: str, seen: Sighting) -> str:
             "reconcile_cpus": seen.cpus,
             "reconcile_memory": seen.memory_mib and f"{seen.memory_mib}M",
             "reconcile_gpus": seen.gpus,
+            "reconcile_block": seen.block,
         }
     )
 

@@ -13,7 +13,7 @@ from reconciler.model.frozen import frozen
 
 if TYPE_CHECKING:
     from reconciler.config.inventory import Inventory
-    from reconciler.onboarding.discovery import Discovery
+    from reconciler.onboarding.layout import Layout
 
 STAGING = "inventories/staging.ini"
 REQUIREMENTS = "ci/requirements.txt"
@@ -45,21 +45,21 @@ def simulated_site() -> Draft:
     return Draft(demo | {FILE_NAME: _settings([inventory], policy)}, demo[inventory])
 
 
-def live_site(found: "Discovery", own: "Inventory | None", folder: Path) -> Draft:
+def live_site(layout: "Layout", own: "Inventory | None", folder: Path) -> Draft:
     from reconciler.onboarding import inventories, policies
     from reconciler.onboarding.patterns import patterns_for
 
-    patterns = patterns_for(found, own)
+    patterns = patterns_for(layout, own)
     if not own:
-        core = {"inventories/production.ini": inventories.production(found, patterns)}
-    elif patterns.added:
-        core = {"inventories/partitions.ini": inventories.additions(patterns)}
+        core = {"inventories/production.ini": inventories.production(layout, patterns)}
+    elif added := inventories.additions(layout, patterns):
+        core = {f"inventories/{layout.systems[0].kind.noun}s.ini": added}
     else:
         core = {}
     sources = [*(_seen_from(folder, path) for path in (own.sources if own else ())), *core]
     policy = "policies/main.yaml"
-    core |= {policy: policies.policy(found, patterns), FILE_NAME: _settings(sources, policy)}
-    return Draft(core, inventories.staging(found, patterns))
+    core |= {policy: policies.policy(layout, patterns), FILE_NAME: _settings(sources, policy)}
+    return Draft(core, inventories.staging(layout, patterns))
 
 
 def write(draft: Draft, folder: Path, install_from: str | None) -> tuple[list[str], list[str]]:

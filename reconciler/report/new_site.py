@@ -17,18 +17,23 @@ class NewSite:
     folder: str
     written: Sequence[str]
     kept: Sequence[str]
+    systems: Sequence[str] = ()
+    """What was read. None is for a simulated site."""
     cluster: str | None = None
-    """None is simulated."""
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     left_alone: Mapping[str, str] = field(default_factory=dict)
     outside: Sequence[str] = ()
+    held: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    silent: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Both by reason."""
+    state_host: str | None = None
 
 
 def render_new_site(site: NewSite, command: Sequence[str], format: str) -> str:
     """`command` is `reconcile`, with the options that the next steps need."""
     if format == "json":
-        return json_result(**asdict(site), simulated=not site.cluster)
-    steps = ["doctor", "--dry-run"] if site.cluster else ["--dry-run", "--yes"]
+        return json_result(**asdict(site), simulated=not site.systems)
+    steps = ["doctor", "--dry-run"] if site.systems else ["--dry-run", "--yes"]
     lines = [] if site.folder == "." else [shlex.join(["cd", site.folder])]
     lines += [shlex.join([*command, step]) for step in steps]
     facts = (f"- {markdown(f)}" if format == "markdown" else printable(f) for f in _facts(site))
@@ -36,13 +41,20 @@ def render_new_site(site: NewSite, command: Sequence[str], format: str) -> str:
 
 
 def _facts(site: NewSite) -> Iterator[str]:
-    yield f"Read the Slurm cluster {site.cluster}." if site.cluster else SIMULATED
+    yield f"Read {' and '.join(site.systems)}." if site.systems else SIMULATED
     for group, nodes in site.groups.items():
-        yield f"Group {group} has {counted(len(nodes), 'node')}: {folded(nodes, _NODES_WIDTH)}"
-    for partition, why in site.left_alone.items():
-        yield f"Partition {partition} is left alone: {why}."
+        which = f": {folded(nodes, _NODES_WIDTH)}" if nodes else "."
+        yield f"Group {group} owns {counted(len(nodes), 'node')}{which}"
+    for name, why in site.left_alone.items():
+        yield f"Left alone: {name}, as {why}."
+    for why, nodes in site.held.items():
+        yield f"Held in the inventory: {folded(nodes, _NODES_WIDTH)}. {why}."
+    for why, nodes in site.silent.items():
+        yield f"No answer from {folded(nodes, _NODES_WIDTH)}: {why}"
     if site.outside:
         yield f"Outside the fleet: {folded(site.outside, _NODES_WIDTH)}"
+    if site.state_host:
+        yield f"The state is to be kept on {site.state_host}."
     for path in site.written:
         yield f"Wrote {path}"
     for path in site.kept:

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reconciler.config.inventory.ranges import expand_entry
+from reconciler.drivers.slurm.partitions import Partition, choose
 from reconciler.onboarding.inventories import ranges
-from reconciler.onboarding.partitions import Partition, choose
 from tests.support.site import Site
 from tests.support.slurm import replaying
 
@@ -48,7 +48,10 @@ def test_nothing_is_overwritten(site):
     [
         (["--from-slurm=-oProxyCommand=x"], "is not [USER@]HOST"),
         (["--install-from", "reconcile"], "not a package's name"),
-        (["-i", "file"], "need --from-slurm"),
+        (["-i", "file"], "has no real host"),
+        (["--become"], "needs --from-slurm or --from-kubernetes"),
+        (["--worker", "render"], "needs -i"),
+        (["--from-slurm", "a@head", "--from-kubernetes", "b@head"], "the same user and port"),
         (["file"], "can't be written"),
     ],
 )

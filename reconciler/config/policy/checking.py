@@ -5,7 +5,7 @@ from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError
 
-from reconciler.config.policy.schema import SCHEMA
+from reconciler.config.policy.schema import SCHEMA, group_keys
 from reconciler.documents.faults import shown
 from reconciler.documents.schema_words import LIMITS, TYPES
 from reconciler.model.errors import did_you_mean
@@ -24,7 +24,7 @@ def check(root: Entry, schema: Schema) -> None:
             entry = entry.value[step]
         rules: Any = error.schema
         if error.validator == "additionalProperties":
-            meant.update((entry.path, key) for key in _unknown_keys(entry, rules["properties"]))
+            meant.update((entry.path, key) for key in _unknown_keys(entry, rules))
         elif error.validator == "required":
             for key in rules["required"]:
                 if key not in entry.fields and (entry.path, key) not in meant:
@@ -35,11 +35,12 @@ def check(root: Entry, schema: Schema) -> None:
             entry.fail(_complaint(error, rules))
 
 
-def _unknown_keys(entry: Entry, known: Collection[str]) -> list[str]:
-    """Reports every other key. Returns the known keys that they seem to stand for."""
-    meant = []
+def _unknown_keys(entry: Entry, rules: Schema) -> list[str]:
+    """Reports them. Returns the known keys that they seem to stand for."""
+    meant, driver = [], entry["driver"] if "driver" in rules["properties"] else None
+    known = group_keys(driver.value) if driver and driver.given else rules["properties"]
     for key, value in entry.fields.items():
-        if key not in known and not value.faulty:
+        if key not in rules["properties"] and not value.faulty:
             hint = did_you_mean(key.lower(), known)
             meant += [name for name in known if f'"{name}"' in hint]
             entry.report(f'unknown key "{key}".{hint or _home(key) or _listing(known)}', value.line)

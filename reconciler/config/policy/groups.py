@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from reconciler.config.policy.owners import check_owners, read_loans, read_owns
 from reconciler.config.policy.scale import SLA_S, read_scale
-from reconciler.config.policy.schema import PLUGIN_GROUP_KEYS
+from reconciler.config.policy.schema import group_keys
 from reconciler.documents.units import parse_duration
 from reconciler.drivers.plugin.spec import PluginSpec
 from reconciler.drivers.registry import BUILT_IN
@@ -117,7 +117,7 @@ def _driver(name: str, group: Entry, scope: Scope, earlier: Collection[Group]) -
     descriptor = BUILT_IN.get(kind) if isinstance(kind, str) else None
     spec = (descriptor or PluginSpec).read(name, group, scope, earlier)
     if spec and not descriptor:
-        for key in group.fields.keys() - set(PLUGIN_GROUP_KEYS):
+        for key in group.fields.keys() - set(group_keys(kind)):
             group[key].fail('a plugin takes its settings under "options".')
     # A stand-in for a faulty driver lets the rest of its group be checked.
     return spec or DriverSpec()

@@ -48,7 +48,13 @@ _ANY_GROUP = {
         },
     ),
 }
-PLUGIN_GROUP_KEYS = ["driver", *_ANY_GROUP, *PluginSpec.keys]
+
+
+def group_keys(driver: object) -> list[str]:
+    """Those that a group with this driver may have."""
+    kind = BUILT_IN.get(driver) if isinstance(driver, str) else None
+    return ["driver", *_ANY_GROUP, *(kind or PluginSpec).keys]
+
 
 _GROUP = a.keys(
     "A place where nodes work.",
@@ -71,7 +77,7 @@ _GROUP = a.keys(
             {
                 "propertyNames": {
                     "title": f"{name} driver",
-                    "enum": ["driver", *_ANY_GROUP, *kind.keys],
+                    "enum": group_keys(name),
                 },
                 "required": list(kind.required),
             },

@@ -11,6 +11,8 @@ from reconciler.schema import shapes as a
 from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope
 
+OUR_LABEL = "reconcile/group"
+
 _WORD = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 _KEY = f"(?:[a-z0-9][a-z0-9.-]{{0,252}}/)?{_WORD}"
 _LABEL = f"{_KEY}(?:={_WORD})?"
@@ -30,6 +32,7 @@ class KubernetesSpec(Descriptor):
         "kubeconfig": a.line("The kubeconfig file on the host."),
     }
     required = ("host",)
+    host_key, hosts_group, noun = "host", "kubectl_hosts", "pool"
 
     hosts: tuple[str, ...]
     """Where kubectl runs: the first that answers."""
@@ -41,7 +44,7 @@ class KubernetesSpec(Descriptor):
 
     @classmethod
     def read(cls, name: str, group: Entry, scope: Scope, earlier: Collection[Group]) -> Self:
-        key, _, value = group["label"].get("reconcile/group").partition("=")
+        key, _, value = group["label"].get(OUR_LABEL).partition("=")
         value = value or name
         if not re.fullmatch(_LABEL, f"{key}={value}"):
             group.report('this name can\'t be the value of a label. Give "label" as key=value.')

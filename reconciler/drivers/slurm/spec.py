@@ -30,6 +30,7 @@ class SlurmSpec(Descriptor):
         ),
     }
     required = ("controller",)
+    host_key, hosts_group, noun = "controller", "controllers", "partition"
     # An empty partition rejects submissions, so its demand would never show.
     default_min = 1
     backfills = True

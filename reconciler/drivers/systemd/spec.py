@@ -11,7 +11,7 @@ from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope
 
 # It reaches systemctl as a bare word.
-_UNIT = r"[A-Za-z0-9_][A-Za-z0-9_.:@\\-]*"
+UNIT = r"[A-Za-z0-9_][A-Za-z0-9_.:@\\-]*"
 _UNIT_TYPES = (".service", ".socket", ".target", ".timer", ".path", ".mount")
 
 
@@ -20,10 +20,11 @@ class SystemdSpec(ServiceSpec):
     kind = "systemd"
     summary = "A systemd service on each member."
     keys: ClassVar[a.Schema] = {
-        "unit": a.form("string", _UNIT, "a unit's name", "The worker's unit."),
+        "unit": a.form("string", UNIT, "a unit's name", "The worker's unit."),
         **HOOK_KEYS,
     }
     required = ("unit",)
+    finds_workers, noun = True, "worker"
 
     unit: str
     hooks: Hooks
@@ -33,11 +34,15 @@ class SystemdSpec(ServiceSpec):
         unit, hooks = group["unit"].get(), read_hooks(group, scope)
         if not unit:
             return None
-        return cls(unit if unit.endswith(_UNIT_TYPES) else f"{unit}.service", hooks)
+        return cls(full_name(unit), hooks)
 
     @property
     def identity(self) -> str:
         return f"systemd unit {self.unit}"
+
+
+def full_name(unit: str) -> str:
+    return unit if unit.endswith(_UNIT_TYPES) else f"{unit}.service"
 
 
 DESCRIPTOR = SystemdSpec

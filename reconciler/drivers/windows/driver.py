@@ -148,7 +148,7 @@ def _command(orders: Mapping[WindowsDriver, Order]) -> Command:
     first = next(iter(orders.values()))
     return Command(
         first.node,
-        f"powershell {_arguments(_BOOTSTRAP)}",
+        powershell(_BOOTSTRAP),
         stdin=json.dumps(request).encode() + b"\n",
         writes=first.action in STEPS,
         timeout_s=sum(driver.time_allowed(first.action) for driver in orders),
@@ -157,6 +157,11 @@ def _command(orders: Mapping[WindowsDriver, Order]) -> Command:
         secrets=tuple(secret for order in orders.values() for secret in order.secrets),
         private=any(order.private for order in orders.values()),
     )
+
+
+def powershell(source: str) -> str:
+    """A command line that cmd.exe and PowerShell both read."""
+    return f"powershell {_arguments(source)}"
 
 
 @cache

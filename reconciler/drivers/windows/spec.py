@@ -18,6 +18,7 @@ class WindowsSpec(ServiceSpec):
     summary = "A Windows service on each member."
     keys: ClassVar[a.Schema] = {"service": a.line("The worker's service."), **HOOK_KEYS}
     required = ("service",)
+    finds_workers, noun = True, "worker"
     has_posix_shell = False
 
     service: str

@@ -77,7 +77,7 @@ def hardware_tiers(state: State) -> list[NodeSet]:
     Unowned nodes come before owned ones, and in each, GPUs and large memory come last.
     """
     nodes, scarcity = state.nodes, state.ranking.scarcity
-    owned = union(nodes.among(group.owns) for group in state.policy.groups.values() if group.owns)
+    owned = union(nodes.owned.values())
     costs = []
     for _, alike in state.hardware.kinds:
         if alike := alike & nodes.all:

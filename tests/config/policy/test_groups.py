@@ -1,6 +1,7 @@
 import pytest
 
 from reconciler.drivers.kubernetes.spec import KubernetesSpec
+from reconciler.model.errors import InputError
 from reconciler.model.policy import Bound, Lifetime
 from reconciler.model.specs import DemandFile
 from tests.support.policies import mistake, mistakes
@@ -174,3 +175,11 @@ def test_a_fault_in_a_template_or_a_long_command_is_reported_at_its_own_line(pol
         "20",
         "12",
     ]
+
+
+def test_an_unknown_key_is_answered_with_the_keys_of_its_own_driver(policies):
+    with pytest.raises(InputError) as caught:
+        policies.group(f"{SLURM}, unt: x")
+    listed = str(caught.value).rstrip(".").partition("The keys are ")[2].split(", ")
+    assert {"controller", "owns"} <= set(listed)
+    assert not {"unit", "service", "label", "options"} & set(listed)

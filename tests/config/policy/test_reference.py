@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from reconciler.config.policy.schema import ALGORITHMS, PLUGIN_GROUP_KEYS, SCHEMA
+from reconciler.config.policy.schema import ALGORITHMS, SCHEMA, group_keys
 from reconciler.drivers.registry import BUILT_IN
 from reconciler.planner.algorithms.fair_share import DEFAULTS
 from tests.support.manual import documented_keys, examples
@@ -49,7 +49,7 @@ def test_each_drivers_tables_have_exactly_its_keys(driver):
 
 
 def test_the_keys_of_every_group_of_windows_and_of_algorithms_are_documented():
-    assert TABLES["Groups"].keys() == set(PLUGIN_GROUP_KEYS)
+    assert TABLES["Groups"].keys() == set(group_keys("a plugin"))
     assert TABLES["Windows of time"].keys() == SCHEDULE["properties"]["when"]["properties"].keys()
     for name, options in ALGORITHMS.items():
         assert TABLES.get(f"Options of {name}", {}).keys() == options.keys()

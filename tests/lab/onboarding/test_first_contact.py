@@ -15,7 +15,7 @@ def test_the_first_plan_after_init_is_empty(site, each_slurm):
     slurm.occupy("n5")
     written = site.json("init", "--from-slurm", "head")
     assert (list(written["groups"]), list(written["left_alone"])) == (["a", "b", "old"], ["all"])
-    assert "[plain]\nn[2:4]\nn6\n" in (site.folder / "inventories/production.ini").read_text()
+    assert "[partition_b]\nn[5:6]\n" in (site.folder / "inventories/production.ini").read_text()
     plan = site.plan()
     assert (plan["status"], plan["moves"], plan["notes"]) == ("converged", [], [])
     assert findings(site, "warning", code=0).keys() == {"membership"}

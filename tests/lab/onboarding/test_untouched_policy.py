@@ -1,18 +1,18 @@
 """What `init` writes for a cluster with unlike nodes is safe to leave running, and to edit."""
 
-import yaml
-
-from reconciler.model.names import expand
+from reconciler.config.inventory import load_inventory
+from reconciler.model.names import expand, fold
+from tests.lab.base import until
 from tests.lab.servers.campus import PARTITIONS
 
 MANAGED = ("batch", "bigmem", "gpu", "physics", "chem")
 
 
-def follow_the_queues(site):
+def lend(site, owner, terms):
+    """Edits one line."""
     path = site.folder / "policies/main.yaml"
-    policy = yaml.safe_load(path.read_text())
-    pools = {"main": {"share": "100%", "algorithm": "deadline"}}
-    path.write_text(yaml.safe_dump(policy | {"pools": pools}))
+    line = f"owns: partition_{owner}\n    loans: "
+    path.write_text(path.read_text().replace(f"{line}{{max: 0}}", line + terms))
 
 
 def test_it_moves_nothing_whatever_is_drained_reserved_or_released(site, campus):
@@ -40,23 +40,34 @@ def test_a_partition_whose_nodes_are_all_drained_takes_no_others(site, slurm):
     assert (plan["moves"], plan["status"]) == ([], "converged")
 
 
-def test_following_the_queues_keeps_special_nodes_and_plain_work_apart(site, campus):
+def test_no_queue_moves_a_node_until_one_line_lets_an_owner_lend(site, campus):
     site.run("init", "--from-slurm", "head")
-    follow_the_queues(site)
-    flood = campus.submit("-p", "batch", "--exclusive", "--array=1-30")
-    assert site.plan()["moves"] == []
-    campus.run("scancel", flood)
-    for partition, user in {"gpu": "u1", "bigmem": "u1", "chem": "owner2"}.items():
-        campus.submit("-p", partition, "--exclusive", "--array=1-9", user=user)
-    assert site.plan()["moves"] == []
+    for partition, user in {"batch": "u1", "gpu": "u1", "chem": "owner2"}.items():
+        gpus = ["--gpus=4"] * (partition == "gpu")
+        campus.submit("-p", partition, "--exclusive", "--array=1-20", *gpus, user=user)
+    plan = site.plan()
+    assert (plan["moves"], plan["status"]) == ([], "converged")
+    lend(site, "physics", "{to: [gpu], max: 50%, after: 0s}")
+    assert [(move["from"], move["to"]) for move in site.apply()["moves"]] == [
+        ("physics", "gpu")
+    ] * 2
+    until(lambda: len(campus.run("squeue", "-hr", "-p", "gpu", "-t", "R").splitlines()) == 4)
 
 
-def test_following_the_queues_shares_plain_nodes_and_empties_no_partition(site, slurm):
+def test_both_inventories_have_groups_by_partition_hardware_and_block(site, campus):
     site.run("init", "--from-slurm", "head")
-    follow_the_queues(site)
-    slurm.submit("-p", "a", "--exclusive", "--array=1-30")
-    site.apply()
-    assert (len(slurm.members("a")), len(slurm.members("b"))) == (7, 1)
+    expected = {
+        "partition_chem": "k[01-02]",
+        "hardware_8c_16g": "c[01-08],k[01-02]",
+        "hardware_8c_120g": "m[01-02]",
+        "hardware_8c_62g_4xh100": "g[03-06]",
+        "block_leaf1": "c[01-04],m[01-02]",
+    }
+    for name in ("production", "staging"):
+        inventory = load_inventory([site.folder / f"inventories/{name}.ini"])
+        assert {group: fold(inventory.select(group)) for group in expected} == expected
+    assert inventory.fleet(["g03"])["g03"].block == "spine/leaf3"
+    assert site.plan("-i", "inventories/staging.ini")["status"] == "converged"
 
 
 def test_of_partitions_on_the_same_nodes_the_one_with_the_work_is_managed(site, slurm):

@@ -105,7 +105,8 @@ def edit(site, name, *changes):
 
 
 def favour_a(site):
-    edit(site, "policies/main.yaml", ("{b: rest}", "{b: rest, a: 2}"))
+    split = ("algorithm: deadline", "algorithm: static, split: {a: 6, b: rest}")
+    edit(site, "policies/main.yaml", ("loans: {max: 0}", "loans: {max: 2}"), split)
 
 
 def stage_on_the_real_cluster(site):
@@ -170,7 +171,7 @@ def test_on_github_only_the_repository_that_was_set_up_for_it_can_reach_producti
 
 def test_what_is_stuck_warns_on_staging_and_fails_production(forge, site, slurm):
     stage_on_the_real_cluster(site)
-    edit(site, "policies/main.yaml", ("{b: rest}", "{b: 5}"))
+    edit(site, "policies/main.yaml", ("algorithm: deadline", "algorithm: static, split: {b: 5}"))
     forge.push()
     assert (forge.run("staging"), forge.run("plan")) == ("stuck but allowed", "passed")
     for outcome in (forge.approve(), forge.schedule()):

@@ -15,8 +15,6 @@ _TRIAL_S = 2 * 3600
 class Partition:
     nodes: frozenset[str]
     default: bool = False
-    access: str = ""
-    """The settings that keep it for some users, as slurm.conf writes them."""
     secondary: bool = False
     """It takes no ordinary jobs just now, or other partitions may preempt them."""
     max_time_s: float = inf
