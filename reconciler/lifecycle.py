@@ -145,7 +145,7 @@ def _obstacle(transition: Transition, view: View) -> Wait | Outcome | None:
     move, sightings = transition.move, view.values()
     for sighting in sightings:
         if sighting.unknown:
-            return Outcome("failed", sighting.unknown)
+            return Outcome("yielded" if sighting.asleep else "failed", sighting.unknown)
     for sighting in sightings:
         # A node is briefly not responding after it returns to service.
         excused = move.cause == "retire" or (transition.joining and sighting.absent)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reconciler.api.site import Site
+from reconciler.api.site import Site, logins
 from reconciler.model.policy import Group, Policy
 
 if TYPE_CHECKING:
@@ -32,6 +32,8 @@ def _real(site: Site, remote: "Remote") -> "Cluster":
     context = replace(context, owners=owners)
     drivers = registry.drivers(_ever_requeued(policy), context)
     host = state_host(policy)
+    # A host that others depend on is waited for, whatever groups it may join.
+    remote.presence.hosts = policy.intermittent.difference(logins(policy))
     store = HostStore(remote, hosts, host, policy) if host else None
     return Cluster(
         policy,
@@ -42,6 +44,7 @@ def _real(site: Site, remote: "Remote") -> "Cluster":
         store.clock if store else WallClock(),
         recorded=recorded,
         drained=drained,
+        presence=remote.presence,
         fences=context.fences,
     )
 

@@ -49,7 +49,7 @@ def _load(
     inventory = load_inventory(inventory_paths(sources))
     warn(inventory.warnings())
     policy, fleet = load_policy(policy_path(file), inventory)
-    inventory.check(fleet, _logins(policy))
+    inventory.check(fleet, logins(policy))
     warn(missed_holds(inventory.scopes, fleet))
     rules = (policy.pools, *(schedule.pools for schedule in policy.schedules))
     if any(pool.plugin for pools in rules for pool in pools.values()):
@@ -84,11 +84,11 @@ def hosts_in_use(site: Site) -> dict[str, Host]:
     """Those that a run may connect to. Raises InputError for a wrong connection variable."""
     groups = site.policy.groups.values()
     workers = (group.nodes for group in groups if group.driver.runs_on_nodes)
-    names = [*_logins(site.policy), *(name for nodes in workers for name in sorted(nodes))]
+    names = [*logins(site.policy), *(name for nodes in workers for name in sorted(nodes))]
     return {name: site.inventory.hosts[name] for name in names}
 
 
-def _logins(policy: Policy) -> list[str]:
+def logins(policy: Policy) -> list[str]:
     """The hosts that run commands for other nodes."""
     names = [policy.state.host]
     for group in policy.groups.values():

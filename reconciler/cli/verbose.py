@@ -13,6 +13,7 @@ from reconciler.remote.commands import Command, Remote, Result, Stream
 class Echoing:
     def __init__(self, remote: Remote) -> None:
         self._remote = remote
+        self.presence = remote.presence
 
     def run(
         self, commands: Sequence[Command], may_start: Callable[[], bool] = lambda: True

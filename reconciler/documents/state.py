@@ -95,6 +95,13 @@ class Burst(Struct):
     moves: int
 
 
+class Sleepers(Struct, omit_defaults=True):
+    slow: list[str] = []
+    """Hosts that are often off, and that answer later than the others when they are on."""
+    lingered: Time | None = None
+    """When a run last stayed to find such hosts."""
+
+
 class State(Struct):
     version: Literal[1]
     groups: dict[str, GroupRecord] = {}
@@ -110,6 +117,7 @@ class State(Struct):
     alerts: list[Alert] = []
     lows: dict[str, list[Low]] | UnsetType = UNSET
     """By group, what the cooldown of its `scale` goes by."""
+    sleepers: Sleepers | UnsetType = UNSET
 
     def record(self, node: str) -> NodeRecord:
         """A node's record, to be changed."""

@@ -83,6 +83,8 @@ class Sighting:
     """Why it stays held until a person acts, where nobody meant to hold it."""
     cutoff: Cutoff | None = None
     """Ours: the one that is to come, or else one that has begun."""
+    asleep: bool = False
+    """It is unknown because it doesn't answer, and its hosts are often off."""
 
 
 Sightings = Mapping[str, Sighting]

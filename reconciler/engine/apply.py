@@ -206,7 +206,9 @@ class Applier:
             self._trips[move.node] = trip
 
     def _draining(self) -> int:
-        return sum(trip.rest is not None for trip in self._trips.values())
+        return sum(
+            trip.rest is not None and not trip.planned.at_once for trip in self._trips.values()
+        )
 
     def _settling(self) -> bool:
         recently = self._cluster.clock.time - timedelta(seconds=SETTLE_S)
@@ -231,7 +233,7 @@ class Applier:
                 self._turn_back(trip, _CROWDED)
             elif isinstance(step, Wait):
                 trip.rest = step
-                draining += 1
+                draining += not trip.planned.at_once
             else:
                 self._finish(trip, step)
         for step, trips in batches.items():
@@ -242,7 +244,7 @@ class Applier:
         """Whether a node that was planned as idle has taken work, with no room to wait for it."""
         planned = trip.planned
         expected = planned.busy or planned.started or planned.source == planned.destination
-        expected |= planned.cause in ("conflict", "recall") or bool(planned.due)
+        expected |= planned.cause in ("conflict", "recall") or bool(planned.due) or planned.at_once
         full = self._limit is not None and draining >= self._limit
         return full and not expected and not trip.turned_back
 
@@ -274,7 +276,7 @@ class Applier:
         # After a timeout the step may yet take effect, so nothing more is done until it is known.
         certain = not any(sighting.unknown for sighting in view)
         if outcome.state == "failed" and not trip.turned_back:
-            self._failures += 1
+            self._failures += not move.at_once
             if certain:
                 self._ledger.set_back(move, outcome.detail, joining=trip.transition.joining)
             if certain and not trip.transition.began_held:
@@ -309,7 +311,7 @@ class Applier:
         self._looked = self._cluster.clock.time
         for trip in self._trips.values():
             # A node that doesn't answer for a moment is still worth waiting for.
-            if not any(sighting.unknown for sighting in trip.view.values()):
+            if not any(each.unknown and not each.asleep for each in trip.view.values()):
                 trip.rest = None
                 long = self._looked - trip.stepped > timedelta(seconds=REDRAIN_S)
                 trip.transition.waited(trip.view, long=long)

@@ -12,6 +12,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Policy
 from reconciler.remote.commands import Command, Remote, Result
+from reconciler.remote.presence import Presence
 
 
 class Clock(Protocol):
@@ -68,6 +69,7 @@ class Cluster:
     simulated: bool = False
     fences: Fences = field(default_factory=Fences)
     """The one that the drivers have in their `Context`."""
+    presence: Presence = field(default_factory=Presence)
 
     def eligible(self, driver: Driver) -> frozenset[str]:
         """The nodes that may join the driver's groups, under any schedule."""

@@ -33,7 +33,8 @@ class Ledger:
             for group in (move.source, move.destination):
                 if group in self._cluster.recorded:
                     self._cluster.recorded[group].discard(move.node)
-        if fresh := sum(not move.started and move.source != move.destination for move in moves):
+        paced = (move for move in moves if not (move.started or move.at_once))
+        if fresh := sum(move.source != move.destination for move in paced):
             self.state.recent.append(Burst(now, fresh))
         self.save()
 

@@ -169,7 +169,7 @@ def _complete(driver: Driver, seen: Observation, nodes: Sequence[str]) -> Sighti
 
 def _is_blind(survey: Survey) -> bool:
     """Nodes that are down are routine, but not all of them at once with no error to say why."""
-    views = survey.views.values()
+    views = [view for view in survey.views.values() if not any(s.asleep for s in view.values())]
     if len(views) <= 1 or any(seen.problems for seen in survey.observations):
         return False
     return all(any(sighting.unknown for sighting in view.values()) for view in views)

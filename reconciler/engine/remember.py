@@ -24,7 +24,11 @@ def note_holds(state: State, cluster: Cluster, survey: Survey) -> None:
             state.record(name).hold = True
     for driver in cluster.drivers:
         for group in () if driver.shows_drains else driver.groups:
+            rules = policy.groups[group]
             for name in cluster.recorded.get(group, set()) & cluster.fleet.keys():
+                was_off = state.nodes.get(name, BLANK).absent_since and rules.intermittent
+                if was_off and not rules.driver.survives_reboot:
+                    continue
                 if halt := vanished(survey.views[name], group):
                     state.record(name).halt = halt
     fenced = {name for seen in survey.observations for name, s in seen.nodes.items() if s.drained}

@@ -26,6 +26,7 @@ from reconciler.engine.remember import (
     remember_nodes,
     remember_policy,
 )
+from reconciler.engine.sleepers import recall_slow_hosts, remember_slow_hosts
 from reconciler.engine.snapshot_builder import SnapshotBuilder
 from reconciler.engine.store import FREEZE, OUTBOX, STATE, USAGE, Lock, Store
 from reconciler.engine.tracker import Tracker
@@ -114,6 +115,7 @@ def converge(
         pace = replace(pace, waiting=partial(tracker.waiting, plan))
         applier = Applier(cluster, sight.survey, ledger, journal, lock, pace)
         run = _apply(cluster, applier, lock, plan, sight.snapshot, fences)
+        remember_slow_hosts(cluster, sight.state, sight.snapshot.nodes, looping=bool(previous))
         seen = _close(run, cluster, sight, ledger, tracker, whole=request.whole)
         run = seen.run
         # The moves stand and the state has them, even if the journal can't take its last record.
@@ -187,6 +189,7 @@ def _look(
         own_lost_pauses(state, by_hand.nodes, cluster.clock.time)
     if meanwhile:
         meanwhile()
+    recall_slow_hosts(cluster, state)
     survey = observe(cluster, state)
     note_holds(state, cluster, survey)
     frozen = None if freeze is None else freeze.decode(errors="replace").strip() or "frozen"

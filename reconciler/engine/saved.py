@@ -55,6 +55,8 @@ def _stale(why: str) -> RefusedError:
 def _change(move: Move, node: NodeState | None) -> str:
     if node is None:
         return "left the fleet"
+    if node.asleep:
+        return ""
     takes_out = move.cause in ("retire", "manual") or not (move.source or move.destination)
     if takes_out and has_arrived(node, None):
         return ""
@@ -74,7 +76,7 @@ def _remaining(moves: tuple[Move, ...], nodes: dict[str, NodeState]) -> tuple[Mo
     return tuple(
         as_of_now(move, nodes[move.node])
         for move in moves
-        if not has_arrived(nodes[move.node], move.destination)
+        if not (has_arrived(nodes[move.node], move.destination) or nodes[move.node].asleep)
         or (move.cause == "files" and nodes[move.node].stale)
         or (move.cause == "prepare" and not satisfies(nodes[move.node].cutoff, move.cutoff))
     )

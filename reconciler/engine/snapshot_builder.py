@@ -144,6 +144,7 @@ class SnapshotBuilder:
             empty=state == "draining" and not busy,
             lease=record.lease if arrived else None,
             removed=removed,
+            asleep=any(each.asleep for each in sightings),
             also_in=tuple(groups[1:]),
             barred=tuple(self._bars(view, record, group)),
             stale=tuple(path for each in sightings for path in each.stale),
@@ -243,7 +244,7 @@ def _halted(halt: Halt) -> str:
 def _why_out(view: View, record: NodeRecord) -> str:
     if record.removal:
         return record.removal.reason
-    return "opted out" if any(each.opted_out for each in view.values()) else ""
+    return snapshot.OPTED_OUT if any(each.opted_out for each in view.values()) else ""
 
 
 def _only_absent(node: Node, view: View, record: NodeRecord) -> bool:

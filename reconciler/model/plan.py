@@ -37,7 +37,7 @@ class Move:
     reason: str
     busy: bool = False
     drains: bool = False
-    """The node is out of service on the way, so it counts against `in_flight`."""
+    """The node is out of service on the way."""
     started: bool = False
     """An earlier run has already drained it."""
     evict: bool = False
@@ -53,6 +53,13 @@ class Move:
     """The one that the node is to have afterwards."""
     waits_for: str = ""
     """The work that it awaits, its user and its end, where a queue tells."""
+    at_once: bool = False
+    """No guard paces it or counts it: the node has opted out, or its group is intermittent."""
+
+    @property
+    def in_flight(self) -> bool:
+        """Whether it counts against that guard."""
+        return self.drains and not self.at_once
 
     @property
     def stays(self) -> bool:

@@ -78,6 +78,8 @@ class Group:
     """`preempt: requeue`: its running work is requeued, not awaited, when a node is preempted."""
     demand: DemandCommand | DemandFile | None = None
     scale: Scale | None = None
+    intermittent: bool = False
+    """Its hosts are often off."""
     owns: frozenset[str] = frozenset()
     """Within `nodes`. No two groups own one node, and no schedule changes this."""
     loans: Loans = Loans()
@@ -229,6 +231,11 @@ class Policy:
     def owners(self) -> dict[str, str]:
         """The group that owns each node that has an owner."""
         return {node: name for name, group in self.groups.items() for node in group.owns}
+
+    @property
+    def intermittent(self) -> frozenset[str]:
+        """The nodes that are often off."""
+        return frozenset[str]().union(*(g.nodes for g in self.groups.values() if g.intermittent))
 
     @property
     def scales(self) -> dict[str, Scale]:

@@ -11,6 +11,9 @@ State = Literal["idle", "busy", "draining", "held", "unknown"]
 ABSENCE_GRACE_S = 600
 """For this long a member that doesn't answer keeps its place, so a reboot re-splits nothing."""
 
+OPTED_OUT = "opted out"
+"""The `reason` of a node whose user has taken it back."""
+
 CUTOFF_S = 3600
 """How long a cutoff lasts once it has begun, so that it costs little if no run comes."""
 CLOCKS_DIFFER_S = 60
@@ -128,6 +131,8 @@ class NodeState:
     draining_since: datetime | None = None
     block: str = ""
     """Its place in the network, from the top down, such as `spine1/leaf3`."""
+    asleep: bool = False
+    """It is unknown only because it doesn't answer, as is usual for its group."""
 
 
 @frozen

@@ -46,6 +46,8 @@ class DriverSpec:
     has_posix_shell: ClassVar[bool] = True
     backfills: ClassVar[bool] = False
     """Its scheduler can be told to start only the jobs that will end in time."""
+    survives_reboot: ClassVar[bool] = True
+    """A member is sure to be one still, after it has been off."""
 
     @property
     def identity(self) -> str:

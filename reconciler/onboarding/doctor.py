@@ -43,6 +43,9 @@ def check_reach(
         host = (result.command.host,)
         if result.ok:
             findings.append(Finding("ok", "reach", "commands run", nodes=host))
+        elif result.fault == "asleep":
+            remedy = "Run this again while it is on."
+            findings.append(Finding("warning", "reach", result.cause, remedy, host))
         elif result.fault == "untrusted":
             message, _, remedy = result.cause.partition(". ")
             remedy = remedy or "Mend known_hosts."

@@ -21,6 +21,7 @@ from reconciler.planner.passes.recall import recall_loans
 from reconciler.planner.passes.release import release_idle
 from reconciler.planner.passes.reserved import hold_reserved, return_reserved
 from reconciler.planner.passes.scale import record_scales
+from reconciler.planner.passes.sleepers import excuse_sleepers
 from reconciler.planner.passes.stuck_jobs import find_stuck_jobs
 from reconciler.planner.result import read_plan
 from reconciler.planner.result.dues import with_dues
@@ -33,6 +34,7 @@ PASSES = (
     return_reserved,
     collect_spares,
     meet_quotas,
+    excuse_sleepers,
     hold_reserved,
     recall_loans,
     prorate_pools,

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
-Fault = Literal["unreachable", "untrusted", "timeout", "lost", "overflow", "cancelled"]
+if TYPE_CHECKING:
+    from reconciler.remote.presence import Presence
+
+Fault = Literal["unreachable", "untrusted", "timeout", "lost", "overflow", "cancelled", "asleep"]
 
 WITHHELD = "(its output may hold a secret: -v shows it on a terminal)"
 
@@ -67,6 +70,7 @@ class Result:
 
     After `unreachable`, `untrusted` (a host key that is unknown or wrong) and `cancelled` the
     command did not start. After any other fault its outcome is unknown: it may still be running.
+    `asleep` is a host that is often off, and did not answer or has stopped answering.
     """
 
     command: Command
@@ -131,6 +135,8 @@ class Stream(Protocol):
 
 class Remote(Protocol):
     """Connections to hosts, each made when first needed and made again when it has dropped."""
+
+    presence: "Presence"
 
     def run(
         self, commands: Sequence[Command], may_start: Callable[[], bool] = lambda: True

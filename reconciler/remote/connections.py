@@ -4,13 +4,16 @@ import resource
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from reconciler.remote.commands import Command, Remote, Result, Stream
+from reconciler.remote.faults import connection_lost
 from reconciler.remote.greenlets import prepare
 from reconciler.remote.link import Host, Transport
 from reconciler.remote.parallel import for_each
-from reconciler.remote.session import Session
+from reconciler.remote.presence import ASLEEP, Presence
+from reconciler.remote.session import Session, failed
 
 __all__ = ["connect", "prepare"]
 
@@ -32,6 +35,7 @@ class Connections:
     def __init__(
         self, hosts: Mapping[str, Host], ssh_config: Path | None, transport: str | None
     ) -> None:
+        self.presence = Presence()
         self._hosts = hosts
         self._ssh_config = ssh_config
         self._override = transport
@@ -47,17 +51,25 @@ class Connections:
         for place, command in enumerate(commands):
             places[command.host].append(place)
         results: dict[int, Result] = {}
+        often_off = [name for name in places if name in self.presence.hosts]
+        links = {name: self._session(name, keep=True).link for name in often_off}
+        # A host that is written to has just been seen awake.
+        roll = self.presence.call(links, patient=any(command.writes for command in commands))
 
         def visit(name: str) -> None:
             session = self._session(name, keep=len(self._kept) < self._capacity)
+            its = [commands[place] for place in places[name]]
             try:
-                done = session.run([commands[place] for place in places[name]], may_start)
+                with roll.visit(name) as error:
+                    done = [failed(c, error) for c in its] if error else session.run(its, may_start)
+                if name in links:
+                    done = list(map(_asleep_if_lost, done))
                 results.update(zip(places[name], done, strict=True))
             finally:
                 if self._kept.get(name) is not session:
                     session.close()
 
-        for_each(places, visit, min(_AT_ONCE, self._capacity))
+        for_each(sorted(places, key=links.__contains__), visit, min(_AT_ONCE, self._capacity))
         return [results[place] for place in range(len(commands))]
 
     def open(self, command: Command) -> Stream:
@@ -84,6 +96,11 @@ class Connections:
         if kind not in self._transports:
             self._transports[kind] = _load(kind, self._ssh_config)
         return self._transports[kind]
+
+
+def _asleep_if_lost(result: Result) -> Result:
+    is_lost = result.fault == "lost" and result.cause == connection_lost().cause
+    return replace(result, fault="asleep", cause=ASLEEP) if is_lost else result
 
 
 def _load(kind: str, ssh_config: Path | None) -> Transport:

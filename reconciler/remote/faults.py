@@ -19,8 +19,14 @@ class LoginError(FaultError):
         super().__init__("unreachable", f'SSH login as "{user}" was refused: {remedy}')
 
 
+class ConnectError(FaultError):
+    def __init__(self, why: str) -> None:
+        super().__init__("unreachable", f"can't connect: {why}")
+        self.why = why
+
+
 def cannot_connect(why: str) -> FaultError:
-    return FaultError("unreachable", f"can't connect: {why}")
+    return ConnectError(why)
 
 
 def connection_lost() -> FaultError:

@@ -1,6 +1,11 @@
 """What a transport provides: a link to one host, on which commands are started."""
 
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Protocol
+
+from reconciler.remote.faults import FaultError
 
 
 class Host(Protocol):
@@ -43,12 +48,28 @@ class Pipe(Protocol):
     def close(self) -> None: ...
 
 
+@dataclass
+class Knock:
+    """One attempt to get a sign of life from a host."""
+
+    timeout_s: float
+    sent: bool = False
+    """It is past any bastion, so that what time it takes from here on is the host's."""
+    missed: bool = False
+    """Commands were given up for want of its answer."""
+    error: FaultError | None = None
+    over: threading.Event = field(default_factory=threading.Event)
+
+
 class Link(Protocol):
     lasting: bool
     """Starting a command is costly enough that a shell is worth keeping for the next one."""
 
     def connect(self) -> None:
         """Connect unless connected, or raise FaultError."""
+
+    def knock(self, knock: Knock, answered: Callable[[], None]) -> None:
+        """Call `answered` at the host's first sign of life, or raise FaultError."""
 
     def start(self, line: str) -> Pipe:
         """Give one command line to the account's own shell, with no terminal."""

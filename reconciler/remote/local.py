@@ -1,6 +1,8 @@
 """The transport for `ansible_connection=local`: commands run on this machine."""
 
-from reconciler.remote.link import Host, Link, Pipe
+from collections.abc import Callable
+
+from reconciler.remote.link import Host, Knock, Link, Pipe
 from reconciler.remote.process import ProcessPipe
 
 
@@ -14,6 +16,9 @@ class Local:
 
     def connect(self) -> None:
         pass
+
+    def knock(self, knock: Knock, answered: Callable[[], None]) -> None:
+        answered()
 
     def start(self, line: str) -> Pipe:
         return ProcessPipe(["/bin/sh", "-c", line])

@@ -5,10 +5,11 @@ import os
 import random
 import re
 import shutil
+import socket
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -19,9 +20,15 @@ from reconciler.remote.commands import gist
 from reconciler.remote.conversation import Conversation
 from reconciler.remote.faults import FaultError
 from reconciler.remote.handshakes import RETRIES, RETRY_PAUSE_S, Handshakes
-from reconciler.remote.link import Host, Link, Pipe
+from reconciler.remote.link import Host, Knock, Link, Pipe
 from reconciler.remote.process import ProcessPipe
-from reconciler.remote.ssh_config import SshConfig, config_files, portable_text
+from reconciler.remote.ssh_config import (
+    Options,
+    SshConfig,
+    config_files,
+    parse_options,
+    portable_text,
+)
 
 _LOGIN_S = 120
 _SSH_FAILED = 255
@@ -126,6 +133,35 @@ class _Link:
                 with self._ssh.turn(self._host):
                     self._log_in()
 
+    def knock(self, knock: Knock, answered: Callable[[], None]) -> None:
+        options = self._options
+        try:
+            if "hostname" not in options or options.keys() & {"proxyjump", "proxycommand"}:
+                self._knock_through_proxy(knock.timeout_s)
+            else:
+                knock.sent = True
+                _dial(options["hostname"][0], int(options["port"][0]), knock.timeout_s)
+        except FaultError:
+            # A shared connection to a host that has gone would hold up the commands after it.
+            self.close()
+            raise
+        answered()
+
+    @cached_property
+    def _options(self) -> Options:
+        with closing(Conversation(ProcessPipe(self._arguments("-G")))) as talk:
+            with talk.within(_LOGIN_S) as listener:
+                listener.until_exit()
+            return parse_options(os.fsdecode(bytes(talk.stdout)))
+
+    def _knock_through_proxy(self, timeout_s: float) -> None:
+        """Only a whole login shows anything. Any other failure is for `connect` to explain."""
+        arguments = [*self._arguments("-o", f"ConnectTimeout={timeout_s:.0f}"), "exit"]
+        code, said = _finish(arguments, 2 * timeout_s)
+        is_silent = code == _SSH_FAILED and ("timed out" in said or "No route" in said)
+        if is_silent:
+            raise faults.cannot_connect("Connection timed out")
+
     def start(self, line: str) -> Pipe:
         return _SshPipe([*self._arguments(), line], _environment())
 
@@ -167,11 +203,18 @@ def _environment() -> dict[str, str]:
     return os.environ | {"SSH_ASKPASS_REQUIRE": "never"}
 
 
-def _finish(arguments: Sequence[str]) -> tuple[int, str]:
+def _dial(address: str, port: int, timeout_s: float) -> None:
+    try:
+        socket.create_connection((address, port), timeout_s).close()
+    except (OSError, UnicodeError) as error:
+        raise faults.cannot_connect(getattr(error, "strerror", None) or str(error)) from error
+
+
+def _finish(arguments: Sequence[str], timeout_s: float = _LOGIN_S) -> tuple[int, str]:
     with closing(Conversation(ProcessPipe(arguments, _environment()))) as talk:
         talk.say(b"", last=True)
         try:
-            with talk.within(_LOGIN_S) as listener:
+            with talk.within(timeout_s) as listener:
                 return listener.until_exit(), talk.stderr.decode(errors="replace")
         except FaultError as error:
             raise faults.cannot_connect(error.cause) from error

@@ -20,7 +20,7 @@ _WINDOWS_KEYS = (
 class Session:
     def __init__(self, host: Host, link: Link) -> None:
         self._host = host
-        self._link = link
+        self.link = link
         self._idle: list[Shell] = []
 
     def run(self, commands: Sequence[Command], may_start: Callable[[], bool]) -> list[Result]:
@@ -33,9 +33,9 @@ class Session:
                     results.append(result)
                     waiting.popleft()
             except FaultError as error:
-                results.append(_failed(waiting.popleft(), error))
+                results.append(failed(waiting.popleft(), error))
                 if not _can_go_on(error, waiting):
-                    return results + [_failed(command, _after(error)) for command in waiting]
+                    return results + [failed(command, _after(error)) for command in waiting]
         return results
 
     def open(self, command: Command) -> Stream:
@@ -45,15 +45,15 @@ class Session:
             raise StreamError(error.cause) from error
 
     def close(self) -> None:
-        self._link.close()
+        self.link.close()
         while self._idle:
             self._idle.pop().close()
 
     def _run_raw(self, waiting: list[Command], may_start: Callable[[], bool]) -> Iterator[Result]:
         command = waiting[0]
-        self._link.connect()
+        self.link.connect()
         _check(may_start)
-        with closing(Conversation(self._link.start(command.script))) as talk:
+        with closing(Conversation(self.link.start(command.script))) as talk:
             talk.say(command.stdin, last=True)
             with talk.within(command.timeout_s) as listener:
                 code = listener.until_exit()
@@ -75,7 +75,7 @@ class Session:
         except BaseException:
             shell.close()
             raise
-        if self._link.lasting:
+        if self.link.lasting:
             self._idle.append(shell)
         else:
             shell.close()
@@ -98,9 +98,9 @@ class Session:
             raise FaultError("unreachable", f"no shell answered: {error}") from error
 
     def _new_shell(self, tries: int) -> Shell:
-        self._link.connect()
+        self.link.connect()
         try:
-            return Shell(self._link, self._host)
+            return Shell(self.link, self._host)
         except FaultError as error:
             if error.fault != "lost" or tries == 1:
                 raise
@@ -123,6 +123,6 @@ def _after(error: FaultError) -> FaultError:
     return error
 
 
-def _failed(command: Command, error: FaultError) -> Result:
+def failed(command: Command, error: FaultError) -> Result:
     hint = _WINDOWS_KEYS if command.raw and isinstance(error, LoginError) else ""
     return Result(command, None, fault=error.fault, cause=command.redact(error.cause) + hint)

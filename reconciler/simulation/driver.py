@@ -9,6 +9,7 @@ from reconciler.model.plan import Move
 from reconciler.model.policy import Group
 from reconciler.model.snapshot import Problem
 from reconciler.remote.commands import Result
+from reconciler.remote.presence import ASLEEP
 from reconciler.simulation.seats import Seat
 from reconciler.simulation.world import World, system_of
 
@@ -31,6 +32,7 @@ class SimulatedService(Driver):
         self._world = world
         self._faults = faults
         self._first = groups[0]
+        self._often_off = world.policy.intermittent
         self.system = system_of(self._first)
 
     def observe(
@@ -113,7 +115,8 @@ class SimulatedService(Driver):
             return Sighting(unknown=_LOST, error=_LOST)
         seen = self.sight(seat)
         failed = (action, seat.node) in self._faults.failing
-        return replace(seen, error="simulated failure" if failed else seen.unknown)
+        unread = "" if seen.asleep else seen.unknown
+        return replace(seen, error="simulated failure" if failed else unread)
 
     def _outage(self) -> str:
         if self._faults.unreadable.isdisjoint(self.groups):
@@ -131,7 +134,8 @@ class SimulatedService(Driver):
 
     def sight(self, seat: Seat) -> Sighting:
         if not self._answers(seat):
-            return Sighting(unknown="no route to host")
+            asleep = seat.node in self._often_off
+            return Sighting(unknown=ASLEEP if asleep else "no route to host", asleep=asleep)
         silent = "" if seat.reachable else "not responding"
         begun = seat.cutoff if seat.cutoff and seat.cutoff.begun else None
         return Sighting(

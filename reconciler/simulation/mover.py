@@ -107,11 +107,10 @@ class Mover:
         waiting = turns = 0
         while wave := next_wave(queued, waiting, self._limit):
             # Only one wave is out of service at a time, so each waits for the one before.
-            turns += any(move.drains and not (move.busy or move.due) for move in wave)
+            turns += any(move.in_flight and not (move.busy or move.due) for move in wave)
             for move in wave:
-                waiting += not self._carry(
-                    move, self.move_s * (max(turns, 1) if move.drains and not move.due else 1)
-                )
+                turn = max(turns, 1) if move.in_flight and not move.due else 1
+                waiting += not (self._carry(move, self.move_s * turn) or move.at_once)
             begun = {move.node for move in wave}
             queued = [move for move in queued if move.node not in begun]
         if plan.moves:
@@ -129,7 +128,7 @@ class Mover:
     def _carry(self, move: Move, delay_s: float) -> bool:
         """False while it waits for the node's work."""
         world, node, destination = self.world, move.node, move.destination
-        if not move.started and move.source != destination:
+        if not (move.started or move.at_once) and move.source != destination:
             self.recent.append(world.now)
         world.touched.add(node)
         seats = world.seats[node]

@@ -10,7 +10,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Policy
 from reconciler.model.snapshot import Cutoff, Job
-from reconciler.simulation.seats import Hardware, Seat
+from reconciler.simulation.seats import Hardware, Seat, is_asleep
 from reconciler.simulation.world import World
 
 
@@ -84,6 +84,7 @@ def restore(policy: Policy, fleet: Fleet, path: Path) -> World:
             seat = Seat(each.node, each.system, hardware, each.hosts_spares)
             seat.group, seat.drained, seat.held = each.group, each.drained, each.held
             seat.fenced_for = each.fenced_for
+            seat.reachable = not is_asleep(fleet[each.node])
             world.seats[each.node][each.system] = seat
             world.cut_off(seat, each.cutoff)
     world.adopt(policy, fleet)

@@ -13,8 +13,12 @@ DEFAULT_MEMORY_MIB = 128 * 1024
 
 
 def takes_part(node: Node) -> bool:
-    """In a replay, a node that the inventory holds or retires does no work."""
-    return not (node.hold or node.retire)
+    """In a replay, a node that the inventory holds, retires or has asleep does no work."""
+    return not (node.hold or node.retire or is_asleep(node))
+
+
+def is_asleep(node: Node) -> bool:
+    return str(node.vars.get("simulated_asleep")).lower() in ("true", "yes", "on", "1")
 
 
 @frozen

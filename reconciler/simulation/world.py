@@ -14,7 +14,7 @@ from reconciler.model.frozen import frozen
 from reconciler.model.policy import Group, Policy
 from reconciler.model.snapshot import CUTOFF_S, Cutoff, Job
 from reconciler.simulation.scheduler import Scheduler
-from reconciler.simulation.seats import Hardware, Seat, Task
+from reconciler.simulation.seats import Hardware, Seat, Task, is_asleep
 
 
 @frozen
@@ -68,6 +68,7 @@ class World:
             seat = Seat(node, system, Hardware.of(self.fleet[node]), bool(rules.system))
             seat.drained = seat.hosts_spares and any(each.group for each in seats.values())
             seat.reachable = all(each.reachable for each in seats.values())
+            seat.reachable &= not is_asleep(self.fleet[node])
             seats[system] = seat
         return seats[system]
 

@@ -30,6 +30,7 @@ def read_groups(section: Entry, regions: Collection[str], scope: Scope) -> dict[
             exclusive=entry["exclusive"].get(False),
             demand=_demand(entry["demand"], scope),
             scale=read_scale(entry["scale"], scope),
+            intermittent=entry["intermittent"].get(False),
         )
         group = replace(group, owns=read_owns(entry["owns"], group.nodes, scope))
         _check_distinct(group, entry, groups.values())

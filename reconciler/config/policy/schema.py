@@ -38,6 +38,7 @@ _ANY_GROUP = {
     **_SCHEDULED_GROUP,
     "exclusive": a.typed("boolean", "Drain a node even between two partitions of one controller."),
     "scale": SCALE,
+    "intermittent": a.typed("boolean", "Its hosts are often off, as desks are."),
     "demand": a.keys(
         "Where its queue comes from: a command on a host, or a file.",
         {

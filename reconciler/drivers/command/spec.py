@@ -3,7 +3,13 @@
 from collections.abc import Collection
 from typing import ClassVar, Self
 
-from reconciler.drivers.services.spec import HOOK_KEYS, Hooks, ServiceSpec, read_hooks
+from reconciler.drivers.services.spec import (
+    BUILT_IN_OPT_OUTS,
+    HOOK_KEYS,
+    Hooks,
+    ServiceSpec,
+    read_hooks,
+)
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Group
 from reconciler.model.specs import Template
@@ -25,6 +31,7 @@ class CommandSpec(ServiceSpec):
         **HOOK_KEYS,
     }
     required = ("check", "add", "remove")
+    survives_reboot = False
 
     check: Template
     add: Template
@@ -40,6 +47,8 @@ class CommandSpec(ServiceSpec):
         for key in ("files", "opt_out_file"):
             if host and group[key].given:
                 group[key].fail('this is on the node, which a group with "host" never contacts.')
+        if host and group["opt_out"].get("").strip() in BUILT_IN_OPT_OUTS:
+            group["opt_out"].fail('this asks the node, which a group with "host" never contacts.')
         return cls(check, add, remove, hooks, host) if check and add and remove else None
 
     @property

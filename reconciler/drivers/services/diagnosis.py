@@ -9,7 +9,9 @@ from reconciler.model.finding import Finding
 def diagnose(group: str, subject: str, seen: Sighting, faults: Sequence[str]) -> Iterator[Finding]:
     for fault in faults:
         yield Finding("error", group, fault, f"Mend it, or leave these nodes out of {group}.")
-    if seen.unknown and not faults:
+    if seen.asleep:
+        yield Finding("warning", group, seen.unknown, "Run this again while it is on.")
+    elif seen.unknown and not faults:
         yield Finding("error", group, seen.unknown, "Until it can be read, the node is not moved.")
     if seen.held:
         yield Finding("warning", group, seen.held, "The node is held until that changes.")

@@ -144,7 +144,8 @@ class ServiceDriver(Driver):
         sightings = {}
         for name, report in self._reports(names, answers).items():
             sighting, _ = self._sight(name, report, action)
-            sightings[name] = replace(sighting, error=sighting.error or sighting.unknown)
+            unread = "" if sighting.asleep else sighting.unknown
+            sightings[name] = replace(sighting, error=sighting.error or unread)
             if not sighting.halted and (sighting.drained or not (sighting.held or action == "add")):
                 self._drained.add(name)
         return sightings
@@ -196,6 +197,8 @@ class ServiceDriver(Driver):
         asked = [name for name in nodes if name not in read]
         for name, result in zip(asked, answers, strict=True):
             report = {"unknown": result.cause} if result.fault else self.parse(result)
+            if result.fault == "asleep":
+                report = {**report, "asleep": ""}
             if hardware := {k: int(report[k]) for k in HARDWARE if report.get(k, "").isdecimal()}:
                 self._measured[name] = hardware
             read[name] = reports.presentable(report, confidential=result.command.confidential)
@@ -204,7 +207,8 @@ class ServiceDriver(Driver):
     def _sight(self, name: str, report: Report, action: Action) -> tuple[Sighting, list[str]]:
         """The node, and the faults in its set-up that a person must mend."""
         if "unknown" in report:
-            sighting = Sighting(unknown=report["unknown"], error=report.get("error", ""))
+            error, asleep = report.get("error", ""), "asleep" in report
+            sighting = Sighting(unknown=report["unknown"], error=error, asleep=asleep)
             return sighting, [report["fault"]] if "fault" in report else []
         group = self.group.name
         recorded = action != "remove" and name in self.context.recorded.get(group, ())

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import field
-from pathlib import PurePath, PurePosixPath
+from pathlib import PurePath, PurePosixPath, PureWindowsPath
 from typing import Self
 
 from reconciler.drivers.descriptor import Descriptor
@@ -23,13 +23,14 @@ HOOK_KEYS = {
         "A command that prints paused or unpaused, or none if nobody pauses by hand."
     ),
     "health": a.text("A command that must pass before a node joins."),
-    "opt_out": a.text("A command that prints opted-out or opted-in."),
+    "opt_out": a.text("A command that prints opted-out or opted-in, or else in-use or logged-in."),
     "opt_out_file": a.line("While this file exists on a node, the node leaves and stays out."),
     "files": a.typed(
         "object", "For each path on a member, a template.", additionalProperties=a.line()
     ),
     "timeout": a.duration("How long one command may take."),
 }
+BUILT_IN_OPT_OUTS = ("in-use", "logged-in")
 _DRAIN_HOOKS = ("drain", "undrain", "busy")
 _POSIX_PATH = PurePosixPath("/etc/worker.env")
 
@@ -105,11 +106,21 @@ def read_hooks(group: Entry, scope: Scope, example: PurePath = _POSIX_PATH) -> H
         busy=command(group["busy"]),
         drained=command(group["drained"]),
         health=command(group["health"]),
-        opt_out=command(group["opt_out"]),
+        opt_out=_opt_out(group["opt_out"], windows=isinstance(example, PureWindowsPath)),
         opt_out_file=marker.get(),
         files={path: text for path in files if (text := template_file(files[path], scope))},
         timeout_s=group["timeout"].read(parse_timeout, Hooks().timeout_s),
     )
+
+
+def _opt_out(entry: Entry, *, windows: bool) -> Template | None:
+    if (word := entry.get("").strip()) not in BUILT_IN_OPT_OUTS:
+        return command(entry)
+    from reconciler.drivers.services.source import script
+
+    asked, file = (f"$asked = '{word}'", "ps1") if windows else (f"asked={word}", "sh")
+    text = f"{asked}\n{script(__package__, f'in_use.{file}')}"
+    return Template(text, entry.source, entry.text_line)
 
 
 def _check_stopping(group: Entry) -> None:

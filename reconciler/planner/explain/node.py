@@ -87,7 +87,9 @@ def _verdict(number: int, state: State, plan: Plan) -> tuple[str, list[str]]:
     if node.state in SIDELINED:
         # An unknown node with no group on record may be at work anywhere.
         fate = f"stays {here}" if node.group or node.state == "held" else "is not moved"
-        return f"{name} is {node.state}, so it {fate}.", list(_aside(node, is_counted, state))
+        return f"{name} is {'asleep' if node.asleep else node.state}, so it {fate}.", list(
+            _aside(node, is_counted, state)
+        )
     if not is_counted:
         fate = "retired" if state.fleet[name].retire else "removed"
         return f"{name} is {fate}.", ["It joins no group, and counts toward no share."]
@@ -112,7 +114,9 @@ def _manner(move: Move) -> str:
 
 
 def _aside(node: NodeState, is_counted: bool, state: State) -> Iterator[str]:
-    if node.reason:
+    if node.asleep:
+        yield "It trips no guard, and the first run that finds it awake puts it right."
+    elif node.reason:
         yield f"{node.reason}."
     if not is_counted:
         charged = ", but against max, budgets and licences" if node.group else ""

@@ -69,7 +69,9 @@ def limit_rate(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:
     if most is None:
         return plan
     fresh = [
-        move for move in plan.moves if not move.started and move.cause not in ("conflict", "recall")
+        move
+        for move in plan.moves
+        if not (move.started or move.at_once) and move.cause not in ("conflict", "recall")
     ]
     fresh.sort(key=lambda move: move.busy)
     late = {move.node for move in fresh[max(0, most - snapshot.moves_last_hour) :]}

@@ -24,9 +24,9 @@ def next_wave(queued: Sequence[Move], waiting: int, limit: int | None) -> list[M
     draining = [move for move in queued if _is_paced(move)]
     if idle := [move for move in draining if not move.busy]:
         return free + idle[:limit]
-    resumed = sum(move.drains and move.busy for move in free)
+    resumed = sum(move.in_flight and move.busy for move in free)
     return free + draining[: max(0, limit - waiting - resumed)]
 
 
 def _is_paced(move: Move) -> bool:
-    return move.drains and not (move.started or move.due) and move.cause != "recall"
+    return move.in_flight and not (move.started or move.due) and move.cause != "recall"

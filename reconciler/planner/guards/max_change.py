@@ -59,7 +59,9 @@ def _taken(moves: Iterable[Move]) -> list[Move]:
     return [
         move
         for move in moves
-        if move.source and not move.started and move.cause in ("split", "bound", "retire")
+        if move.source
+        and not (move.started or move.at_once)
+        and move.cause in ("split", "bound", "retire")
     ]
 
 

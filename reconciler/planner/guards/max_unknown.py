@@ -38,12 +38,13 @@ def _too_many_unknown(
     if amount is None or not (plan.moves or plan.repairs):
         return
     unknown = fleet.keys() - {node.name for node in snapshot.nodes if node.state != "unknown"}
+    unknown -= (often_off := policy.intermittent)
     if len(unknown) <= 1:
         return
     guarded = (move for move in (*plan.moves, *plan.repairs) if move.cause != "conflict")
     ends = {end for move in guarded for end in (move.source, move.destination)}
     for name in sorted(filter(None, ends)):
-        nodes = policy.groups[name].nodes
+        nodes = policy.groups[name].nodes - often_off
         most = max(1, int(amount.of(len(nodes))))
         if (count := len(unknown & nodes)) > most:
             message = (

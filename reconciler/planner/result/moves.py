@@ -1,11 +1,12 @@
 """The assignment, read off as moves and repairs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import starmap
 
 from reconciler.model.plan import Move
-from reconciler.model.snapshot import NodeState
+from reconciler.model.snapshot import OPTED_OUT, NodeState
 from reconciler.planner.rules.drain_timeout import with_timeout
 from reconciler.planner.state import State
 from reconciler.planner.state.assignment import MoveReason
@@ -37,6 +38,10 @@ def read_moves(state: State) -> list[Move]:
         made = Move(
             node.name, source, destination, why.cause, text, busy, drains, started, evict, why.lease
         )
+        end = groups.get(source or destination or "")
+        is_desk = end and end.intermittent and source != destination
+        if is_desk or (node.removed and node.reason == OPTED_OUT):
+            made = replace(made, at_once=True)
         if why.awaits and why.cause == "recall":
             return made
         return with_timeout(made, node, state.policy, state.snapshot.time)

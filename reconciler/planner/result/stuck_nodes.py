@@ -66,6 +66,8 @@ def held_members(state: State) -> Iterator[Stuck]:
 
     for node in sorted(state.nodes.uncounted, key=lambda node: node.name):
         group = policy.groups.get(node.group or "")
+        if group and group.intermittent and node.absent_since:
+            continue
         if group and node.state == "held" and (why := complaint(node, group)):
             yield Stuck(node.name, f"still in {group.name}, though {why}: {_held(node)}")
 

@@ -183,12 +183,15 @@ def conflict_of(node: NodeState) -> str:
 def classify_nodes(policy: Policy, fleet: Fleet, snapshot: Snapshot) -> Nodes:
     seen = {node.name: node for node in snapshot.nodes}
     unread = {group for problem in snapshot.problems for group in problem.unread_groups}
-    nodes = Nodes(policy, [], [], [])
+    nodes, often_off = Nodes(policy, [], [], []), policy.intermittent
     for name, machine in fleet.items():
         node = _as_declared(seen.get(name), machine)
         if node.state != "unknown" and (machine.retire or (node.removed and node.state != "held")):
             nodes.retiring.append(node)
-        elif node.state not in SIDELINED or _keeps_place(node, machine, snapshot, unread):
+        elif node.state not in SIDELINED or (
+            _keeps_place(node, machine, snapshot, unread)
+            and (name not in often_off or node.group in unread)
+        ):
             nodes.counted.append(node)
         else:
             nodes.uncounted.append(node)

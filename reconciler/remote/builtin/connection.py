@@ -57,6 +57,11 @@ class Connection:
             self._probe = gevent.spawn(self._ask)
         return self._probe
 
+    def answers(self, timeout_s: float) -> bool:
+        probe = self.probe()
+        probe.join(timeout_s)
+        return probe.ready() and self.active
+
     @contextmanager
     def guarded(self) -> Iterator[None]:
         """For calls that wait on the network. One that is cut short leaves half a packet behind."""

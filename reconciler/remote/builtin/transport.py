@@ -2,13 +2,16 @@
 
 import logging
 import os
+import select
 import socket
 import subprocess
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import gevent
 from paramiko import Channel
 
 from reconciler.remote import faults
@@ -18,8 +21,10 @@ from reconciler.remote.builtin.route import Route, Routes
 from reconciler.remote.builtin.sockets import dial
 from reconciler.remote.faults import FaultError
 from reconciler.remote.handshakes import Handshakes
-from reconciler.remote.link import Host, Link, Pipe
+from reconciler.remote.link import Host, Knock, Link, Pipe
 from reconciler.remote.process import reap, spawn
+
+_LOOKUPS = 128
 
 
 class Builtin:
@@ -51,9 +56,37 @@ class _Link:
         self._connection: Connection | None = None
         self._failure: FaultError | None = None
         self._proxy: subprocess.Popen[bytes] | None = None
+        self._dialled: socket.socket | Channel | None = None
+        """By a knock, for the login that follows it."""
         self._lock = threading.Lock()
 
     def connect(self) -> None:
+        self._connected()
+
+    def knock(self, knock: Knock, answered: Callable[[], None]) -> None:
+        """It goes on to log in, since sshd logs and penalises a connection that doesn't."""
+        if self._connection and self._connection.active:
+            knock.sent = True
+            if self._connection.answers(knock.timeout_s):
+                answered()
+                return
+        self.close()
+        route = replace(self._route(), connect_timeout_s=int(knock.timeout_s))
+        if route.bastion:
+            self._through(route.bastion)
+        # Looking up a sleeping host's name can take seconds, in one of only ten threads.
+        gevent.get_hub().threadpool.maxsize = _LOOKUPS
+        knock.sent = not route.proxy_command
+        try:
+            plug = self._dial(route)
+        except ConnectionResetError:
+            raise faults.via_bastion(faults.connection_lost()) from None
+        if route.proxy_command and not select.select([plug], [], [], knock.timeout_s)[0]:
+            plug.close()
+            self.close()
+            raise faults.cannot_connect("Connection timed out")
+        self._dialled = plug
+        answered()
         self._connected()
 
     def start(self, line: str) -> Pipe:
@@ -73,7 +106,9 @@ class _Link:
             self._connection.close()
         if self._proxy:
             reap(self._proxy)
-        self._connection = self._proxy = None
+        if self._dialled:
+            self._dialled.close()
+        self._connection = self._proxy = self._dialled = None
 
     def _connected(self) -> Connection:
         earlier = self._failure
@@ -83,7 +118,8 @@ class _Link:
             # All who waited for an attempt share its failure, rather than each wait for their own.
             if self._failure and self._failure is not earlier:
                 raise self._failure
-            self.close()
+            if not self._dialled:
+                self.close()
             try:
                 self._connection = self._log_in(self._route())
             except FaultError as error:
@@ -106,6 +142,9 @@ class _Link:
             raise faults.via_bastion(error) from error
 
     def _dial(self, route: Route) -> socket.socket | Channel:
+        if plug := self._dialled:
+            self._dialled = None
+            return plug
         if route.bastion:
             return self._tunnel(route.bastion, route)
         if route.proxy_command:

@@ -84,8 +84,10 @@ def _waiting_work(plan: Plan) -> str:
 
 
 def _at_rest(plan: Plan) -> str:
-    if unread := sum(node.state == "unknown" for node in plan.sidelined):
+    if unread := sum(node.state == "unknown" and not node.asleep for node in plan.sidelined):
         return f"{counted(unread, 'node')} could not be read. The others match the policy."
+    if asleep := sum(node.asleep for node in plan.sidelined):
+        return f"{counted(asleep, 'node')} asleep. The others match the policy."
     return "The fleet matches the policy."
 
 

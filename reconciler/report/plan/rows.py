@@ -60,7 +60,10 @@ def plan_rows(plan: Plan, most: int) -> list[Rows]:
     moving = [_Item("move", route(m), _manner(m, plan), m.reason, m.node) for m in moves]
     deferred = [_Item("deferred", route(m), "deferred", m.reason, m.node) for m in plan.deferred]
     errors = "\n".join(problem.message for problem in plan.problems[:_ERRORS_SEARCHED])
-    aside = [_Item(n.state, n.state, "", _why_aside(n, errors), n.name) for n in plan.sidelined]
+    aside = [
+        _Item(n.state, "asleep" if n.asleep else n.state, "", _why_aside(n, errors), n.name)
+        for n in plan.sidelined
+    ]
     awaited = [_Item("waiting", "waits", "", m.waits_for, m.node) for m in moves if m.waits_for]
     under_way = {move.node for move in plan.moves if move.due}
     later = [_prepared(each) for each in plan.prepared if each.node not in under_way]

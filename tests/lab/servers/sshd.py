@@ -52,6 +52,10 @@ class Ssh:
         self.register(addresses, server.port)
         return server
 
+    def place(self, name):
+        """Its address and port."""
+        return self._hosts[name][:2]
+
     def host(self, name):
         """testinfra's view of a host, through OpenSSH and not through the product."""
         return testinfra.get_host(f"ssh://{name}", ssh_config=str(self.config), controlpersist=0)

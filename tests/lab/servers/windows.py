@@ -27,7 +27,7 @@ class Windows:
         self._folder = scratch("windows")
         prefix = self._mount_prefix()
         self.drive = prefix / "drive_c"
-        self._env = {
+        self.env = {
             "HOME": str(self._folder),
             "TMPDIR": str(self._folder),
             "LANG": "C.UTF-8",
@@ -50,7 +50,7 @@ class Windows:
         for service in SERVICES:
             self.control("install", service)
         self._login = self._folder / "login"
-        self.sshd = ssh.serve(self.name, env=self._env, settings=f"ForceCommand sh {self._login}")
+        self.sshd = ssh.serve(self.name, env=self.env, settings=f"ForceCommand sh {self._login}")
 
     @staticmethod
     def group(service="render", **settings):
@@ -67,10 +67,10 @@ class Windows:
         return len((self.drive / "logins").read_text())
 
     def control(self, *arguments):
-        return sh(WINE, "worker.exe", *arguments, env=self._env, cwd=self.drive)
+        return sh(WINE, "worker.exe", *arguments, env=self.env, cwd=self.drive)
 
     def registry(self, *arguments):
-        sh(WINE, "reg", *arguments, "/f", env=self._env)
+        sh(WINE, "reg", *arguments, "/f", env=self.env)
 
     def state(self, service):
         """Such as `Running Automatic` or `Stopped Manual`."""
@@ -99,8 +99,8 @@ class Windows:
         return (self.drive / "workers/events").read_text().splitlines()
 
     def reboot(self):
-        sh(WINESERVER, "--kill", env=self._env)
-        sh(WINESERVER, "--wait", env=self._env)
+        sh(WINESERVER, "--kill", env=self.env)
+        sh(WINESERVER, "--wait", env=self.env)
         self._boot()
 
     def reset(self):
@@ -120,7 +120,7 @@ class Windows:
         # Wine's own processes would keep the pipes of the first client open for good.
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         for command in ([WINESERVER, "--persistent"], [WINE, "cmd", "/c", "ver"]):
-            subprocess.run(command, env=self._env, check=True, **quiet)
+            subprocess.run(command, env=self.env, check=True, **quiet)
 
     def _mount_prefix(self):
         upper, work, prefix = (self._folder / name for name in ("upper", "work", "prefix"))

@@ -1,0 +1,56 @@
+# For inventories/studio.ini: an animation studio, with no Slurm.
+#
+#   reconcile -i inventories/studio.ini -p policies/studio.yaml --dry-run
+version: 1
+nodes: blades:linux_desks:windows_desks
+
+groups:
+  # A blade for every four frames that are queued or rendering. Celery finishes its tasks when stopped.
+  render:
+    driver: systemd
+    unit: celery-render.service
+    nodes: blades
+    stop_is_safe: true
+    min: 1
+    scale:
+      host: head
+      command: redis-cli eval "return redis.call('llen', 'celery') + redis.call('hlen', 'unacked')" 0
+      per_node: 4
+  # When blades are scarce, builds go first.
+  ci:
+    driver: systemd
+    unit: gitlab-runner.service
+    nodes: blades
+    stop_is_safe: true
+    max: 4
+    sla: 10m
+    scale: {prometheus: "http://head:9090", query: sum(ci_jobs), per_node: 1}
+  # Desks render at night, unless someone is using them.
+  linux:
+    driver: systemd
+    unit: celery-render.service
+    nodes: linux_desks
+    stop_is_safe: true
+    intermittent: true
+    opt_out: in-use
+  windows:
+    driver: windows
+    service: Render
+    nodes: windows_desks
+    stop_is_safe: true
+    intermittent: true
+    opt_out: in-use
+
+pools:
+  blades: {nodes: blades, share: 100%, algorithm: deadline, groups: [render, ci]}
+  linux: {nodes: linux_desks, share: 100%, algorithm: static, split: {linux: 0}}
+  windows: {nodes: windows_desks, share: 100%, algorithm: static, split: {windows: 0}}
+
+schedules:
+  - name: night
+    when: {from: "20:00", to: "07:00", timezone: Europe/London}
+    pools:
+      linux: {split: {linux: 100%}}
+      windows: {split: {windows: 100%}}
+
+state: {host: head}
