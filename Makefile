@@ -49,6 +49,7 @@ bench: install
 	$(BIN)/python -m compileall -q reconciler
 	tests/lab/run $(BIN)/python -m benchmarks.ssh --repeats 5
 	tests/lab/run $(BIN)/python -m benchmarks.slurm_bulk
+	tests/lab/run $(BIN)/python -m benchmarks.desks
 	$(BIN)/python benchmarks/offline_plan.py
 	$(BIN)/python benchmarks/commands.py
 ifdef DATA

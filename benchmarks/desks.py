@@ -19,6 +19,7 @@ from tests.support.site import Site
 
 NAMES = [f"d{number:02}" for number in range(1, 31)]
 PORT = 9101
+TOTAL = "reconcile_cycle_seconds_sum"
 
 
 def one_shot(site: Site, transport: str, repeats: int) -> list[float]:
@@ -37,8 +38,8 @@ def metrics() -> dict[str, float]:
 
 
 def next_cycle() -> float:
-    before = metrics().get(DURATION)
-    return until(lambda: (now := metrics().get(DURATION)) != before and now)
+    before = metrics()[TOTAL]
+    return until(lambda: metrics()[TOTAL] - before)
 
 
 def watched(site: Site, desks: Desks, transport: str, repeats: int) -> list[list[float]]:
