@@ -1,6 +1,6 @@
 """A whole offline plan, beside the time that ansible-inventory needs just to read the inventory.
 
-    python benchmarks/offline_plan.py [--nodes 10000] [--runs 3] [--keep FOLDER]
+    python benchmarks/offline_plan.py [--nodes 10000] [--runs 3] [--keep FOLDER] [--site KIND]
 
 Every site has ten distinct jobs a node, and is also planned at a tenth of its size.
 """
@@ -28,6 +28,10 @@ class Shape:
     hardware_classes: int
     users: int
     busy: float
+    owners: int = 0
+    """The last so many groups each own a fiftieth of the nodes, and have lent a quarter of them."""
+    block: int = 0
+    """How many nodes share a leaf switch."""
 
 
 SHAPES = {
@@ -35,6 +39,10 @@ SHAPES = {
     "full": Shape(groups=4, hardware_classes=1, users=50, busy=0.97),
     "varied": Shape(groups=50, hardware_classes=24, users=2000, busy=0.5),
     "varied, full": Shape(groups=50, hardware_classes=24, users=2000, busy=0.97),
+    "owned": Shape(groups=50, hardware_classes=24, users=2000, busy=0.5, owners=24, block=32),
+    "owned, full": Shape(
+        groups=50, hardware_classes=24, users=2000, busy=0.97, owners=24, block=32
+    ),
 }
 
 
@@ -85,20 +93,30 @@ def write_site(folder, size, shape):
     folder.mkdir(parents=True, exist_ok=True)
     groups = [f"g{number:02}" for number in range(shape.groups)]
     nodes, jobs = [], []
+    owners, owned = groups[len(groups) - shape.owners :], size // 50
     for number in range(size):
         node = {"name": f"n{number:05}", "group": rng.choice(groups), "state": "idle"}
+        if number < owned * shape.owners and rng.random() < 0.75:
+            node["group"] = owners[number // owned]
+        if shape.block:
+            node["block"] = f"spine{number // shape.block // 16}/leaf{number // shape.block}"
         nodes.append(node | hardware(rng.randrange(shape.hardware_classes)))
         if rng.random() < shape.busy:
             nodes[-1]["state"] = "busy"
             on_node = {"state": "running", "nodes": 1, "runs_on": [node["name"]]}
             jobs.append(job(len(jobs), node["group"], shape, rng) | on_node)
     weights = [30] * (shape.groups // 2) + [1] * (shape.groups - shape.groups // 2)
+    # Every other owner has no queue, and so lends. The rest recall.
+    weights = [0 if name in owners[::2] else n for name, n in zip(groups, weights, strict=True)]
     for group in rng.choices(groups, weights, k=10 * size - len(jobs)):
         jobs.append(job(len(jobs), group, shape, rng))
     snapshot = {"version": 1, "time": NOW.isoformat(), "nodes": nodes, "jobs": jobs}
     (folder / "snapshot.json").write_text(json.dumps(snapshot))
     (folder / "hosts.ini").write_text(f"[control]\nhead\n\n[compute]\nn[00000:{size - 1:05}]\n")
     members = {name: {"driver": "slurm", "controller": "head"} for name in groups}
+    for at, name in enumerate(owners):
+        loans = {"max": "50%", "recall": "4h"}
+        members[name] |= {"owns": f"n[{at * owned:05}-{(at + 1) * owned - 1:05}]", "loans": loans}
     for name, each in pools(groups).items():
         policy = {"version": 1, "nodes": "compute", "groups": members, "pools": each}
         (folder / f"{name}.yaml").write_text(json.dumps(policy, indent=1))
@@ -149,9 +167,10 @@ def in_turns(jobs, runs):
     return {name: [*map(statistics.median, columns)] for name, columns in figures.items()}
 
 
-def compare(root, size, runs):
+def compare(root, size, runs, shapes):
     met = True
-    for number, (name, shape) in enumerate(SHAPES.items()):
+    for number, name in enumerate(shapes):
+        shape = SHAPES[name]
         large, small = root / f"{number}-large", root / f"{number}-small"
         write_site(large, size, shape)
         write_site(small, size // 10, shape)
@@ -186,9 +205,15 @@ def main():
     parser.add_argument("--nodes", type=int, default=10_000)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--keep", type=Path, help="write the sites here, and leave them")
+    parser.add_argument("--site", action="append", choices=SHAPES, help="only this kind")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        met = compare(arguments.keep or Path(scratch), arguments.nodes, arguments.runs)
+        met = compare(
+            arguments.keep or Path(scratch),
+            arguments.nodes,
+            arguments.runs,
+            arguments.site or SHAPES,
+        )
     sys.exit(not met)
 
 

@@ -18,13 +18,13 @@ groups:
     controller: head
     nodes: a100:physics_nodes
     min: {a100: 2}
-  # The physicists bought four nodes. They lend at most two, and their own jobs are due first.
+  # The physicists bought four nodes. They lend up to three, and get them back within four hours.
   physics:
     driver: slurm
     controller: head
     nodes: physics_nodes
-    min: 2
-    sla: 10m
+    owns: physics_nodes
+    loans: {max: 3, after: 0s, recall: 4h}
   # Runners for the university's GitLab borrow CPU nodes that Slurm has no work for.
   ci:
     driver: systemd

@@ -6,6 +6,7 @@ import time
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from math import inf
 from typing import NoReturn
 
 import click
@@ -42,9 +43,19 @@ def watch(options: Options, flags: Flags, interval_s: float) -> NoReturn:
             if metrics:
                 metrics.record(run, time.monotonic() - began, config_ok=not watcher.broken)
             gc.collect()
-            while not stop() and (left := began + interval_s - time.monotonic()) > 0:
+            pause_s = min(interval_s, _next_timeout_s(run))
+            while not stop() and (left := began + pause_s - time.monotonic()) > 0:
                 time.sleep(min(left, 0.2))
     sys.exit(0)
+
+
+def _next_timeout_s(run: Run) -> float:
+    """From the plan's time, when a drain's work is next to be stopped."""
+    plan = run.plan
+    times = (move.stop_at for move in (*plan.moves, *plan.repairs) if move.busy and run.applied)
+    waits = ((at - plan.time).total_seconds() for at in times if at and at > plan.time)
+    # The next cycle reads the cluster first, and must find that time past.
+    return min(waits, default=inf) + 1
 
 
 class _Watcher:

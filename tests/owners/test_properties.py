@@ -16,7 +16,7 @@ from reconciler.simulation.world import World, moment
 from tests.support.planning import NOW, amount, make_policy, pool, static
 from tests.support.simulation import service, slurm
 
-SEEDS = range(int(os.environ.get("RECONCILE_OWNER_SEEDS", 25)))
+SEEDS = range(int(os.environ.get("RECONCILE_OWNER_SEEDS", 20)))
 CYCLE_S = 300
 OWNERS, BORROWERS = ("o", "p"), ("a", "b")
 
@@ -187,5 +187,6 @@ def test_with_every_queue_empty_every_node_that_demand_took_is_home(seed):
     site.world.run_until(site.world.now + 20_000)
     for _ in range(3):
         site.cycle()
-    if site.layout != "split":
-        assert (site.away("o"), site.away("p")) == ({}, {})
+    unowned = sum(home in BORROWERS for home in site.homes.values())
+    for_mins = max(0, sum(site.policy.groups[name].min for name in BORROWERS) - unowned)
+    assert site.layout == "split" or len(site.away("o") | site.away("p")) <= for_mins

@@ -7,7 +7,13 @@ from reconciler.model.policy import Policy, Pool
 
 def lint(policy: Policy) -> list[str]:
     found = [note for pool in policy.pools.values() for note in _counts(pool)]
-    return [*found, *_minimums(policy), *_missing_queues(policy), *_unserved_scales(policy)]
+    return [
+        *found,
+        *_minimums(policy),
+        *_missing_queues(policy),
+        *_silent_owners(policy),
+        *_unserved_scales(policy),
+    ]
 
 
 def _counts(pool: Pool) -> Iterator[str]:
@@ -47,3 +53,10 @@ def _missing_queues(policy: Policy) -> Iterator[str]:
         has_queue = group.demand or group.scale or group.driver.has_queue
         if name in on_demand and not (has_queue or group.min or group.bounds):
             yield f"groups.{name} has no demand, split or min, so no node will be moved to it."
+
+
+def _silent_owners(policy: Policy) -> Iterator[str]:
+    for name, group in policy.groups.items():
+        has_queue = group.demand or group.scale or group.driver.has_queue
+        if not has_queue and any(map(group.lends_to, policy.groups.values())):
+            yield f"groups.{name} lends its nodes and has no demand or scale, so it recalls none."
