@@ -64,8 +64,8 @@ class Farm:
             "driver": "command",
             "nodes": "blades",
             "check": f"test -e {pid}",
-            "add": f"cd; setsid celery -A frames worker -c 2 -n {name} --without-mingle --pidfile {pid} "
-            f">{name}.out 2>&1 & until [ -e {pid} ]; do sleep 0.1; done",
+            "add": f"cd; setsid celery -A frames worker -c 2 -n {name} --without-mingle "
+            f"--pidfile {pid} >{name}.out 2>&1 & until [ -e {pid} ]; do sleep 0.1; done",
             "remove": f"kill $(cat {pid}) && while [ -e {pid} ]; do sleep 0.1; done",
             "busy": "redis-cli exists rendering:{{ node.name }} | sed s/1/busy/\\;s/0/idle/",
             "stop_is_safe": True,
