@@ -50,6 +50,7 @@ bench: install
 	tests/lab/run $(BIN)/python -m benchmarks.ssh --repeats 5
 	tests/lab/run $(BIN)/python -m benchmarks.slurm_bulk
 	tests/lab/run $(BIN)/python -m benchmarks.desks
+	tests/lab/run $(BIN)/python -m benchmarks.maintenance
 	$(BIN)/python benchmarks/offline_plan.py
 	$(BIN)/python benchmarks/commands.py
 ifdef DATA

@@ -1,9 +1,12 @@
-"""A node's lifecycle: fence, wait, remove, add.
+"""A node's lifecycle: fence, wait, remove, the site's steps, add.
 
 `next_step` picks the step from what the drivers last saw. That one rule applies a plan, turns a
 failed move back, cancels a drain, recovers after a kill, and moves the simulator's nodes. A step
 may be long: its driver starts it and sights the node as `changing`, and this run or a later one
 goes on once it no longer does.
+
+The site's steps come after the removal, since a worker that is still enabled would start again
+at a reboot. `model/progress.py` says which are due, and in what order.
 """
 
 from collections import Counter
@@ -15,15 +18,17 @@ from reconciler.drivers.interface import Driver, Sighting
 from reconciler.model.frozen import frozen
 from reconciler.model.plan import Move
 from reconciler.model.policy import Policy
+from reconciler.model.progress import owed
 from reconciler.model.run import Outcome
 from reconciler.model.snapshot import satisfies
+from reconciler.model.steps import Progress, StagedStep
 
 _TRIES = 3
 
 View = Mapping[Driver, Sighting]
 """One node, as each system that knows it last saw it."""
 
-Action = Literal["drain", "evict", "stop", "remove", "cut_off", "add"]
+Action = Literal["drain", "evict", "stop", "remove", "cut_off", "revive", "add"]
 
 
 @frozen
@@ -34,9 +39,9 @@ class Step:
 
 @frozen
 class Wait:
-    """For the node's work to end, or for a step that has been started."""
+    """For the node's work to end, for a step that has been started, or for it to answer again."""
 
-    until: Literal["empty", "steady"]
+    until: Literal["empty", "steady", "stepped", "answering"]
     reason: str
 
 
@@ -65,6 +70,25 @@ class Transition:
     early: bool = False
     """Its move is not due yet."""
     taken: Counter[Step] = field(default_factory=Counter)
+    progress: Progress | None = None
+    """Through the site's steps. None where it has none, or is spared them."""
+    stepping: bool = False
+    """One of them is running."""
+
+    @property
+    def is_changed(self) -> bool:
+        """One of the site's steps has been started, so the node can't simply be put back."""
+        return bool(self.progress and self.progress.step)
+
+    def move_for(self, step: Step) -> Move:
+        """A node that has been changed joins as a newcomer does, even its own group."""
+        is_new = step.action == "add" and self.is_changed
+        return replace(self.move, source=None) if is_new else self.move
+
+    def owed(self, policy: Policy) -> list[StagedStep]:
+        """Nothing is run on a node that someone holds, which only a retirement would get to."""
+        is_spared = self.progress is None or (self.claimed and self.move.cause == "retire")
+        return [] if is_spared else owed(self.progress, policy)
 
     def took(self, step: Step, seen: Sighting) -> None:
         self.taken[step] += 1
@@ -74,7 +98,8 @@ class Transition:
         self.stopped |= self.joining
 
     def saw(self, view: View) -> None:
-        self.claimed |= any(each.held and not each.absent for each in view.values())
+        expected = during_steps(view) if self.is_changed else view
+        self.claimed |= any(each.held and not each.absent for each in expected.values())
 
     def waited(self, view: View, *, long: bool) -> None:
         """Work comes and goes while we wait, and budgets reopen, so steps may be tried afresh."""
@@ -96,18 +121,42 @@ class Transition:
         self.stopped = True
 
 
-def next_step(transition: Transition, view: View, policy: Policy) -> Step | Wait | Outcome:
+Next = Step | StagedStep | Wait | Outcome
+
+
+def next_step(transition: Transition, view: View, policy: Policy) -> Next:
     """A destination gets `add` only once every other system that knows the node has let go."""
+    if transition.stepping and transition.progress:
+        return Wait("stepped", f"it is at {transition.progress.step}")
     step = (
         _prepare(transition, view, policy)
-        or _obstacle(transition, view)
+        or _obstacle(transition, during_steps(view) if transition.is_changed else view)
+        or _silence(view)
         or _leave(transition, view, policy)
+        or _site_step(transition, view, policy)
+        or _come_back(transition, view)
         or _cut_off(transition.move, view)
         or _join(transition, view)
     )
     if isinstance(step, Step) and transition.taken[step] >= _TRIES:
         return Outcome("failed", f"{step.action} had no effect after {_TRIES} tries")
     return step
+
+
+def during_steps(view: View) -> View:
+    """Less what a reboot does to a node. A scheduler that can't be read is no part of that."""
+    return {
+        driver: Sighting()
+        if seen.unknown and not driver.shows_drains
+        else replace(
+            seen,
+            held="" if seen.absent or seen.rebooted else seen.held,
+            absent=False,
+            barred=(),
+            anchored="",
+        )
+        for driver, seen in view.items()
+    }
 
 
 def needs_new_fence(sighting: Sighting, destination: str | None) -> bool:
@@ -158,6 +207,11 @@ def _obstacle(transition: Transition, view: View) -> Wait | Outcome | None:
     return None if transition.touched else _bar(move, view)
 
 
+def _silence(view: View) -> Wait | None:
+    """Past `_obstacle`, only a node that has been changed can still be unknown."""
+    return next((Wait("answering", each.unknown) for each in view.values() if each.unknown), None)
+
+
 def _bar(move: Move, view: View) -> Outcome | None:
     """No node is drained for a group that won't have it."""
     if move.destination in (None, move.source):
@@ -204,7 +258,7 @@ def _stop(transition: Transition, driver: Driver, sighting: Sighting) -> Step | 
 def _must_leave(transition: Transition, driver: Driver, sighting: Sighting, policy: Policy) -> bool:
     move, exclusive = transition.move, transition.exclusive
     destination = move.destination
-    if destination is not None and destination not in driver.groups:
+    if (destination is not None and destination not in driver.groups) or transition.owed(policy):
         return True
     restarting = move.cause == "files" and not transition.stopped
     timed = move.timeout_s is not None and move.source in sighting.groups and not transition.stopped
@@ -246,6 +300,34 @@ def _evicts_from(move: Move, sighting: Sighting) -> bool:
 
 def _stops_at_once(sighting: Sighting, policy: Policy) -> bool:
     return bool(sighting.groups) and all(policy.groups[g].stops_at_once for g in sighting.groups)
+
+
+def _site_step(transition: Transition, view: View, policy: Policy) -> StagedStep | Outcome | None:
+    if not (due := transition.owed(policy)):
+        return None
+    for driver, sighting in view.items():
+        if sighting.open:
+            return Outcome("failed", f"{', '.join(driver.groups)} can still give it work")
+    return due[0]
+
+
+def _come_back(transition: Transition, view: View) -> Step | Wait | None:
+    """After its steps, every scheduler forgets its reboot, and its destination hears from it."""
+    progress, destination = transition.progress, transition.move.destination
+    if not (progress and progress.step) or transition.joining:
+        return None
+    for driver, sighting in view.items():
+        revive = Step("revive", driver)
+        is_untold = progress.rebooted and driver.notices_reboots and not transition.taken[revive]
+        if sighting.drained and (is_untold or (sighting.rebooted and not sighting.absent)):
+            return revive
+    for driver, sighting in view.items():
+        is_home = destination in driver.groups or (destination is None and driver.hosts_spares)
+        bars = (bar.reason for bar in sighting.barred if bar.group == destination)
+        why = sighting.held if sighting.absent else next(bars, "")
+        if is_home and driver.shows_drains and why:
+            return Wait("answering", why)
+    return None
 
 
 def _join(transition: Transition, view: View) -> Step | Outcome:

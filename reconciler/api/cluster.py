@@ -11,10 +11,29 @@ from reconciler.model.policy import Group, Policy
 if TYPE_CHECKING:
     from reconciler.engine.cluster import Cluster
     from reconciler.remote.commands import Remote
+    from reconciler.steps.site import Show
 
 
-def assemble(site: Site, remote: "Remote | None") -> "Cluster":
-    return _simulated(site) if remote is None else _real(site, remote)
+def assemble(
+    site: Site, remote: "Remote | None", ssh_config: Path | None, show: "Show"
+) -> "Cluster":
+    """The last two are for the playbooks and deploys among the policy's steps."""
+    if remote is None:
+        return _simulated(site)
+    cluster = _real(site, remote)
+    if not site.policy.has_steps:
+        return cluster
+    from reconciler.steps.runner import HostSteps
+    from reconciler.steps.site import StepSite
+
+    shells = {
+        name: driver.shell
+        for driver in cluster.drivers
+        if driver.shell
+        for name in cluster.eligible(driver)
+    }
+    needs = StepSite(site.policy, site.fleet, site.inventory, ssh_config, shells, show)
+    return replace(cluster, steps=HostSteps(needs, remote))
 
 
 def _real(site: Site, remote: "Remote") -> "Cluster":
@@ -77,5 +96,6 @@ def _simulated(site: Site) -> "Cluster":
         store,
         world,
         simulated=True,
+        steps=world.steps(),
         fences=context.fences,
     )

@@ -20,22 +20,24 @@ if TYPE_CHECKING:
     from reconciler.api.requests import Change
     from reconciler.documents.journal import Origin
     from reconciler.engine.cluster import Cluster
+    from reconciler.engine.kept_lock import KeptLock
     from reconciler.engine.run import Seen
     from reconciler.remote.commands import Remote
+    from reconciler.steps.site import Show
 
 
 def connect(
     site: Site, *, ssh_config: str | Path | None = None, transport: str | None = None
 ) -> "Connection":
     """Each host is logged in to when it is first needed, and stays so until `close`."""
+    config = Path(ssh_config) if ssh_config else None
 
     def dial(hosts: Mapping[str, Host]) -> "Remote":
         from reconciler.remote import connections
 
-        config = Path(ssh_config) if ssh_config else None
         return connections.connect(hosts, ssh_config=config, transport=transport)
 
-    return Connection(site, dial)
+    return Connection(site, dial, ssh_config=config)
 
 
 class Connection:
@@ -45,11 +47,15 @@ class Connection:
         dial: Callable[[Mapping[str, Host]], "Remote"],
         arguments: Sequence[str] = (),
         warn: Callable[[Iterable[str]], None] = log_warnings,
+        ssh_config: Path | None = None,
+        show: "Show" = lambda results: None,
     ) -> None:
         """`arguments` are the command line's, for the journal."""
         self.site = site
         self._dial = dial
         self._warn = warn
+        self._assemble = partial(assemble, ssh_config=ssh_config, show=show)
+        self._kept: KeptLock | None = None
         self._arguments = tuple(arguments)
         self._remote = self._open()
         self._origin: Origin | None = None
@@ -66,12 +72,17 @@ class Connection:
     def close(self) -> None:
         if self.notifier:
             self.notifier.close()
+        if self._kept:
+            self._kept.close()
         if self._remote:
             self._remote.close()
 
     def use(self, site: Site) -> bool:
         """Go on with the site as it has been reloaded. Gives whether it was edited."""
-        old, self.site = self.site, site
+        old = self.site
+        if (site.inventory.digest, site.policy.digest) != (old.inventory.digest, old.policy.digest):
+            self.finish_steps()
+        self.site = site
         if site.inventory.digest != old.inventory.digest:
             if self._remote:
                 self._remote.close()
@@ -83,7 +94,7 @@ class Connection:
 
     def cluster(self) -> "Cluster":
         """The drivers and the store, good for one run."""
-        return assemble(self.site, self._remote)
+        return self._assemble(self.site, self._remote)
 
     def observe(self) -> Snapshot:
         from reconciler.engine.run import snapshot_of
@@ -103,7 +114,7 @@ class Connection:
         from reconciler.engine.run import preview
 
         site = allowing(self.site, allow)
-        cluster = assemble(site, self._remote)
+        cluster = self._assemble(site, self._remote)
 
         def work() -> Run:
             asked = request(site, cluster, change, limit, allow, at)
@@ -121,22 +132,28 @@ class Connection:
         confirm: Callable[[Plan], bool] = lambda plan: True,
         stopping: Callable[[], bool] = lambda: False,
         progress: Callable[[str, int, int], None] = lambda doing, done, total: None,
+        loops: bool = False,
     ) -> Run:
-        """Observe, plan and apply, all under the lock."""
+        """Observe, plan and apply, all under the lock.
+
+        With `loops` it leaves steps running, and keeps the lock until a later call ends them.
+        """
         from reconciler.api.edits import edited
         from reconciler.api.origin import origin
         from reconciler.api.requests import request
         from reconciler.engine.apply import Pace
+        from reconciler.engine.kept_lock import KeptLock
         from reconciler.engine.run import converge
 
         site = allowing(self.site, allow)
-        cluster = assemble(site, self._remote)
+        cluster = self._assemble(site, self._remote)
         who = self._origin = self._origin or origin(site.policy.source, self._arguments)
-        pace = Pace(wait_s, stopping, progress, partial(edited, site))
+        pace = Pace(wait_s, stopping, progress, partial(edited, site), loops=loops)
+        kept = self._kept = self._kept or KeptLock()
 
         def work() -> Run:
             asked = replace(request(site, cluster, change, limit, allow), seen=self._saw)
-            return converge(cluster, asked, who, pace, confirm, self._previous)
+            return converge(cluster, asked, who, pace, confirm, self._previous, kept)
 
         self._seen = None
         run = attempt(work, site)
@@ -150,6 +167,20 @@ class Connection:
 
     def _saw(self, seen: "Seen") -> None:
         self._seen = seen
+
+    @property
+    def is_due(self) -> bool:
+        """Whether a loop need not wait: a step has ended, or maintenance has room for more."""
+        if self._kept and self._kept.has_news:
+            return True
+        if not (run := self._previous) or not any(move.maintenance for move in run.plan.deferred):
+            return False
+        outcomes = (run.outcomes.get(move.node) for move in run.plan.repairs if move.maintenance)
+        return any(outcome and outcome.state == "done" for outcome in outcomes)
+
+    def finish_steps(self) -> Run | None:
+        """Wait for the steps that a loop has left running, and begin nothing new."""
+        return self.apply(stopping=lambda: True) if self._kept and self._kept.is_kept else None
 
     def _open(self) -> "Remote | None":
         inventory = self.site.inventory

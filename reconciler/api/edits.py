@@ -23,6 +23,6 @@ def edited(site: Site) -> str:
 
 def _used(site: Site) -> object:
     """All that a run takes from the inventory, whose other hosts may come and go."""
-    variables = digest_variables(site.policy.groups.values(), site.fleet)
+    variables = digest_variables(site.policy, site.fleet)
     # --allow changes the guards.
     return replace(site.policy, guards=Guards()), site.fleet, variables, hosts_in_use(site)

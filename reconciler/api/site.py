@@ -77,13 +77,14 @@ def inventory_digest(site: Site) -> str:
     """Also covers the variables that templates use, since they decide what a move writes."""
     from reconciler.drivers.variables import digest_variables
 
-    return site.inventory.digest + digest_variables(site.policy.groups.values(), site.fleet)
+    return site.inventory.digest + digest_variables(site.policy, site.fleet)
 
 
 def hosts_in_use(site: Site) -> dict[str, Host]:
     """Those that a run may connect to. Raises InputError for a wrong connection variable."""
     groups = site.policy.groups.values()
-    workers = (group.nodes for group in groups if group.driver.runs_on_nodes)
+    workers = [group.nodes for group in groups if group.driver.runs_on_nodes]
+    workers += (nodes for _, nodes in site.policy.site_steps())
     names = [*logins(site.policy), *(name for nodes in workers for name in sorted(nodes))]
     return {name: site.inventory.hosts[name] for name in names}
 

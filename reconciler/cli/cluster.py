@@ -1,7 +1,7 @@
 """A site's cluster, as the command line's options ask for it."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -18,10 +18,17 @@ from reconciler.model.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from reconciler.engine.cluster import Cluster
+    from reconciler.remote.commands import Result
 
 
 def connect(options: Options, site: Site) -> Connection:
-    return Connection(site, partial(dial, options), sys.argv[1:], warn)
+    def show(results: "Sequence[Result]") -> None:
+        from reconciler.cli.verbose import show_withheld
+
+        if options.verbose:
+            show_withheld(results)
+
+    return Connection(site, partial(dial, options), sys.argv[1:], warn, options.ssh_config, show)
 
 
 @contextmanager

@@ -20,9 +20,7 @@ class Echoing:
     ) -> list[Result]:
         _show(commands)
         results = self._remote.run(commands, may_start)
-        # Anywhere else it might be kept, as in a CI log.
-        if sys.stderr.isatty():
-            _show_withheld(results)
+        show_withheld(results)
         return results
 
     def open(self, command: Command) -> Stream:
@@ -43,8 +41,9 @@ def _show(commands: Sequence[Command]) -> None:
         click.echo(textwrap.indent(script.strip(), "    "), err=True)
 
 
-def _show_withheld(results: Sequence[Result]) -> None:
-    for result in results:
+def show_withheld(results: Sequence[Result]) -> None:
+    # Anywhere else it might be kept, as in a CI log.
+    for result in results if sys.stderr.isatty() else ():
         command = result.command
         if command.confidential and (
             said := result.stderr or (b"" if result.ok else result.stdout)

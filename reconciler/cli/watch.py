@@ -46,6 +46,9 @@ def watch(options: Options, flags: Flags, interval_s: float) -> NoReturn:
             pause_s = min(interval_s, _next_timeout_s(run))
             while not stop() and (left := began + pause_s - time.monotonic()) > 0:
                 time.sleep(min(left, 0.2))
+                if watcher.connection.is_due:
+                    break
+        watcher.connection.finish_steps()
     sys.exit(0)
 
 
@@ -90,7 +93,7 @@ class _Watcher:
         limit, allow = self._flags.limit, self._flags.allow
         if self._flags.dry_run:
             return self.connection.preview(limit=limit, allow=allow)
-        return self.connection.apply(limit=limit, allow=allow, stopping=self._stop)
+        return self.connection.apply(limit=limit, allow=allow, stopping=self._stop, loops=True)
 
     def _load(self) -> Site:
         site = load_site(self._options)

@@ -10,6 +10,7 @@ from reconciler.model.alerts import Alert
 from reconciler.model.errors import FailedError
 from reconciler.model.scale import Low
 from reconciler.model.snapshot import Lease, Target
+from reconciler.model.steps import Progress
 
 Time = Annotated[datetime, Meta(tz=True)]
 
@@ -43,11 +44,12 @@ class Setback(Struct):
     error: str
 
 
-class Removal(Struct):
-    """`reconcile node remove`, which lasts until `reconcile node add`."""
+class Removal(Struct, omit_defaults=True):
+    """`reconcile node remove`, or quarantine. It lasts until `reconcile node add`."""
 
     reason: str
     group: str | None
+    quarantined: Time | None = None
 
 
 class Halt(Struct, omit_defaults=True):
@@ -80,6 +82,12 @@ class NodeRecord(Struct, omit_defaults=True):
     """It had `reconcile_hold` when all of its variables could last be read."""
     inherited: bool = False
     """Release 0.1 drained or cordoned it, and that has yet to give way to a fence."""
+    progress: Progress | None = None
+    maintained: list[str] = []
+
+    @property
+    def is_quarantined(self) -> bool:
+        return bool(self.removal and self.removal.quarantined)
 
 
 class BadFiles(Struct):

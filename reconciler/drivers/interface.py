@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from reconciler.drivers.node_shell import NodeShell
 from reconciler.model.finding import Finding
 from reconciler.model.fleet import Fleet, Host
 from reconciler.model.frozen import frozen
@@ -85,6 +86,8 @@ class Sighting:
     """Ours: the one that is to come, or else one that has begun."""
     asleep: bool = False
     """It is unknown because it doesn't answer, and its hosts are often off."""
+    rebooted: bool = False
+    """It is behind our fence, and held only because the system saw it reboot or fall silent."""
 
 
 Sightings = Mapping[str, Sighting]
@@ -147,6 +150,12 @@ class Driver(ABC):
     hosts_spares: ClassVar[bool] = False
     """True where a spare node goes back into service, in none of our groups."""
 
+    notices_reboots: ClassVar[bool] = False
+    """True where a node that has been rebooted needs `revive`."""
+
+    shell: ClassVar[NodeShell | None] = None
+    """How the site's steps run on its nodes, where that is not in a POSIX shell."""
+
     def __init__(self, groups: Sequence[Group], context: Context) -> None:
         self.groups = {group.name: group for group in groups}
         self.context = context
@@ -199,6 +208,13 @@ class Driver(ABC):
         """Where the spec `backfills`: give each node its move's `cutoff` and no other, held or not.
 
         One that has begun is a fence, which only `drain` and `add` replace.
+        """
+        return {}
+
+    def revive(self, moves: Sequence[Move]) -> Sightings:
+        """Tell the system that these fenced, empty nodes were rebooted on purpose.
+
+        Each is then `absent` until the system has heard from it since that boot.
         """
         return {}
 

@@ -1,27 +1,34 @@
 """Carrying out a plan: waves of moves, each step batched over all the nodes that are at it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import TypeGuard
 
 from reconciler.drivers.interface import Sightings
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.journal import Journal
 from reconciler.engine.ledger import Ledger
 from reconciler.engine.observe import Survey, look_again
+from reconciler.engine.stepping import Stepping
 from reconciler.engine.store import Lock
 from reconciler.engine.switches import Switches
-from reconciler.lifecycle import Step, Transition, View, Wait, next_step
+from reconciler.lifecycle import Next, Step, Transition, View, Wait, during_steps, next_step
 from reconciler.model.errors import RefusedError
 from reconciler.model.frozen import frozen
 from reconciler.model.names import fold
 from reconciler.model.plan import Move
 from reconciler.model.run import Outcome
 from reconciler.model.snapshot import Snapshot
+from reconciler.model.steps import StagedStep
 from reconciler.planner.guards.in_flight import in_flight_limit, next_wave
 
 SETTLE_S = 60
 """How long we stay for a service that we have just started or stopped."""
+
+POLL_S = 0.2
+"""How often we ask whether one of the site's steps has ended, which contacts no host."""
 
 STALE_S = 30
 """After this long, as at a prompt, nodes are read again before their moves begin."""
@@ -43,6 +50,8 @@ class Pace:
     """What has changed in the site's files, if anything. Asked before each step after a wait."""
     waiting: Callable[[int], None] = lambda over: None
     """Told before each pause of a wait how many moves are over."""
+    loops: bool = False
+    """A later run of this process goes on with the site's steps, so this one doesn't stay."""
 
 
 @dataclass(slots=True)
@@ -59,6 +68,8 @@ class _Trip:
     """Why it is on its way back."""
     rest: Wait | None = None
     """Why it can't take a step now."""
+    is_spared: bool = False
+    """None of the site's steps is run on it."""
 
 
 class Applier:
@@ -77,6 +88,7 @@ class Applier:
         self._journal = journal
         self._lock = lock
         self._pace = pace
+        self._stepping = Stepping(cluster, ledger, journal, lock)
         self._limit = in_flight_limit(cluster.policy, cluster.fleet)
         self._queued: dict[str, Move] = {}
         self._trips: dict[str, _Trip] = {}
@@ -103,14 +115,45 @@ class Applier:
         except RefusedError:
             self._left_because = "the fleet was frozen"
             self._requeue_untouched()
+            self._see_steps_out()
             raise
+        self._see_steps_out()
+
+    def _see_steps_out(self) -> None:
+        """A playbook that is cut short may leave its node worse off than one that ends."""
+        while self._stays_for_steps() and self._lock.held():
+            self._cluster.clock.advance(POLL_S)
+            with suppress(RefusedError):
+                self._collect()
+
+    def _stays_for_steps(self) -> bool:
+        return bool(self._stepping.running) and not self._pace.loops
+
+    def _collect(self) -> bool:
+        """False when none of the site's steps has ended."""
+        ended = self._stepping.collect()
+        for name, failure in ended.items():
+            if failure:
+                self._trips.pop(name, None)
+                self._queued.pop(name, None)
+                self._over[name] = failure
+                self._failures += 1
+            elif trip := self._trips.get(name):
+                trip.rest, trip.stepped = None, self._cluster.clock.time
+        if ended:
+            # Someone may have taken the node meanwhile, and a reboot shows in its systems.
+            look_again(self._cluster, self._survey, ended)
+        return bool(ended)
 
     def _work(self, snapshot: Snapshot) -> None:
         clock = self._cluster.clock
         deadline = clock.time + timedelta(seconds=self._pace.wait_s)
         pause, switches = 0.25, Switches(self._cluster, snapshot)
+        self._collect()
         self._begin([self._queued[name] for name in self._conflicts(snapshot)], snapshot)
         while True:
+            if self._collect() and self._is_outdated(switches):
+                return
             if self._take_steps() or (not self._settling() and self._begin_wave(snapshot)):
                 pause = 0.25
                 continue
@@ -118,11 +161,14 @@ class Applier:
             if self._settling():
                 clock.advance(min(pause, 2))
                 self._look_again()
-            elif self._trips and left > 0 and not self._pace.stopping():
-                self._doze(min(pause, left))
+            elif self._cluster.steps and self._cluster.steps.has_news:
+                continue
+            elif self._stays_for_steps() or (
+                self._trips and left > 0 and not self._pace.stopping()
+            ):
+                self._doze(pause if self._stepping.running else min(pause, left))
                 self._look_again()
-                self._left_because = self._outdated(switches)
-                if self._left_because:
+                if self._is_outdated(switches):
                     return
             else:
                 return
@@ -131,7 +177,10 @@ class Applier:
     def _conflicts(self, snapshot: Snapshot) -> list[str]:
         return [n.name for n in snapshot.nodes if n.conflict and n.name in self._queued]
 
-    def _next(self, trip: _Trip) -> Step | Wait | Outcome:
+    def _next(self, trip: _Trip) -> Next:
+        name, is_spared = trip.planned.node, trip.is_spared or trip.turned_back
+        trip.transition.progress = None if is_spared else self._stepping.progress(name)
+        trip.transition.stepping = name in self._stepping.running
         trip.transition.saw(trip.view)
         move = trip.transition.move
         if move.timeout_s is not None and (transit := self._ledger.transit(move)):
@@ -140,12 +189,17 @@ class Applier:
         trip.transition.early = bool(move.due and move.due > self._cluster.clock.time)
         return next_step(trip.transition, trip.view, self._cluster.policy)
 
+    def _is_outdated(self, switches: Switches) -> bool:
+        self._left_because = self._outdated(switches)
+        return bool(self._left_because)
+
     def _outdated(self, switches: Switches) -> str:
         """Why a plan that has been waited for may not go on."""
         trips = self._trips.values()
         if switches.overturn([*(trip.planned for trip in trips), *self._queued.values()]):
             return "the schedule in force has changed"
-        ready = any(trip.rest is None and not _awaits_work(self._next(trip)) for trip in trips)
+        moving = (self._next(trip) for trip in trips if trip.rest is None)
+        ready = any(not (_awaits_work(step) or _is_stepping(step)) for step in moving)
         return self._pace.edited() if ready else ""
 
     def outcomes(self) -> dict[str, Outcome]:
@@ -174,9 +228,18 @@ class Applier:
         return "the run was stopped" if self._pace.stopping() or not self._lock.held() else ""
 
     def _begin_wave(self, snapshot: Snapshot) -> bool:
+        queued, limit = list(self._queued.values()), self._limit
         if self._halted():
             return False
-        wave = next_wave(list(self._queued.values()), self._draining(), self._limit)
+        if self._cluster.steps:
+            for move in queued:
+                if obstacle := self._stepping.obstacle(move):
+                    self._over[self._queued.pop(move.node).node] = obstacle
+            queued = list(self._queued.values())
+            # Unlike other idle nodes, those with steps stay out of service for long.
+            out = sum(bool(move.steps) and move.started and not move.busy for move in queued)
+            limit = limit and max(0, limit - out - self._resting("stepped", "answering"))
+        wave = next_wave(queued, self._draining(), limit)
         self._begin(wave, snapshot)
         return bool(wave)
 
@@ -189,32 +252,44 @@ class Applier:
             look_again(cluster, self._survey, [move.node for move in wave])
         resumed = {move.node for move in wave if self._ledger.transit(move)}
         self._ledger.note_halts(wave, self._survey.views)
+        staying_out = {move.node for move in wave if self._stays_out(move)}
+        for move in wave:
+            self._stepping.begin(move, stays_out=move.node in staying_out)
         self._ledger.begin(wave)
         now = cluster.clock.time
         for move in wave:
             view, record = self._survey.views[move.node], self._ledger.state.record(move.node)
-            out = record.removal or any(each.opted_out for each in view.values())
             transition = Transition(
                 move,
                 snapshot.exclusive,
                 intact=bool(record.transit and record.transit.intact),
-                stays_out=bool(out) and move.destination is None,
+                stays_out=move.node in staying_out,
                 began_held=any(each.held and each.groups for each in view.values()),
             )
             del self._queued[move.node]
             trip = _Trip(move, transition, view, now, move.node in resumed)
+            is_held = any(each.held for each in view.values())
+            is_held &= not self._stepping.has_begun(move.node)
+            trip.is_spared = transition.stays_out or (move.cause == "retire" and is_held)
             self._trips[move.node] = trip
 
+    def _stays_out(self, move: Move) -> bool:
+        record, view = self._ledger.state.record(move.node), self._survey.views[move.node]
+        out = record.removal or any(each.opted_out for each in view.values())
+        return bool(out) and move.destination is None
+
     def _draining(self) -> int:
-        return sum(
-            trip.rest is not None and not trip.planned.at_once for trip in self._trips.values()
-        )
+        return self._resting("empty", "steady")
+
+    def _resting(self, *until: str) -> int:
+        trips = (trip for trip in self._trips.values() if not trip.planned.at_once)
+        return sum(trip.rest is not None and trip.rest.until in until for trip in trips)
 
     def _settling(self) -> bool:
         recently = self._cluster.clock.time - timedelta(seconds=SETTLE_S)
         return any(
             trip.rest
-            and trip.rest.until == "steady"
+            and trip.rest.until in ("steady", "answering")
             and trip.transition.touched
             and trip.stepped > recently
             for trip in self._trips.values()
@@ -223,12 +298,17 @@ class Applier:
     def _take_steps(self) -> bool:
         """Give every trip that can go on its next step. False when none could."""
         batches: dict[Step, list[_Trip]] = {}
+        site_steps: dict[StagedStep, list[_Trip]] = {}
         moving = [trip for trip in self._trips.values() if trip.rest is None]
         draining = self._draining()
         for trip in moving:
             step = self._next(trip)
             if isinstance(step, Step):
                 batches.setdefault(step, []).append(trip)
+            elif isinstance(step, StagedStep):
+                site_steps.setdefault(step, []).append(trip)
+            elif _is_silent(step) and self._stepping.is_overdue(trip.planned.node):
+                self._finish(trip, Outcome("failed", f"it did not come back: {step.reason}"))
             elif _awaits_work(step) and self._crowds(trip, draining):
                 self._turn_back(trip, _CROWDED)
             elif isinstance(step, Wait):
@@ -238,7 +318,24 @@ class Applier:
                 self._finish(trip, step)
         for step, trips in batches.items():
             self._take(step, trips)
+        # Nodes that are a driver's step behind the others join their batch.
+        for site_step, trips in () if batches else site_steps.items():
+            self._start(site_step, trips)
         return bool(moving)
+
+    def _start(self, step: StagedStep, trips: Sequence[_Trip]) -> None:
+        names = []
+        for trip in trips:
+            held_back = self._stepping.obstacle(trip.planned)
+            if held_back or self._pace.stopping():
+                why = held_back.detail if held_back else "the run was stopped"
+                self._finish(trip, Outcome("waiting", why))
+            else:
+                trip.transition.touched = True
+                names.append(trip.planned.node)
+        if names:
+            self._report(f"{step.label}: {len(names)}")
+            self._stepping.start(step, names)
 
     def _crowds(self, trip: _Trip, draining: int) -> bool:
         """Whether a node that was planned as idle has taken work, with no room to wait for it."""
@@ -249,7 +346,7 @@ class Applier:
         return full and not expected and not trip.turned_back
 
     def _take(self, step: Step, trips: Sequence[_Trip]) -> None:
-        moves = [trip.transition.move for trip in trips]
+        moves = [trip.transition.move_for(step) for trip in trips]
         if any(move.cause == "retire" for move in moves):
             self._ledger.note_halts(moves, self._survey.views)
             self._ledger.save()
@@ -275,6 +372,14 @@ class Applier:
         move, view = trip.planned, trip.view.values()
         # After a timeout the step may yet take effect, so nothing more is done until it is known.
         certain = not any(sighting.unknown for sighting in view)
+        if outcome.state == "failed" and trip.transition.is_changed:
+            self._failures += 1
+            del self._trips[move.node]
+            # Unless a scheduler can't be read, the fault is the node's, and there is no way back.
+            if not any(each.unknown for each in during_steps(trip.view).values()):
+                outcome = self._stepping.quarantine({move.node: outcome.detail})[move.node]
+            self._over[move.node] = outcome
+            return
         if outcome.state == "failed" and not trip.turned_back:
             self._failures += not move.at_once
             if certain:
@@ -284,6 +389,8 @@ class Applier:
                 return
         del self._trips[move.node]
         if outcome.state == "done" and not trip.turned_back:
+            if not (trip.transition.stays_out or move.cause == "prepare"):
+                self._ledger.state.record(move.node).progress = None
             self._ledger.arrive(
                 move, trip.stepped, drained=any(sighting.drained for sighting in view)
             )
@@ -299,19 +406,30 @@ class Applier:
         trip.transition.turn_back()
 
     def _doze(self, seconds: float) -> None:
-        self._report(f"waiting for {len(self._trips)} to drain")
+        steps, running = self._cluster.steps, self._stepping.running
+        self._report(
+            f"steps: {len(running)}" if running else f"waiting for {len(self._trips)} to drain"
+        )
         self._pace.waiting(len(self._over))
-        while seconds > 0 and not self._pace.stopping():
-            self._cluster.clock.advance(min(seconds, 1))
-            seconds -= 1
+        tick = POLL_S if running else 1
+        while seconds > 0 and (running or not self._pace.stopping()):
+            if steps and steps.has_news:
+                return
+            self._cluster.clock.advance(min(seconds, tick))
+            seconds -= tick
 
     def _look_again(self) -> None:
         self._lock.check()
-        look_again(self._cluster, self._survey, [*self._trips, *self._queued])
+        # A node that is rebooting would keep us waiting for its answer.
+        names = [
+            name for name in (*self._trips, *self._queued) if name not in self._stepping.running
+        ]
+        look_again(self._cluster, self._survey, names)
         self._looked = self._cluster.clock.time
         for trip in self._trips.values():
             # A node that doesn't answer for a moment is still worth waiting for.
-            if not any(each.unknown and not each.asleep for each in trip.view.values()):
+            is_known = not any(each.unknown and not each.asleep for each in trip.view.values())
+            if is_known or _is_silent(trip.rest):
                 trip.rest = None
                 long = self._looked - trip.stepped > timedelta(seconds=REDRAIN_S)
                 trip.transition.waited(trip.view, long=long)
@@ -321,7 +439,15 @@ class Applier:
         self._pace.progress(doing, len(self._over), total)
 
 
-def _awaits_work(step: Step | Wait | Outcome) -> bool:
+def _is_silent(step: Next | None) -> TypeGuard[Wait]:
+    return isinstance(step, Wait) and step.until == "answering"
+
+
+def _is_stepping(step: Next) -> bool:
+    return isinstance(step, Wait) and step.until == "stepped"
+
+
+def _awaits_work(step: Next) -> bool:
     return isinstance(step, Wait) and step.until == "empty"
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import field
 from datetime import UTC, datetime, timedelta
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from reconciler.drivers.interface import Driver, Fences
 from reconciler.engine.store import Store
@@ -13,6 +13,9 @@ from reconciler.model.frozen import frozen
 from reconciler.model.policy import Policy
 from reconciler.remote.commands import Command, Remote, Result
 from reconciler.remote.presence import Presence
+
+if TYPE_CHECKING:
+    from reconciler.steps.interface import StepRunner
 
 
 class Clock(Protocol):
@@ -70,6 +73,8 @@ class Cluster:
     fences: Fences = field(default_factory=Fences)
     """The one that the drivers have in their `Context`."""
     presence: Presence = field(default_factory=Presence)
+    steps: "StepRunner | None" = None
+    """None where the policy has no steps."""
 
     def eligible(self, driver: Driver) -> frozenset[str]:
         """The nodes that may join the driver's groups, under any schedule."""

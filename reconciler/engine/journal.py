@@ -3,7 +3,7 @@
 import gzip
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TypeVar
 
@@ -25,6 +25,7 @@ from reconciler.lifecycle import Step
 from reconciler.model.plan import Move, Plan
 from reconciler.model.run import Run
 from reconciler.model.snapshot import Snapshot, Stuck
+from reconciler.model.steps import Progress
 from reconciler.remote.commands import Result
 
 MAX_RUNS = 1000
@@ -88,6 +89,13 @@ class Journal:
             self._lock.renew()
         else:
             self._write()
+
+    def site_step(self, label: str, batch: Mapping[str, Progress]) -> None:
+        ends = (end for each in batch.values() for end in (each.source, each.destination))
+        groups = list(dict.fromkeys(end or "spare" for end in ends))
+        self._take_commands()
+        self._unwritten.append(Stepped(self._cluster.clock.time, label, groups, list(batch)))
+        self._write()
 
     def end(self, run: Run, *, news: bool) -> None:
         """`news` is a failure or a refusal that the caller has not seen before."""

@@ -1,11 +1,21 @@
 """The state file during an apply: changed as moves begin and end, and stored under the lock."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
-from reconciler.documents.state import BadFiles, Burst, Halt, Setback, State, Transit, dump_state
+from reconciler.documents.state import (
+    BadFiles,
+    Burst,
+    Halt,
+    Removal,
+    Setback,
+    State,
+    Transit,
+    dump_state,
+)
 from reconciler.engine.cluster import Cluster
-from reconciler.engine.node_status import standing
+from reconciler.engine.node_status import UNTIL_ADDED, standing
 from reconciler.engine.store import STATE, Lock
 from reconciler.lifecycle import View
 from reconciler.model.plan import Move
@@ -63,6 +73,17 @@ class Ledger:
         self.state.record(move.node).transit = None
         if not any(each.unknown or move.source in each.groups for each in view.values()):
             self._left.setdefault(move.source, set()).add(move.node)
+
+    def quarantine(self, node: str, error: str) -> str:
+        """It stays behind its fences, as if it had been removed by hand. Gives the reason."""
+        record, now = self.state.record(node), self._cluster.clock.time
+        progress, reason = record.progress, f"quarantined: {error}; {UNTIL_ADDED}"
+        assert progress
+        record.removal, record.transit = Removal(reason, progress.destination, now), None
+        record.progress = replace(progress, silent_since=None)
+        for group in (progress.source, progress.destination):
+            self._left.setdefault(group, set()).add(node)
+        return reason
 
     def set_back(self, move: Move, error: str, *, joining: bool) -> None:
         until, policy = self._cluster.clock.time + BACKOFF, self._cluster.policy.digest

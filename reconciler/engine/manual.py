@@ -11,6 +11,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
 from reconciler.model.plan import Cause, GroupPlan, Move, Plan, Refusal
 from reconciler.model.policy import Policy
+from reconciler.model.progress import with_steps
 from reconciler.model.snapshot import NodeState, Snapshot
 from reconciler.planner.guards import recheck
 from reconciler.planner.guards.deferral import defer, refuse
@@ -109,7 +110,7 @@ def guarded(
     plan = _with_counts(plan, policy, snapshot)
     for refusal in list(_excesses(plan, policy, len(cluster.fleet))):
         plan = refuse(plan, refusal)
-    return recheck(plan, cluster.policy, cluster.fleet, snapshot)
+    return with_steps(recheck(plan, cluster.policy, cluster.fleet, snapshot), policy, snapshot)
 
 
 def _with_counts(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:

@@ -10,11 +10,14 @@ from reconciler.model.policy import Policy
 UNTIL_ADDED = "held until `reconcile node add`"
 
 
-def unfinished(transit: Transit | None, view: View) -> Transit | None:
+def unfinished(record: NodeRecord, view: View) -> Transit | None:
     """A recorded move, unless the live state shows that it never began or has ended."""
+    transit, progress = record.transit, record.progress
     if transit is None or any(sighting.unknown for sighting in view.values()):
         return transit
     homes = [(driver, sighting) for driver, sighting in view.items() if sighting.groups]
+    if progress and (not homes or (progress.step and not progress.finished)):
+        return transit
     if not homes:
         drained = any(sighting.drained for sighting in view.values())
         return transit if transit.destination and (transit.source or drained) else None

@@ -9,6 +9,7 @@ from reconciler.drivers.interface import Driver, Observation, Sighting, Sighting
 from reconciler.engine import scale
 from reconciler.engine.awaited import job_and_end
 from reconciler.engine.cluster import Cluster
+from reconciler.engine.done_when import Answers, ask_done_when
 from reconciler.model.names import fold
 from reconciler.model.policy import Group
 from reconciler.model.scale import Reading
@@ -23,6 +24,7 @@ class Survey:
     running: dict[str, dict[str, Job]] = field(default_factory=dict)
     """For each group with a `demand`, a job that it lists as running on each node."""
     scales: list[Reading] = field(default_factory=list)
+    done_when: dict[str, Answers] = field(default_factory=dict)
 
     def update(self, driver: Driver, sightings: Sightings) -> None:
         """A node that its group's queue lists as running work is busy, whatever its hook says."""
@@ -65,6 +67,7 @@ def observe(cluster: Cluster, state: State) -> Survey:
     survey.scales, unread = scale.read(cluster, state, answers, survey.observations)
     survey.observations += [*queues, Observation(problems=unread)]
     survey.observations.append(Observation(problems=list(_untrusted(answers.values(), survey))))
+    survey.done_when = ask_done_when(cluster, state, survey.views)
     if _is_blind(survey):
         survey.observations.append(Observation(problems=[Problem("No node could be read.")]))
     return survey

@@ -52,7 +52,10 @@ def remember_nodes(
         record.since, record.lease = node.since, node.lease
         record.idle_since, record.absent_since = node.idle_since, node.absent_since
         record.halt = standing(record.halt, view, cluster.policy)
-        record.transit = transit = unfinished(record.transit, view)
+        record.transit = transit = unfinished(record, view)
+        if (progress := record.progress) and not (transit or record.removal):
+            is_owed = not progress.finished and (progress.step or progress.source)
+            record.progress = progress if is_owed and not node.group else None
         if transit and node.state != "unknown":
             traceless = (each for driver, each in view.items() if not driver.shows_drains)
             # One that is still stopping will be gone by the next run, and through us.
@@ -145,7 +148,13 @@ def follow_renames(state: State, cluster: Cluster) -> None:
 
 
 def _holds(record: NodeRecord) -> NodeRecord:
-    return NodeRecord(removal=record.removal, halt=record.halt, hold=record.hold)
+    return NodeRecord(
+        removal=record.removal,
+        halt=record.halt,
+        hold=record.hold,
+        progress=record.progress,
+        maintained=record.maintained,
+    )
 
 
 def forget_dropped_groups(state: State, cluster: Cluster) -> None:

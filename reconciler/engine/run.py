@@ -13,6 +13,7 @@ from reconciler.engine.awaited import with_awaited
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.conflicts import missing_fences
 from reconciler.engine.journal import Journal
+from reconciler.engine.kept_lock import KeptLock
 from reconciler.engine.ledger import Ledger
 from reconciler.engine.manual import ByHand
 from reconciler.engine.observe import Survey, observe
@@ -93,11 +94,14 @@ def converge(
     pace: Pace,
     confirm: Callable[[Plan], bool] = lambda plan: True,
     previous: Run | None = None,
+    kept: KeptLock | None = None,
 ) -> Run:
     """`previous` is a loop's last run. What has merely gone on since is not journalled again."""
+    kept = kept or KeptLock()
+    cluster = kept.rejoin(cluster)
     store = require_store(cluster)
     holder = f"{origin.actor}, since {cluster.clock.time:%Y-%m-%d %H:%M:%S} UTC"
-    with store.lock(holder) as lock:
+    with kept.hold(cluster, store.lock(holder), keep=pace.loops) as lock:
         with _alerting_orphans(cluster, request, store, lock):
             further = [USAGE, OUTBOX] if cluster.policy.notify else [USAGE]
             sight, plan = _decide(cluster, request, further)

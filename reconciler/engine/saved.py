@@ -8,6 +8,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.names import fold
 from reconciler.model.plan import Move, Plan
 from reconciler.model.policy import Policy
+from reconciler.model.progress import with_steps
 from reconciler.model.snapshot import NodeState, Snapshot, satisfies
 from reconciler.planner.guards import recheck
 
@@ -28,6 +29,12 @@ def resume(
     for move in (*saved.moves, *saved.repairs):
         if change := _change(move, nodes.get(move.node)):
             changes.setdefault(change, []).append(move.node)
+    if any(move.maintenance for move in saved.repairs):
+        planned = {move.node for move in (*saved.moves, *saved.repairs)}
+        # They would be out of service beside these, which `at_once` and `min` did not count on.
+        for node in snapshot.nodes:
+            if node.state == "draining" and node.to == node.group and node.name not in planned:
+                changes.setdefault("is out of service too", []).append(node.name)
     if changes:
         raise _stale("; ".join(f"{fold(names)} {what}" for what, names in changes.items()))
     plan = replace(
@@ -39,7 +46,7 @@ def resume(
         stuck=tuple(dict.fromkeys((*saved.stuck, *snapshot.stuck))),
         problems=tuple(dict.fromkeys((*saved.problems, *snapshot.problems))),
     )
-    return recheck(plan, policy, fleet, snapshot)
+    return with_steps(recheck(plan, policy, fleet, snapshot), policy, snapshot)
 
 
 def _as_planned_now(move: Move, fleet: Fleet) -> Move:
@@ -79,6 +86,7 @@ def _remaining(moves: tuple[Move, ...], nodes: dict[str, NodeState]) -> tuple[Mo
         if not (has_arrived(nodes[move.node], move.destination) or nodes[move.node].asleep)
         or (move.cause == "files" and nodes[move.node].stale)
         or (move.cause == "prepare" and not satisfies(nodes[move.node].cutoff, move.cutoff))
+        or (move.maintenance and move.maintenance not in nodes[move.node].maintained)
     )
 
 

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from reconciler.documents.state import BLANK, Halt, NodeRecord, State, Transit
 from reconciler.drivers.interface import Sighting
-from reconciler.engine import node_status
+from reconciler.engine import done_when, node_status
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.manual import ByHand
 from reconciler.engine.observe import Survey
-from reconciler.lifecycle import View
+from reconciler.lifecycle import View, during_steps
 from reconciler.model import snapshot
 from reconciler.model.fleet import Node
 from reconciler.model.snapshot import Bar, NodeState, Snapshot, Stuck
@@ -80,6 +80,7 @@ class SnapshotBuilder:
             record and encode(record),
             recorded,
             declared,
+            self._survey.done_when.get(node.name),
             node.block,
             *map(id, view),
             *map(id, view.values()),
@@ -101,9 +102,17 @@ class SnapshotBuilder:
             wanted = name in fleet and not (fleet[name].retire or name in self._by_hand)
             if wanted and record.halt and record.halt.lost:
                 yield Stuck(name, _halted(record.halt))
+            if wanted and record.removal and record.is_quarantined:
+                yield Stuck(name, record.removal.reason)
 
     def _join(self, node: Node, view: View, record: NodeRecord, recorded: str | None) -> NodeState:
-        transit = node_status.unfinished(record.transit, view)
+        transit, progress = node_status.unfinished(record, view), record.progress
+        at_steps = progress and progress.step and not record.removal
+        if progress and at_steps and (transit or node.name in self._by_hand):
+            view, record = during_steps(view), replace(record, setbacks=[])
+            # It has left its source and been changed, so a return there would be a move too.
+            transit = transit and replace(transit, source=transit.destination)
+        answers = self._survey.done_when.get(node.name, ())
         groups = self._memberships(node, view, recorded, transit)
         busy = any(map(self._is_busy, view.values()))
         draining = node_status.is_draining(view, groups, transit)
@@ -122,6 +131,8 @@ class SnapshotBuilder:
         if why_out and state not in ("held", "unknown"):
             removed, reason = bool(group or transit or unsettled), why_out
             state = state if removed else "held"
+        if record.is_quarantined and why_out != reason:
+            reason = f"{why_out}; {reason}"
         arrived = group == record.group
         hardware = max(view.values(), key=_knows_hardware, default=_NOTHING)
         sightings = view.values()
@@ -145,6 +156,10 @@ class SnapshotBuilder:
             lease=record.lease if arrived else None,
             removed=removed,
             asleep=any(each.asleep for each in sightings),
+            quarantined=record.is_quarantined,
+            progress=progress,
+            maintained=done_when.maintained(record.maintained, answers),
+            unchecked=done_when.unchecked(answers),
             also_in=tuple(groups[1:]),
             barred=tuple(self._bars(view, record, group)),
             stale=tuple(path for each in sightings for path in each.stale),

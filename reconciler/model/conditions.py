@@ -25,4 +25,7 @@ CONDITIONS = {
 
 
 def condition(node: NodeState) -> str:
-    return node.state
+    if node.quarantined:
+        return "quarantined"
+    is_taken_out = node.state == "draining" and node.progress and node.progress.maintenance
+    return "maintenance" if is_taken_out else node.state

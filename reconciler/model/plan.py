@@ -21,6 +21,8 @@ Cause = Literal[
     "undo",
     "files",  # in place: restart with new files
     "cancel",  # in place: a drain is no longer needed
+    "maintenance",  # in place
+    "steps",  # in place: go on with the steps of a move that has left its source
     "settle",  # in place: mend a membership
     "prepare",  # in place: set or lift a cutoff
 ]
@@ -55,6 +57,10 @@ class Move:
     """The work that it awaits, its user and its end, where a queue tells."""
     at_once: bool = False
     """No guard paces it or counts it: the node has opted out, or its group is intermittent."""
+    maintenance: str = ""
+    """The name of the one that it is taken out of service for."""
+    steps: tuple[str, ...] = ()
+    """The site's steps that it has yet to go through, for people to read."""
 
     @property
     def in_flight(self) -> bool:

@@ -1,6 +1,6 @@
 """A policy, checked and with its host patterns resolved to node names."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import field
 from datetime import datetime, time
 from fractions import Fraction
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from reconciler.model.frozen import frozen
 from reconciler.model.scale import Scale
 from reconciler.model.specs import DemandCommand, DemandFile, DriverSpec, PluginRef
+from reconciler.model.steps import SiteStep
 
 if TYPE_CHECKING:
     from reconciler.model.algorithm import Algorithm
@@ -27,6 +28,9 @@ class Amount:
     def of(self, total: int) -> Fraction:
         """A percentage or a count, as a number of nodes."""
         return self.value * total / 100 if self.unit == "percent" else self.value
+
+    def at_least_one(self, total: int) -> int:
+        return max(1, int(self.of(total)))
 
 
 @frozen
@@ -85,6 +89,10 @@ class Group:
     loans: Loans = Loans()
     drain_timeout_s: float | None = None
     """Work that keeps a node from leaving for this long is requeued or stopped."""
+    on_join: tuple[SiteStep, ...] = ()
+    on_leave: tuple[SiteStep, ...] = ()
+    health: SiteStep | None = None
+    """None also where its driver `checks_health`."""
 
     @property
     def system(self) -> tuple[str, ...] | None:
@@ -199,6 +207,15 @@ class Schedule:
 
 
 @frozen
+class Maintenance:
+    name: str
+    nodes: frozenset[str]
+    steps: tuple[SiteStep, ...]
+    done_when: SiteStep | None
+    at_once: Amount
+
+
+@frozen
 class StateLocation:
     """None is the default: the first Slurm controller, and a path named after its cluster."""
 
@@ -241,6 +258,18 @@ class Policy:
     def scales(self) -> dict[str, Scale]:
         return {name: group.scale for name, group in self.groups.items() if group.scale}
 
+    maintenance: tuple[Maintenance, ...] = ()
+    has_steps: bool = False
+    """Whether there are any `site_steps`."""
+
+    def site_steps(self) -> Iterator[tuple[SiteStep, frozenset[str]]]:
+        """Each with the nodes that it may run on."""
+        for group in self.groups.values():
+            steps = (*group.on_join, *group.on_leave, group.health)
+            yield from ((step, group.nodes) for step in steps if step)
+        for work in self.maintenance:
+            yield from ((step, work.nodes) for step in (*work.steps, work.done_when) if step)
+
     def hands_over(
         self, source: str | None, destination: str | None, exclusive: Collection[str]
     ) -> bool:
@@ -251,4 +280,8 @@ class Policy:
         ends = [self.groups[name] for name in (source, destination) if name is not None]
         if destination in exclusive or any(end.exclusive or not end.system for end in ends):
             return False
+        if self.has_steps and source != destination:
+            left, joined = self.groups.get(source or ""), self.groups.get(destination or "")
+            if (left and left.on_leave) or (joined and (joined.on_join or joined.health)):
+                return False
         return len({end.system for end in ends}) <= 1

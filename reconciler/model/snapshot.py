@@ -5,6 +5,7 @@ from typing import Literal
 
 from reconciler.model.frozen import frozen
 from reconciler.model.scale import Reading
+from reconciler.model.steps import Progress
 
 State = Literal["idle", "busy", "draining", "held", "unknown"]
 
@@ -133,6 +134,23 @@ class NodeState:
     """Its place in the network, from the top down, such as `spine1/leaf3`."""
     asleep: bool = False
     """It is unknown only because it doesn't answer, as is usual for its group."""
+    quarantined: bool = False
+    """It is held because one of its steps failed."""
+    progress: Progress | None = None
+    maintained: tuple[str, ...] = ()
+    """The maintenance that it has had, by name."""
+    unchecked: str = ""
+    """Why a `done_when` gave no answer."""
+
+    @property
+    def step(self) -> str:
+        """The last of the site's steps that was started, until the node is back in service."""
+        return self.progress.step if self.progress else ""
+
+    @property
+    def maintenance(self) -> str:
+        """The one whose steps have begun."""
+        return self.progress.maintenance if self.progress and self.progress.step else ""
 
 
 @frozen

@@ -48,6 +48,8 @@ class DriverSpec:
     """Its scheduler can be told to start only the jobs that will end in time."""
     survives_reboot: ClassVar[bool] = True
     """A member is sure to be one still, after it has been off."""
+    checks_health: ClassVar[bool] = False
+    """Its `add` runs the group's `health` itself, just before the node can take work."""
 
     @property
     def identity(self) -> str:

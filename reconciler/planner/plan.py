@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from reconciler.model.fleet import Fleet
 from reconciler.model.plan import Plan
 from reconciler.model.policy import Policy, Schedule
+from reconciler.model.progress import with_steps
 from reconciler.model.snapshot import Snapshot
 from reconciler.planner.guards import guard
 from reconciler.planner.passes.allocate import allocate_idle, allocate_leftovers, borrow, set_by_set
@@ -13,6 +14,7 @@ from reconciler.planner.passes.constrain import apply_rules
 from reconciler.planner.passes.demand import find_demand
 from reconciler.planner.passes.divide import divide_pools, prorate_pools
 from reconciler.planner.passes.loans import collect_spares, lend_across_pools, return_unneeded
+from reconciler.planner.passes.maintain import maintain
 from reconciler.planner.passes.minimise_moves import minimise_moves
 from reconciler.planner.passes.note_blocks import note_blocks
 from reconciler.planner.passes.preempt import preempt
@@ -48,6 +50,7 @@ PASSES = (
     note_blocks,
     await_work,
     record_scales,
+    maintain,
     find_stuck_jobs,
 )
 
@@ -70,7 +73,7 @@ def decide(
             return _for_the_moment(policy, fleet, later, None, gaps)[0]
 
         decided = prepare(decided, state, plan_later)
-    return decided, state
+    return with_steps(decided, state.policy, snapshot), state
 
 
 def _for_the_moment(

@@ -13,6 +13,7 @@ from reconciler.model.snapshot import Job
 from reconciler.simulation import saved
 from reconciler.simulation.beginning import begin
 from reconciler.simulation.driver import Faults, drivers_of
+from reconciler.simulation.steps import SimulatedSteps
 from reconciler.simulation.world import World, moment
 
 _FILE = "cluster.json"
@@ -41,6 +42,9 @@ class SimulatedCluster:
 
     def drivers(self, context: Context) -> list[Driver]:
         return [*drivers_of(self.world, context, self.faults)]
+
+    def steps(self) -> SimulatedSteps | None:
+        return SimulatedSteps(self.world, self.faults) if self.world.policy.has_steps else None
 
     @property
     def time(self) -> datetime:

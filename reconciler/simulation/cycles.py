@@ -37,7 +37,9 @@ class Switched(NamedTuple):
 def arrange(world: World) -> None:
     """Before the first job, and for free: static splits and minimums."""
     mover, policy = Mover(world, move_s=0), world.policy
-    mover.apply(_plan(replace(policy, guards=replace(policy.guards, per_hour=None)), mover))
+    mover.apply(
+        _plan(replace(policy, maintenance=(), guards=replace(policy.guards, per_hour=None)), mover)
+    )
 
 
 class Cycles:
@@ -127,6 +129,7 @@ class Cycles:
         for group, reading in self.mover.readings.items():
             cooldown_s = rules.scales[group].cooldown_s
             yield from (low.since.timestamp() + cooldown_s for low in reading.lows)
+        yield from (until for until, _ in self.mover.in_maintenance.values())
         for memory in self.mover.memory.values():
             if memory.since is not None:
                 yield memory.since + (rules.guards.min_stay or 0)

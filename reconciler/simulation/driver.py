@@ -22,6 +22,8 @@ class Faults:
     """Pairs of a step and a node. The step fails and changes nothing."""
     unanswered: set[tuple[str, str]] = field(default_factory=set)
     """Pairs of a step and a node. The step takes effect, but its answer is lost."""
+    step_s: float = 0
+    """How long each of the site's steps takes."""
 
 
 class SimulatedService(Driver):

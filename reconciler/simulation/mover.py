@@ -9,8 +9,10 @@ from reconciler.drivers.interface import Context
 from reconciler.lifecycle import Step, Transition, View, Wait, next_step
 from reconciler.model.errors import FailedError
 from reconciler.model.plan import Move, Plan
+from reconciler.model.progress import ended, progress_of, started
 from reconciler.model.scale import Reading
 from reconciler.model.snapshot import Lease, NodeState, Snapshot, State
+from reconciler.model.steps import Progress, StagedStep
 from reconciler.planner.guards.in_flight import in_flight_limit, next_wave
 from reconciler.remote.commands import Command, Result
 from reconciler.simulation.driver import Faults, drivers_of
@@ -63,6 +65,9 @@ class Mover:
         self.readings: dict[str, Reading] = {}
         self.cut_off: dict[str, Seat] = {}
         """It may hold some whose cutoff has gone since."""
+        self.in_maintenance: dict[str, tuple[float, Progress]] = {}
+        """Until when. All of a node's steps together take as long as a move."""
+        self._maintained: dict[str, tuple[str, ...]] = {}
         self._drivers = drivers_of(world, Context(_NoHosts(), world.fleet, {}), Faults())
         self._cursor: str | None = None
         self._limit = in_flight_limit(world.policy, world.fleet)
@@ -77,6 +82,9 @@ class Mover:
 
     def snapshot(self) -> Snapshot:
         world = self.world
+        for name in [name for name, (end, _) in self.in_maintenance.items() if end <= world.now]:
+            del self.in_maintenance[name]
+            world.touched.add(name)
         self._look()
         while self.recent and self.recent[0] <= world.now - HOUR_S:
             self.recent.popleft()
@@ -102,7 +110,7 @@ class Mover:
 
     def apply(self, plan: Plan) -> bool:
         """Do all that can be done now. False when that was nothing."""
-        before = (len(self.made), dict(self.draining))
+        before = (len(self.made), dict(self.draining), len(self.in_maintenance))
         queued: Sequence[Move] = (*plan.moves, *plan.repairs)
         waiting = turns = 0
         while wave := next_wave(queued, waiting, self._limit):
@@ -118,7 +126,7 @@ class Mover:
         if self._timed:
             self._look()
         marked = any(move.cause == "prepare" for move in plan.repairs)
-        return marked or before != (len(self.made), self.draining)
+        return marked or before != (len(self.made), self.draining, len(self.in_maintenance))
 
     def _look(self) -> None:
         for name in self.world.touched:
@@ -136,10 +144,16 @@ class Mover:
         began = self.drained_at.get(node, world.now)
         overdue = move.timeout_s is not None and began + move.timeout_s <= world.now
         early = bool(move.due and move.due > moment(world.now))
-        transition = Transition(move, overdue=overdue, early=early)
+        progress = progress_of(move, None, world.policy)
+        transition = Transition(move, overdue=overdue, early=early, progress=progress)
         while True:
             view: View = {driver: driver.sight(seats[driver.system]) for driver in drivers}
             step = next_step(transition, view, world.policy)
+            if isinstance(step, StagedStep) and transition.progress:
+                world.take_step(node, step.label)
+                begun = started(transition.progress, step, world.policy)
+                transition.progress = ended(begun, step, world.policy)
+                continue
             if not isinstance(step, Step):
                 break
             driver = drivers[list(view).index(step.driver)]
@@ -155,10 +169,16 @@ class Mover:
             ):
                 self.draining[node] = move
             return False
+        assert not isinstance(step, StagedStep)
         if step.state != "done":
             raise FailedError(f"The replay could not move {node}: {step.detail}")
         self.draining.pop(node, None)
         self.drained_at.pop(node, None)
+        if move.maintenance and transition.progress:
+            self._maintained[node] = (*self._maintained.get(node, ()), move.maintenance)
+            self.in_maintenance[node] = world.now + delay_s, transition.progress
+            if destination:
+                self.arriving[node] = world.seat(node, destination)
         self._arrive(move, delay_s)
         return True
 
@@ -204,4 +224,6 @@ class Mover:
             cutoff=cutoff,
             draining_since=moment(self.drained_at[name]) if move else None,
             lease=memory.lease,
+            progress=self.in_maintenance[name][1] if name in self.in_maintenance else None,
+            maintained=self._maintained.get(name, ()),
         )

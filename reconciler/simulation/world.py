@@ -19,7 +19,7 @@ from reconciler.simulation.seats import Hardware, Seat, Task, is_asleep
 
 @frozen
 class Harm:
-    kind: Literal["job killed", "two systems", "outside drain lifted"]
+    kind: Literal["job killed", "two systems", "outside drain lifted", "step in service"]
     node: str
     detail: str
 
@@ -40,6 +40,8 @@ class World:
         self.schedulers: dict[str, Scheduler] = defaultdict(Scheduler)
         self.running: dict[int, Task] = {}
         self.harm: list[Harm] = []
+        self.steps: dict[str, list[str]] = defaultdict(list)
+        """The site's steps that each node has been through."""
         self.touched: set[str] = set()
         """The nodes that have changed since the reader last cleared this."""
         self.on_end: Callable[[Task], None] = lambda task: None
@@ -129,6 +131,14 @@ class World:
             seat.held = ""
         self._check_systems(seat)
         self.refresh(seat)
+
+    def take_step(self, node: str, step: str) -> None:
+        """One of the site's steps, any of which may reboot the node."""
+        self.steps[node].append(step)
+        for seat in self.seats[node].values():
+            self.kill(seat, seat.tasks, step)
+            if seat.open or seat.held:
+                self.harm.append(Harm("step in service", node, step))
 
     def requeue(self, tasks: Iterable[Task]) -> None:
         """Send running work back to its queue, to run again from its beginning."""

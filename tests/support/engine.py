@@ -200,7 +200,10 @@ class Rig:
         runner = GatedRunner(None)
         inner = self.world.drivers(Context(runner, self.fleet, {}))
         drivers = [Watched(driver, self) for driver in inner]
-        return Cluster(self.policy, self.fleet, drivers, runner, self.store, self.world)
+        steps = self.world.steps()
+        return Cluster(
+            self.policy, self.fleet, drivers, runner, self.store, self.world, steps=steps
+        )
 
     def apply(self, *, wait_s=0, decide=None, kill_at=None, stopping=lambda: False, **request):
         """Returns None where the run was killed."""

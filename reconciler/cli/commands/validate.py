@@ -37,4 +37,9 @@ def _checked_site(options: Options) -> Site:
         from reconciler.plugins.drivers import check_drivers
 
         check_drivers(site.policy)
+    if site.policy.has_steps and not site.inventory.simulated:
+        from reconciler.steps.site import mistakes
+
+        if found := list(mistakes(site.policy, site.inventory.hosts)):
+            raise InputError(*found)
     return site

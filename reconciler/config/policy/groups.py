@@ -7,6 +7,7 @@ from dataclasses import replace
 from reconciler.config.policy.owners import check_owners, read_loans, read_owns
 from reconciler.config.policy.scale import SLA_S, read_scale
 from reconciler.config.policy.schema import group_keys
+from reconciler.config.policy.steps import read_check, read_steps
 from reconciler.documents.units import parse_duration
 from reconciler.drivers.plugin.spec import PluginSpec
 from reconciler.drivers.registry import BUILT_IN
@@ -29,10 +30,14 @@ def read_groups(section: Entry, regions: Collection[str], scope: Scope) -> dict[
             scope.nodes(entry["nodes"]),
             exclusive=entry["exclusive"].get(False),
             demand=_demand(entry["demand"], scope),
+            on_join=read_steps(entry["on_join"], scope),
+            on_leave=read_steps(entry["on_leave"], scope),
             scale=read_scale(entry["scale"], scope),
             intermittent=entry["intermittent"].get(False),
         )
         group = replace(group, owns=read_owns(entry["owns"], group.nodes, scope))
+        if not group.driver.checks_health:
+            group = replace(group, health=read_check(entry["health"]))
         _check_distinct(group, entry, groups.values())
         groups[name] = with_rules(group, entry, regions, scope)
     check_owners(section, groups)

@@ -11,6 +11,7 @@ from reconciler.config.policy.groups import read_groups
 from reconciler.config.policy.pools import check_node_sets, check_shares, read_pool
 from reconciler.config.policy.schedules import read_schedules
 from reconciler.config.policy.schema import SCHEMA
+from reconciler.config.policy.steps import read_maintenance
 from reconciler.documents.text import read_text
 from reconciler.documents.units import parse_duration, parse_load
 from reconciler.model.errors import InputError, Mistake
@@ -57,7 +58,9 @@ def _refuse_at_once(root: Entry) -> None:
     version = root["version"]
     if isinstance(version.value, int) and version.value > 1:
         raise refusal(version, f"this reconcile reads version 1, not {version.value}. Upgrade it.")
-    for section in (root[key] for key in ("groups", "pools", "regions", "schedules")):
+    for section in (
+        root[key] for key in ("groups", "pools", "regions", "schedules", "maintenance")
+    ):
         if len(section.fields or section.items) > MAX_PER_SECTION:
             raise refusal(section, f"has more than the limit of {MAX_PER_SECTION:,}.")
 
@@ -82,7 +85,9 @@ def _policy(root: Entry, scope: Scope) -> Policy:
         licenses={name: n.read(parse_count, 0) for name, n in root["licenses"].fields.items()},
         state=_state(root["state"], scope),
         notify=_notify(root["notify"]),
+        maintenance=tuple(read_maintenance(root["maintenance"], scope)),
     )
+    policy = replace(policy, has_steps=any(policy.site_steps()))
     clusters = list(dict.fromkeys(group.system for group in groups.values() if group.system))
     if len(clusters) > 1 and not (root["state"]["host"].given or root.mistakes):
         root["groups"].report(

@@ -1,5 +1,6 @@
 """The policy's JSON Schema. It checks a policy, types its scalars, and serves editors."""
 
+from reconciler.config.policy import steps
 from reconciler.config.policy.scale import SCALE
 from reconciler.drivers.plugin.spec import PluginSpec
 from reconciler.drivers.registry import BUILT_IN
@@ -36,6 +37,7 @@ _ANY_GROUP = {
     "nodes": a.texts("Who may join: an Ansible pattern."),
     "owns": a.texts("The nodes that are its own: an Ansible pattern."),
     **_SCHEDULED_GROUP,
+    **steps.GROUP_KEYS,
     "exclusive": a.typed("boolean", "Drain a node even between two partitions of one controller."),
     "scale": SCALE,
     "intermittent": a.typed("boolean", "Its hosts are often off, as desks are."),
@@ -212,6 +214,7 @@ SCHEMA: Schema = {
             "regions": a.named("Parts of the fleet with their own budgets.", _REGION),
             "licenses": a.typed("object", "Seats of each licence.", additionalProperties=a.count()),
             "schedules": a.typed("array", "Changes by the clock.", items=_SCHEDULE),
+            "maintenance": a.typed("array", "Rolling work on nodes.", items=steps.MAINTENANCE),
             "state": a.keys("Where the lock, the journal and the state are kept.", _STATE),
             "notify": a.keys("Where to post what needs a person.", _NOTIFY, "webhook_env"),
         },

@@ -119,6 +119,9 @@ class ServiceDriver(Driver):
         if name in self._overdue:
             # With no hook to say that it is busy, a removal doesn't wait.
             hooks.pop("busy", None)
+        if action != "add" and self.group.on_join:
+            # Asking ahead would keep out the very nodes that the steps are there to prepare.
+            hooks.pop("health", None)
         ours = name in self._drained or name in self.context.drained.get(self.group.name, ())
         if move and move.stays and not ours:
             hooks.pop("undrain", None)

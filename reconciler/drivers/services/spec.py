@@ -22,7 +22,6 @@ HOOK_KEYS = {
     "drained": a.text(
         "A command that prints paused or unpaused, or none if nobody pauses by hand."
     ),
-    "health": a.text("A command that must pass before a node joins."),
     "opt_out": a.text("A command that prints opted-out or opted-in, or else in-use or logged-in."),
     "opt_out_file": a.line("While this file exists on a node, the node leaves and stays out."),
     "files": a.typed(
@@ -62,6 +61,7 @@ class ServiceSpec(Descriptor):
     __slots__ = ()
 
     has_queue = False
+    checks_health = True
     hooks: Hooks
 
     @property

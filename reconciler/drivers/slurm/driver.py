@@ -33,6 +33,7 @@ def drivers(groups: Sequence[Group], context: Context) -> list[Driver]:
 
 class SlurmDriver(Driver):
     hosts_spares = True
+    notices_reboots = True
 
     def __init__(self, groups: Sequence[Group], context: Context) -> None:
         super().__init__(groups, context)
@@ -139,6 +140,9 @@ class SlurmDriver(Driver):
             return satisfies(seen.cutoff, move.cutoff)
 
         return self._step("cut_off", moves, Orders.cut_off, done)
+
+    def revive(self, moves: Sequence[Move]) -> Sightings:
+        return self._step("revive", moves, Orders.revive)
 
     def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
         from reconciler.drivers.slurm.diagnosis import diagnose

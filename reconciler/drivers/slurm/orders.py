@@ -114,6 +114,11 @@ class Orders:
             return time_limit_name(self._fleet, seconds)
         return "" if reserved.time_limits_s else None
 
+    def revive(self, moves: Sequence[Move]) -> Iterator[Order]:
+        for _, alias, seen, reserved in self._known(moves):
+            if seen.drained and not (seen.busy or reserved.foreign):
+                yield Order(alias, "all", fenced=True)
+
     def _known(self, moves: Sequence[Move]) -> Iterator[tuple[Move, str, Sighting, Reserved]]:
         for move in moves:
             if alias := self._names.in_scheduler.get(move.node):

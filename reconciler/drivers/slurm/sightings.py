@@ -15,7 +15,7 @@ from reconciler.drivers.slurm.membership import MembershipFile
 from reconciler.drivers.slurm.reservations import UNRESERVED, Reserved, SlurmReservation, by_node
 from reconciler.drivers.slurm.running import Running, clock
 from reconciler.drivers.slurm.sets import bars
-from reconciler.drivers.slurm.states import RESERVED, SILENT, USABLE, WORKING
+from reconciler.drivers.slurm.states import AFTER_REBOOT, RESERVED, SILENT, USABLE, WORKING
 from reconciler.model.snapshot import Bar, Reservation
 
 UNKNOWN_TO_SLURM = "the controller knows no node of this name: set reconcile_name"
@@ -143,6 +143,7 @@ def _sighting(
         awaited=awaited,
         held=held,
         absent=absent,
+        rebooted=bool(fence) and not reserved.foreign and _is_down_for_reboot(node),
         stuck=stuck,
         anchored=anchored,
         barred=bars(cluster, node, groups),
@@ -167,6 +168,11 @@ def _at_work(
         stuck = f"it is lent to {seen.fenced_for}, but Slurm runs work on it: {awaited}"
         seen = replace(seen, stuck=stuck)
     return replace(seen, busy=True, awaited=seen.awaited or awaited)
+
+
+def _is_down_for_reboot(node: SlurmNode) -> bool:
+    odd = set(node.state) - (USABLE - {"DRAIN"}) - RESERVED - SILENT
+    return odd == {"DOWN"} and node.reason in AFTER_REBOOT
 
 
 def _old_mark(anchored: str) -> str:

@@ -7,6 +7,10 @@ WORKING = frozenset({"ALLOCATED", "MIXED", "COMPLETING", SUSPENDED})
 ASLEEP = frozenset({"POWER", "POWERED_DOWN", "POWERING_DOWN", "POWERING_UP"})
 SILENT = frozenset({"NOT_RESPONDING", "UNKNOWN"})
 
+REBOOTED = "reconcile: rebooted"
+AFTER_REBOOT = ("Node unexpectedly rebooted", "Not responding", REBOOTED)
+"""The reasons of a node that is down only because it was rebooted."""
+
 USABLE = (
     WORKING
     | ASLEEP

@@ -11,7 +11,14 @@ from collections.abc import Collection, Mapping, Sequence
 from reconciler.drivers.slurm.edits import FENCE, PLACE
 from reconciler.drivers.slurm.fences import PREFIX
 from reconciler.drivers.slurm.reads import ENVIRONMENT, READ_NODES, TIMEOUT_S
-from reconciler.drivers.slurm.states import RESERVED, SUSPENDED, USABLE, WORKING
+from reconciler.drivers.slurm.states import (
+    AFTER_REBOOT,
+    REBOOTED,
+    RESERVED,
+    SUSPENDED,
+    USABLE,
+    WORKING,
+)
 from reconciler.model.frozen import frozen
 from reconciler.remote.commands import TYPED, Command
 
@@ -128,6 +135,19 @@ choose '!held' | cut -f 1 | tr , '\n' | sort -u | sed "s/^./&$tab/" | batch |
   done
 """
 
+# Unless ReturnToService is 2, Slurm sets a node down when its slurmd reports a boot that it didn't
+# order, which may be after we have put it back. Resuming a node that is down forgets its last boot,
+# and keeps jobs off it until its slurmd answers. A drain, or any other reason, is someone else's.
+_REVIVE = rf"""
+read_wanted || exit
+choose '!busy && !drained && $2 !~ /FAIL|REBOOT|POWER/ &&
+  ($2 !~ /DOWN/ || reason ~ /^({"|".join(AFTER_REBOOT)})( \[|$)/)' | batch |
+  while read -r _ names; do
+    scontrol update "NodeName=$names" State=DOWN 'Reason={REBOOTED}' &&
+      scontrol update "NodeName=$names" State=RESUME || exit
+  done
+"""
+
 # Other lines stay, since slurm.conf may still name their sets. So do the owner, the mode and a
 # symbolic link. Slurm's clients read the file at every start, so it is never seen half written.
 _SAVE = r"""
@@ -156,6 +176,7 @@ _STEPS = {
     "cut_off": FENCE + _CUT_OFF,
     "evict": _EVICT,
     "stop": _STOP,
+    "revive": _REVIVE,
 }
 
 

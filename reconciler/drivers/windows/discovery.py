@@ -2,7 +2,7 @@
 
 from reconciler.drivers.services.discovery import WorkerSource
 from reconciler.drivers.services.spec import Hooks
-from reconciler.drivers.windows.driver import powershell
+from reconciler.drivers.windows.shell import powershell
 from reconciler.drivers.windows.spec import WindowsSpec
 from reconciler.remote.commands import Command
 

@@ -6,7 +6,6 @@ from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 
 import msgspec
 
@@ -16,6 +15,7 @@ from reconciler.drivers.services.driver import ServiceDriver
 from reconciler.drivers.services.orders import LINGER_S, STEPS, WATCH_S, Action, Order
 from reconciler.drivers.services.reports import Report
 from reconciler.drivers.services.source import script
+from reconciler.drivers.windows.shell import STARTUP_S, PowerShell, arguments, powershell
 from reconciler.drivers.windows.spec import WindowsSpec
 from reconciler.model.errors import InputError
 from reconciler.model.finding import Finding
@@ -27,8 +27,6 @@ from reconciler.remote.commands import Command, Result
 # and all else arrives on standard input.
 _BOOTSTRAP = "$r = -join $input | ConvertFrom-Json; & ([scriptblock]::Create($r.script)) $r"
 _ANSWER = re.compile(rb"^<reconcile>([ -~]*)</reconcile>\r?$", re.MULTILINE)
-_STARTUP_S = 30
-"""PowerShell is slow to start on a workstation that is hard at work."""
 
 
 def drivers(groups: Sequence[Group], context: Context) -> list[Driver]:
@@ -55,6 +53,7 @@ class _Answer:
 
 class WindowsDriver(ServiceDriver):
     language = POWERSHELL
+    shell = PowerShell()
     masked = "disabled"
 
     def __init__(self, group: Group, spec: WindowsSpec, context: Context, family: _Family) -> None:
@@ -105,7 +104,7 @@ class WindowsDriver(ServiceDriver):
             yield Finding("warning", "privilege", message, remedy)
 
     def time_allowed(self, action: Action) -> float:
-        return super().time_allowed(action) + _STARTUP_S
+        return super().time_allowed(action) + STARTUP_S
 
     def describe(self, order: Order) -> dict[str, object]:
         """The order as windows.ps1 takes it."""
@@ -140,7 +139,7 @@ class WindowsDriver(ServiceDriver):
 def _command(orders: Mapping[WindowsDriver, Order]) -> Command:
     request = {
         "script": script(__package__, "windows.ps1"),
-        "hook_arguments": _arguments(script(__package__, "hook.ps1")),
+        "hook_arguments": arguments(script(__package__, "hook.ps1")),
         "watch": WATCH_S,
         "linger": LINGER_S,
         "orders": [driver.describe(order) for driver, order in orders.items()],
@@ -157,14 +156,3 @@ def _command(orders: Mapping[WindowsDriver, Order]) -> Command:
         secrets=tuple(secret for order in orders.values() for secret in order.secrets),
         private=any(order.private for order in orders.values()),
     )
-
-
-def powershell(source: str) -> str:
-    """A command line that cmd.exe and PowerShell both read."""
-    return f"powershell {_arguments(source)}"
-
-
-@cache
-def _arguments(source: str) -> str:
-    encoded = b64encode(source.encode("utf-16-le")).decode()
-    return f"-NoProfile -NonInteractive -EncodedCommand {encoded}"

@@ -44,6 +44,7 @@ def explain_node(name: str, state: State, plan: Plan) -> Explanation:
         "region": next((one.name for one in policy.regions.values() if name in one.nodes), None),
         "may_join": tuple(one.name for one in policy.groups.values() if name in one.nodes),
         "pools": tuple(one.name for one in policy.pools.values() if name in one.nodes),
+        **({"maintained": node.maintained} if policy.maintenance else {}),
         "running": tuple(job.id for job, _ in jobs[:_MOST_JOBS]),
     }
     return Explanation("node", name, summary, tuple(because), facts)
@@ -73,15 +74,24 @@ def _verdict(number: int, state: State, plan: Plan) -> tuple[str, list[str]]:
         if move.node == name and move.due and move.due > plan.time:
             return f"{name} is drained now, and moves {_route(move)} at {utc(move.due)}.", []
         if move.node == name:
-            return f"{name} moves {_route(move)}.", [f"{move.reason}.", _manner(move)]
+            return f"{name} moves {_route(move)}.", [
+                f"{move.reason}.",
+                _manner(move),
+                *_steps(move),
+            ]
     for move in plan.deferred:
         if move.node == name:
             what = "be mended" if move.source == move.destination else f"move {_route(move)}"
+            what = f"have {move.maintenance}" if move.maintenance else what
             return f"{name} should {what}, but that is deferred.", [f"{move.reason}."]
     for move in plan.repairs:
         if move.node == name and move.cause == "prepare":
             change = "set" if move.cutoff else "lifted"
             return f"{name} stays {here}, and its cutoff is {change}.", [f"{move.reason}."]
+        if move.node == name and move.cause in ("maintenance", "steps"):
+            summary = f"{name} is out of service for its steps, and is then {here}."
+            manner = [] if node.step else [_manner(move)]
+            return summary, [f"{move.reason}.", *manner, *_steps(move)]
         if move.node == name:
             return f"{name} stays {here}, and is mended.", [f"{move.reason}."]
     if node.state in SIDELINED:
@@ -98,6 +108,10 @@ def _verdict(number: int, state: State, plan: Plan) -> tuple[str, list[str]]:
 
 def _route(move: Move) -> str:
     return f"from {move.source or 'spare'} to {move.destination or 'spare'}"
+
+
+def _steps(move: Move) -> list[str]:
+    return [f"Once it is fenced and empty: {'; '.join(move.steps)}."] if move.steps else []
 
 
 def _manner(move: Move) -> str:

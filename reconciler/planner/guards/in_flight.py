@@ -9,7 +9,7 @@ from reconciler.model.policy import Policy
 
 def in_flight_limit(policy: Policy, fleet: Fleet) -> int | None:
     amount = policy.guards.in_flight
-    return None if amount is None else max(1, int(amount.of(len(fleet))))
+    return None if amount is None else amount.at_least_one(len(fleet))
 
 
 def next_wave(queued: Sequence[Move], waiting: int, limit: int | None) -> list[Move]:

@@ -46,7 +46,8 @@ def read_moves(state: State) -> list[Move]:
             return made
         return with_timeout(made, node, state.policy, state.snapshot.time)
 
-    return sorted(starmap(move, _changes(state)), key=lambda m: (turn.get(m.node, -1), m.node))
+    moves = {each.node: each for each in starmap(move, _changes(state))} | state.record.repairs
+    return sorted(moves.values(), key=lambda m: (turn.get(m.node, -1), m.node))
 
 
 def _changes(state: State) -> Iterator[tuple[NodeState, str | None, str | None, MoveReason]]:

@@ -18,7 +18,9 @@ class Record:
     recalled: dict[int, str | None] = field(default_factory=dict)
     """Nodes that must leave their group whatever it needs, each with its home."""
     postponed: list[Move] = field(default_factory=list)
-    """What the targets would have had the recalled nodes do."""
+    """What the targets would have had the recalled nodes do, and maintenance that must wait."""
+    repairs: dict[str, Move] = field(default_factory=dict)
+    """Maintenance and steps, by node. Each takes the place of any other repair."""
     unschedulable: dict[int, str] = field(default_factory=dict)
     """The job shapes that no node would help now, and why."""
     no_room: set[int] = field(default_factory=set)

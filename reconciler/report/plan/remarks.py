@@ -8,12 +8,12 @@ from reconciler.model.policy import GUARDS
 from reconciler.model.run import Run
 from reconciler.model.words import counted
 from reconciler.report.stuck import stuck_lines
-from reconciler.report.words import SIMULATED, clipped
+from reconciler.report.words import SIMULATED, clipped, folded
 
 IN_FULL = "--format json lists everything."
 
 Remark = tuple[str, str]
-"""`note`, `stuck`, `refused` or `error`, and the message."""
+"""`steps`, `note`, `stuck`, `refused` or `error`, and the message."""
 
 _MESSAGE_WIDTH = 800
 
@@ -25,11 +25,20 @@ def preamble(plan: Plan) -> list[str]:
 
 def plan_remarks(plan: Plan, most: int) -> list[Remark]:
     return [
+        *remarks("steps", _steps(plan), most),
         *remarks("note", plan.notes, most // 2),
         *remarks("stuck", stuck_lines(plan.stuck), most),
         *refusal_remarks(plan.refusals, most),
         *remarks("error", [problem.message for problem in plan.problems], most),
     ]
+
+
+def _steps(plan: Plan) -> list[str]:
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for move in (*plan.moves, *plan.repairs):
+        if move.steps:
+            alike.setdefault(move.steps, []).append(move.node)
+    return [f"{folded(nodes, 60)}: {'; '.join(steps)}" for steps, nodes in alike.items()]
 
 
 def refusal_remarks(refusals: Sequence[Refusal], most: int) -> list[Remark]:

@@ -18,7 +18,14 @@ _GROUP_HEADINGS = ("Group", "Driver", "Now", "Target", "Waiting", "Regions")
 _REASON_WIDTH = 240
 _ERRORS_SEARCHED = 8
 """Every view shows at least this many."""
-_REPAIRS = {"files": "new files", "cancel": "undrain", "settle": "mend", "prepare": "cutoff"}
+_REPAIRS = {
+    "files": "new files",
+    "cancel": "undrain",
+    "settle": "mend",
+    "prepare": "cutoff",
+    "maintenance": "maintenance",
+    "steps": "steps",
+}
 _OUTCOMES = ("failed", "yielded", "waiting", "queued", "done")
 
 

@@ -27,6 +27,7 @@ _BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = 1, 2, 31, 32, 33, 36
 _COLORS = {
     "heading": _BOLD,
     "move": _CYAN,
+    "steps": _CYAN,
     "done": _GREEN,
     "held": _DIM,
     "prepared": _DIM,

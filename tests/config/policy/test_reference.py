@@ -20,6 +20,8 @@ SECTIONS = {
     "Guards": TOP["guards"],
     "Regions": TOP["regions"]["additionalProperties"],
     "Schedules": SCHEDULE,
+    "Steps": GROUP["properties"]["on_join"]["items"],
+    "Maintenance": TOP["maintenance"]["items"],
     "State": TOP["state"],
 }
 

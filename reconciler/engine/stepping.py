@@ -1,0 +1,107 @@
+"""The site's steps during an apply: starting them, recording how they end, and quarantine."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from reconciler.engine.cluster import Cluster
+from reconciler.engine.journal import Journal
+from reconciler.engine.ledger import Ledger
+from reconciler.engine.store import Lock
+from reconciler.model import progress as steps
+from reconciler.model.plan import Move
+from reconciler.model.run import Outcome
+from reconciler.model.steps import Progress, StagedStep
+
+RETURN = timedelta(minutes=10)
+"""How long a node may take, between or after its steps, to answer its systems again."""
+
+
+class Stepping:
+    def __init__(self, cluster: Cluster, ledger: Ledger, journal: Journal, lock: Lock) -> None:
+        self._cluster = cluster
+        self._policy = cluster.policy
+        self._ledger = ledger
+        self._journal = journal
+        self._lock = lock
+        self._quarantined = sum(
+            record.is_quarantined and name in cluster.fleet and not cluster.fleet[name].retire
+            for name, record in ledger.state.nodes.items()
+        )
+        self.running: Collection[str] = cluster.steps.running if cluster.steps else ()
+
+    def progress(self, node: str) -> Progress | None:
+        record = self._ledger.state.nodes.get(node)
+        return record.progress if record else None
+
+    def has_begun(self, node: str) -> bool:
+        return bool((progress := self.progress(node)) and progress.step)
+
+    def obstacle(self, move: Move) -> Outcome | None:
+        """Why no node is drained for this move's steps, and no first step is started."""
+        runner, earlier = self._cluster.steps, self.progress(move.node)
+        if runner is None or not move.steps:
+            return None
+        most = self._policy.guards.max_failures
+        exempt = self.has_begun(move.node) or move.cause == "manual"
+        if most is not None and self._quarantined >= most and not exempt:
+            return Outcome("queued", steps.too_many_quarantined(self._quarantined))
+        due = steps.owed(steps.progress_of(move, earlier, self._policy), self._policy)
+        lacking = next(filter(None, (runner.lacks(move.node, each.step) for each in due)), "")
+        return Outcome("failed", lacking) if lacking else None
+
+    def begin(self, move: Move, *, stays_out: bool) -> None:
+        """A node that is to stay out keeps the steps that it is owed, for when it comes back."""
+        earlier = self.progress(move.node)
+        if (earlier or self._policy.has_steps) and not (stays_out and self.has_begun(move.node)):
+            record = self._ledger.state.record(move.node)
+            record.progress = steps.progress_of(move, earlier, self._policy)
+
+    def start(self, step: StagedStep, nodes: Sequence[str]) -> None:
+        runner, batch = self._cluster.steps, {}
+        assert runner
+        for node in nodes:
+            record = self._ledger.state.record(node)
+            assert record.progress
+            batch[node] = record.progress = steps.started(record.progress, step, self._policy)
+        self._ledger.save()
+        self._journal.site_step(step.label, batch)
+        self._lock.check()
+        runner.start(step, batch, self._lock.held)
+        self.running = runner.running
+
+    def collect(self) -> dict[str, Outcome | None]:
+        """The nodes whose step has ended, with the outcome of each that it has quarantined."""
+        runner = self._cluster.steps
+        if not (runner and (found := runner.ended())):
+            return {}
+        self.running = runner.running
+        self._cluster.runner.written += (each.result for each in found if each.result)
+        for each in found:
+            record = self._ledger.state.record(each.node)
+            if record.progress and not each.error:
+                record.progress = progress = steps.ended(record.progress, each.step, self._policy)
+                if steps.completes_maintenance(progress, each.step, self._policy):
+                    record.maintained = sorted({*record.maintained, progress.maintenance})
+        errors = {each.node: f"{each.step.label}: {each.error}" for each in found if each.error}
+        return dict.fromkeys(each.node for each in found) | self.quarantine(errors)
+
+    def quarantine(self, errors: Mapping[str, str]) -> dict[str, Outcome]:
+        outcomes = {
+            node: Outcome("failed", self._ledger.quarantine(node, error))
+            for node, error in errors.items()
+        }
+        self._quarantined += len(errors)
+        self._ledger.save()
+        if errors:
+            batch = {node: progress for node in errors if (progress := self.progress(node))}
+            self._journal.site_step("quarantine", batch)
+        return outcomes
+
+    def is_overdue(self, node: str) -> bool:
+        """For a node that doesn't answer one of its systems. The first call starts its clock."""
+        record, now = self._ledger.state.record(node), self._cluster.clock.time
+        assert record.progress
+        since = record.progress.silent_since or now
+        record.progress = replace(record.progress, silent_since=since)
+        return now - since > RETURN

@@ -1,0 +1,71 @@
+"""The site's own steps: what is run on a node between two groups, or to maintain it."""
+
+import re
+from dataclasses import field
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from reconciler.model.frozen import frozen
+from reconciler.model.specs import Template
+
+Kind = Literal["ansible", "pyinfra", "command", "reboot"]
+Stage = Literal["maintenance", "done_when", "on_leave", "on_join", "health"]
+
+_LONGEST_LABEL = 60
+
+
+@frozen
+class SiteStep:
+    kind: Kind
+    timeout_s: float
+    text: str = ""
+    """The command or the path, as the policy has it."""
+    command: Template | None = None
+    path: Path | None = None
+    words: frozenset[str] = field(default=frozenset(), repr=False)
+    """Those of its command or its files, among which are the variables that it reads."""
+
+    @property
+    def summary(self) -> str:
+        text = self.path.name if self.path else re.sub(r"\s+", " ", self.text).strip()
+        return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
+
+
+@frozen
+class StagedStep:
+    """A step in its place in a list."""
+
+    stage: Stage
+    index: int
+    step: SiteStep
+
+    @property
+    def label(self) -> str:
+        kind = "" if self.stage in ("health", "done_when") else self.step.kind
+        return " ".join(filter(None, (f"{self.stage}:", kind, self.step.summary)))
+
+    @property
+    def key(self) -> str:
+        """What the state remembers it by, so that an edited list is run again from the edit."""
+        return f"{self.index} {self.label}"
+
+
+@frozen
+class Progress:
+    """How far a node is through the steps of one move. None is spare."""
+
+    source: str | None
+    destination: str | None
+    maintenance: str = ""
+    in_place: bool = False
+    """It leaves and joins nothing, so only its maintenance and its health check are due."""
+    step: str = ""
+    """The last that was started. Until there is one, the node is as it was."""
+    done: tuple[str, ...] = ()
+    joined: bool = False
+    """A step of `on_join` has been started, so the destination's `on_leave` is due if it turns."""
+    rebooted: bool = False
+    finished: bool = False
+    silent_since: datetime | None = None
+    """Since when it has not answered one of its systems, between or after its steps."""
