@@ -225,7 +225,7 @@ def _bar(move: Move, view: View) -> Outcome | None:
     return None
 
 
-def _leave(transition: Transition, view: View, policy: Policy) -> Step | Wait | None:
+def _leave(transition: Transition, view: View, policy: Policy) -> Step | Wait | Outcome | None:
     """Fence everywhere before waiting anywhere, and stop nothing until all work has ended."""
     move = transition.move
     leaving = [pair for pair in view.items() if _must_leave(transition, *pair, policy)]
@@ -238,7 +238,10 @@ def _leave(transition: Transition, view: View, policy: Policy) -> Step | Wait | 
             if transition.overdue and move.source in sighting.groups:
                 return _stop(transition, driver, sighting)
             evict = Step("evict", driver)
-            if _evicts_from(move, sighting) and not transition.taken[evict]:
+            consolidates = _consolidates(move, sighting, policy)
+            if consolidates and sighting.immovable and not _is_final(transition):
+                return Outcome("failed", sighting.immovable)
+            if (consolidates or _evicts_from(move, sighting)) and not transition.taken[evict]:
                 return evict
             return Wait("empty", sighting.awaited or move.waits_for or "its work is still running")
     for driver, sighting in leaving:
@@ -296,6 +299,15 @@ def _stays_fenced(transition: Transition, sighting: Sighting) -> bool:
 def _evicts_from(move: Move, sighting: Sighting) -> bool:
     """Only the group that opted in has its work requeued."""
     return move.evict and move.source in sighting.groups
+
+
+def _consolidates(move: Move, sighting: Sighting, policy: Policy) -> bool:
+    return any(g == move.source and policy.groups[g].driver.consolidates for g in sighting.groups)
+
+
+def _is_final(transition: Transition) -> bool:
+    """The node must leave, so it stays fenced even while its services have nowhere to go."""
+    return transition.stays_out or transition.move.cause in ("retire", "conflict", "recall")
 
 
 def _stops_at_once(sighting: Sighting, policy: Policy) -> bool:

@@ -78,6 +78,8 @@ class Sighting:
     reservation: Reservation | None = None
     awaited: str = ""
     """Running work that `evict` can't take off it, by name, and when that ends."""
+    immovable: str = ""
+    """Why `evict` can't move its services elsewhere, in a group that consolidates."""
     opted_out: bool = False
     """It is to drain, leave and stay out."""
     stuck: str = ""
@@ -197,7 +199,10 @@ class Driver(ABC):
         """
 
     def evict(self, moves: Sequence[Move]) -> Sightings:
-        """Requeue the work on drained nodes. Where a system can't, the work is awaited."""
+        """Requeue the work on drained nodes. Where a system can't, the work is awaited.
+
+        A group that consolidates is also asked for moves without `evict`, to move only services.
+        """
         return {}
 
     def stop(self, moves: Sequence[Move]) -> Sightings:

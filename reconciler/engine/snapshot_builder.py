@@ -169,6 +169,7 @@ class SnapshotBuilder:
             reservation=min(reservations, key=attrgetter("start"), default=None),
             awaited="; ".join(each.awaited for each in sightings if each.awaited),
             cutoff=next((each.cutoff for each in sightings if each.cutoff), None),
+            immovable="; ".join(each.immovable for each in sightings if each.immovable),
             resources=tuple(one for each in sightings for one in each.resources),
             block=node.block or max((each.block for each in sightings), key=_detail, default=""),
         )

@@ -45,6 +45,8 @@ class Move:
     evict: bool = False
     """Its running work is requeued, not awaited."""
     lease: Lease | None = None
+    consolidates: bool = False
+    """Its services are moved to other members first."""
     timeout_s: float | None = None
     """Work that is still there this long after the drain began is requeued or stopped."""
     stop_at: datetime | None = None

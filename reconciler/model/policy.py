@@ -84,6 +84,8 @@ class Group:
     scale: Scale | None = None
     intermittent: bool = False
     """Its hosts are often off."""
+    headroom: Amount | None = None
+    """Free capacity: a number of nodes, or a percentage of what it uses."""
     owns: frozenset[str] = frozenset()
     """Within `nodes`. No two groups own one node, and no schedule changes this."""
     loans: Loans = Loans()

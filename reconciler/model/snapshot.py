@@ -130,6 +130,8 @@ class NodeState:
     cutoff: Cutoff | None = None
     resources: tuple[Resource, ...] = ()
     draining_since: datetime | None = None
+    immovable: str = ""
+    """Why `consolidate` can't move its services to other nodes just now."""
     block: str = ""
     """Its place in the network, from the top down, such as `spine1/leaf3`."""
     asleep: bool = False
@@ -205,6 +207,13 @@ class Job:
     """Its scheduler has found no room for it on the members that are in service."""
     one_block: bool = False
     """All the nodes of a task must be in one block."""
+    service: bool = False
+    """It has no end, so no drain waits for it."""
+    restarts_on: str = ""
+    """Where a service could move to, if it needs more of a node than room."""
+    overhead_cpus: float = 0
+    overhead_mib: int = 0
+    """The parts of `cpus` and `memory_mib` that are its node's own, and would not move with it."""
 
 
 @frozen

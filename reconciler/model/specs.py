@@ -43,6 +43,8 @@ class DriverSpec:
     default_min: ClassVar[int] = 0
     has_queue: ClassVar[bool] = True
     """Its driver lists the jobs, so that the group needs no `demand`."""
+    can_consolidate: ClassVar[bool] = False
+    """It has the key `consolidate`."""
     has_posix_shell: ClassVar[bool] = True
     backfills: ClassVar[bool] = False
     """Its scheduler can be told to start only the jobs that will end in time."""
@@ -77,6 +79,11 @@ class DriverSpec:
     @property
     def stops_at_once(self) -> bool:
         """A busy member can leave without being waited for."""
+        return False
+
+    @property
+    def consolidates(self) -> bool:
+        """Its driver moves a leaving member's services to the members that stay."""
         return False
 
     @property

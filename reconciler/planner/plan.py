@@ -10,9 +10,11 @@ from reconciler.model.snapshot import Snapshot
 from reconciler.planner.guards import guard
 from reconciler.planner.passes.allocate import allocate_idle, allocate_leftovers, borrow, set_by_set
 from reconciler.planner.passes.await_work import await_work
+from reconciler.planner.passes.consolidate import consolidate, name_services
 from reconciler.planner.passes.constrain import apply_rules
 from reconciler.planner.passes.demand import find_demand
 from reconciler.planner.passes.divide import divide_pools, prorate_pools
+from reconciler.planner.passes.headroom import keep_headroom, keep_owned_headroom
 from reconciler.planner.passes.loans import collect_spares, lend_across_pools, return_unneeded
 from reconciler.planner.passes.maintain import maintain
 from reconciler.planner.passes.minimise_moves import minimise_moves
@@ -31,6 +33,7 @@ from reconciler.planner.state import State
 from reconciler.planner.state.schedules import approaching, in_force_at
 
 PASSES = (
+    consolidate,
     apply_rules,
     divide_pools,
     return_reserved,
@@ -41,9 +44,11 @@ PASSES = (
     recall_loans,
     prorate_pools,
     find_demand,
+    keep_owned_headroom,
     set_by_set(allocate_idle, borrow, allocate_leftovers),
     lend_across_pools,
     preempt,
+    keep_headroom,
     return_unneeded,
     release_idle,
     minimise_moves,
@@ -52,6 +57,7 @@ PASSES = (
     record_scales,
     maintain,
     find_stuck_jobs,
+    name_services,
 )
 
 

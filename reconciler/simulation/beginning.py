@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from reconciler.documents.units import parse_duration
 from reconciler.model.errors import InputError, Mistake, did_you_mean
@@ -11,6 +12,7 @@ from reconciler.simulation.world import World, moment
 
 MAX_TASKS = 1_000_000
 _QUEUED = re.compile(r"(\S+) +([0-9]{1,7}) *x *(\S+)(?: +(\S+))?")
+_REPLICAS = re.compile(r"([0-9]{1,3})/([1-9][0-9]{0,2})")
 _Readers = dict[str, Callable[[World, str, str], None]]
 
 
@@ -37,6 +39,7 @@ def begin(world: World) -> None:
     readers: _Readers = {
         "simulated_group": _join,
         "simulated_busy": _occupy,
+        "simulated_services": _serve,
         "simulated_held": World.hold,
         "simulated_queue": queue,
     }
@@ -80,6 +83,21 @@ def _occupy(world: World, node: str, text: str) -> None:
     seat, group = _home(world, node)
     job = _job(world, group, seat.hardware, parse_duration(text), "user1", len(world.running) + 1)
     world.resume(job, job.runtime_s, [seat], world.now)
+
+
+def _serve(world: World, node: str, text: str) -> None:
+    seat, group = _home(world, node)
+    match = _REPLICAS.fullmatch(text)
+    if not match or int(match[1]) > int(match[2]) or seat.tasks:
+        raise ValueError(
+            f'"{text}" must be such as "2/4": two replicas, of four that would fill a node that '
+            "has no other work."
+        )
+    size, fill = seat.hardware, int(match[2])
+    for number in range(1, int(match[1]) + 1):
+        job = Job(f"{group}-{node}-{number}", group, "pending", "user3", service=True)
+        job = replace(job, cpus=size.cpus * 1000 // fill / 1000, gpus=size.gpus // fill)
+        world.resume(job, 0, [seat], world.now)
 
 
 def _queued(world: World, text: str) -> Iterator[Job]:

@@ -99,7 +99,10 @@ class Cycles:
             not (queued or rules.scales or self._changed or decided.moves or decided.deferred)
             and not decided.prepared
             and all(pool.algorithm in _FOLLOW_WAITING_WORK for pool in pools)
-            and all(g.idle_timeout_s is None and not g.owns for g in rules.groups.values())
+            and all(
+                g.idle_timeout_s is None and not (g.owns or g.headroom)
+                for g in rules.groups.values()
+            )
         )
         if self._calm or self._changed:
             self._alarm = inf

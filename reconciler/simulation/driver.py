@@ -11,6 +11,7 @@ from reconciler.model.snapshot import Problem
 from reconciler.remote.commands import Result
 from reconciler.remote.presence import ASLEEP
 from reconciler.simulation.seats import Seat
+from reconciler.simulation.services import immovable, move_services
 from reconciler.simulation.world import World, system_of
 
 
@@ -93,6 +94,9 @@ class SimulatedService(Driver):
     def _evict(self, seat: Seat, move: Move) -> None:
         """Only the work of the group that the node is leaving."""
         leaving = [task for task in seat.tasks if task.job.group == move.source]
+        if move.source in self.groups and self.groups[move.source].driver.consolidates:
+            leaving = [task for task in leaving if move.evict and not task.job.service]
+            move_services(self._world, seat)
         if move.source in self.groups and self._world.policy.groups[move.source].requeue:
             self._world.requeue(leaving)
         else:
@@ -148,6 +152,7 @@ class SimulatedService(Driver):
             refence="its cutoff ends soon" if begun else "",
             cutoff=seat.cutoff,
             busy=bool(seat.tasks),
+            immovable=immovable(self._world, seat),
             held=seat.held or silent,
             absent=bool(silent) and not seat.held,
             cpus=seat.hardware.cpus,

@@ -10,6 +10,7 @@ from reconciler.model.snapshot import Cutoff, Job
 
 DEFAULT_CPUS = 32
 DEFAULT_MEMORY_MIB = 128 * 1024
+_A_CENTURY_S = 100 * 365 * 86400
 
 
 def takes_part(node: Node) -> bool:
@@ -69,6 +70,8 @@ class Task:
 
     def __post_init__(self) -> None:
         job = self.job
+        if job.service:
+            self.runtime_s = _A_CENTURY_S
         self.limit_s = max(job.runtime_s, self.runtime_s)
         needs = job.nodes, job.cpus, job.memory_mib, job.gpus, job.features, job.exclusive
         self.shape = (*needs, job.one_block, id(self.only_on))

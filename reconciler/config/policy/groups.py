@@ -11,12 +11,12 @@ from reconciler.config.policy.steps import read_check, read_steps
 from reconciler.documents.units import parse_duration
 from reconciler.drivers.plugin.spec import PluginSpec
 from reconciler.drivers.registry import BUILT_IN
-from reconciler.model.policy import Bound, Group, Lifetime
+from reconciler.model.policy import Amount, Bound, Group, Lifetime
 from reconciler.model.specs import DemandCommand, DemandFile, DriverSpec
 from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope
 from reconciler.schema.templates import FOR_A_GROUP, command
-from reconciler.schema.values import or_none, parse_count, parse_timeout
+from reconciler.schema.values import or_none, parse_amount, parse_count, parse_timeout
 
 
 def read_groups(section: Entry, regions: Collection[str], scope: Scope) -> dict[str, Group]:
@@ -55,6 +55,7 @@ def with_rules(group: Group, entry: Entry, regions: Collection[str], scope: Scop
         sla_s=entry["sla"].read(parse_duration, SLA_S if group.scale else group.sla_s),
         lifetime=_lifetime(entry["lifetime"]),
         idle_timeout_s=entry["idle_timeout"].read(or_none(parse_duration), None),
+        headroom=entry["headroom"].read(_parse_headroom, None),
         regions=known_names(entry["regions"], "region", regions),
         requeue=entry["preempt"].get() == "requeue",
         loans=read_loans(entry["loans"]),
@@ -87,6 +88,10 @@ def _bounds(group: Group, entry: Entry, scope: Scope) -> list[Bound]:
             if limit is not None and floor > limit:
                 low.fail(f"{floor:,} is more than the max of {limit:,}.")
     return bounds
+
+
+def _parse_headroom(text: str) -> Amount | None:
+    return amount if (amount := parse_amount(text)).value else None
 
 
 def _lifetime(entry: Entry) -> Lifetime | None:

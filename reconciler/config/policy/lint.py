@@ -13,6 +13,7 @@ def lint(policy: Policy) -> list[str]:
         *_missing_queues(policy),
         *_silent_owners(policy),
         *_unserved_scales(policy),
+        *_unserved_headroom(policy),
     ]
 
 
@@ -43,6 +44,15 @@ def _unserved_scales(policy: Policy) -> Iterator[str]:
             yield f"groups.{name} has a scale, but no split or pool gives it nodes."
 
 
+def _unserved_headroom(policy: Policy) -> Iterator[str]:
+    rules = (policy.pools, *(schedule.pools for schedule in policy.schedules))
+    pools = (pool for pools in rules for pool in pools.values() if pool.algorithm != "static")
+    served = {name for pool in pools for name in pool.groups}
+    for name, group in policy.groups.items():
+        if group.headroom and not (group.scale or name in served):
+            yield f"groups.{name} has a headroom, but no pool that follows demand serves it."
+
+
 def _missing_queues(policy: Policy) -> Iterator[str]:
     """A plugin may want nodes for a group without a queue, so its pools get no note."""
     pools = policy.pools.values()
@@ -50,7 +60,7 @@ def _missing_queues(policy: Policy) -> Iterator[str]:
     served = {name for pool in pools if pool.algorithm != "static" for name in pool.groups}
     on_demand = served - provided
     for name, group in policy.groups.items():
-        has_queue = group.demand or group.scale or group.driver.has_queue
+        has_queue = group.demand or group.scale or group.headroom or group.driver.has_queue
         if name in on_demand and not (has_queue or group.min or group.bounds):
             yield f"groups.{name} has no demand, split or min, so no node will be moved to it."
 

@@ -20,6 +20,7 @@ _SCHEDULED_GROUP = {
         additionalProperties=False,
     ),
     "idle_timeout": a.nullable(a.duration("A member that is idle for this long becomes spare.")),
+    "headroom": a.amount("Free capacity to keep: nodes, or a percentage of its use.", rest=False),
     "regions": a.texts("Where it may have nodes, in order of preference."),
     "preempt": a.choice("What happens to the work on a preempted node.", "drain", "requeue"),
     "drain_timeout": a.nullable(a.duration("Work that outlasts it is requeued or stopped.")),

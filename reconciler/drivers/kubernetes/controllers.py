@@ -1,16 +1,17 @@
-"""The parts that we read of Jobs, disruption budgets and ResourceSlices."""
+"""The parts that we read of controllers, disruption budgets, ResourceSlices and storage."""
 
 from datetime import datetime
 
 from msgspec import field
 
-from reconciler.drivers.kubernetes.objects import Condition, KubeObject, Requirement
+from reconciler.drivers.kubernetes.objects import Condition, KubeObject, LabelSelector, NodeSelector
 
 
 class Metadata(KubeObject, frozen=True):
     name: str
     namespace: str = ""
     uid: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
 
 
 class ExitCodes(KubeObject, frozen=True):
@@ -52,11 +53,6 @@ class KubeJob(KubeObject, frozen=True):
     status: JobStatus = field(default_factory=JobStatus)
 
 
-class LabelSelector(KubeObject, frozen=True):
-    match_labels: dict[str, str] = field(default_factory=dict)
-    match_expressions: tuple[Requirement, ...] = ()
-
-
 class BudgetSpec(KubeObject, frozen=True):
     selector: LabelSelector | None = None
     unhealthy_pod_eviction_policy: str = ""
@@ -82,3 +78,60 @@ class SliceSpec(KubeObject, frozen=True):
 
 class ResourceSlice(KubeObject, frozen=True):
     spec: SliceSpec
+
+
+class ReplicasSpec(KubeObject, frozen=True):
+    replicas: int = 1
+
+
+class Replicated(KubeObject, frozen=True):
+    """A ReplicaSet or a StatefulSet."""
+
+    metadata: Metadata
+    spec: ReplicasSpec
+
+
+class CsiSource(KubeObject, frozen=True):
+    driver: str
+
+
+class VolumeAffinity(KubeObject, frozen=True):
+    required: NodeSelector = field(default_factory=NodeSelector)
+
+
+class PersistentVolumeSpec(KubeObject, frozen=True):
+    claim_ref: Metadata | None = None
+    access_modes: tuple[str, ...] = ()
+    node_affinity: VolumeAffinity = field(default_factory=VolumeAffinity)
+    csi: CsiSource | None = None
+    nfs: KubeObject | None = None
+    local: KubeObject | None = None
+    host_path: KubeObject | None = None
+
+
+class Phase(KubeObject, frozen=True):
+    phase: str = ""
+
+
+class PersistentVolume(KubeObject, frozen=True):
+    metadata: Metadata
+    spec: PersistentVolumeSpec
+    status: Phase = field(default_factory=Phase)
+
+
+class AttachLimit(KubeObject, frozen=True):
+    count: int | None = None
+
+
+class CsiDriver(KubeObject, frozen=True):
+    name: str
+    allocatable: AttachLimit = field(default_factory=AttachLimit)
+
+
+class CsiNodeSpec(KubeObject, frozen=True):
+    drivers: tuple[CsiDriver, ...] | None = None
+
+
+class CsiNode(KubeObject, frozen=True):
+    metadata: Metadata
+    spec: CsiNodeSpec

@@ -21,8 +21,10 @@ _CLAIM_AMISS = re.compile(r"persistentvolumeclaim|device class .* does not exist
 _GANG_KEYS = ("scheduling.k8s.io/group-name", "scheduling.x-k8s.io/pod-group", "pod-group-name")
 
 
-def running(name: str, node: KubeNode, pods: Sequence[Pod], labels: Labels) -> Iterator[Job]:
-    """The work on a node of the fleet, if it is a member."""
+def running(
+    name: str, node: KubeNode, pods: Sequence[Pod], labels: Labels, targets: Mapping[str, str]
+) -> Iterator[Job]:
+    """The work on a node of the fleet, if it is a member. `targets` has `restarts_on` by uid."""
     if not (groups := groups_of(node, labels)):
         return
     # What the system and its daemons take is charged to the first pod. The node would otherwise
@@ -35,7 +37,16 @@ def running(name: str, node: KubeNode, pods: Sequence[Pod], labels: Labels) -> I
     for pod in pods:
         if pod.is_work:
             asked = requests(pod) + taken
-            yield _job(pod, asked, group=groups[0], state="running", runs_on=(name,))
+            yield _job(
+                pod,
+                asked,
+                group=groups[0],
+                state="running",
+                runs_on=(name,),
+                restarts_on=targets.get(pod.metadata.uid, ""),
+                overhead_cpus=resources.cpus(taken),
+                overhead_mib=int(resources.memory_mib(taken)),
+            )
             taken.clear()
 
 
@@ -64,7 +75,7 @@ def waiting(
             reason=obstacle or verdict.message,
             only_on=reach.only_on,
             exclusive=_needs_another_node(pod),
-            unschedulable=verdict.reason == "Unschedulable" and not _is_in_gang(pod),
+            unschedulable=verdict.reason == "Unschedulable" and not is_in_gang(pod),
         )
 
 
@@ -79,7 +90,7 @@ def _obstacle(pod: Pod, verdict: Condition, reach: Reach) -> str:
     return ""
 
 
-def _is_in_gang(pod: Pod) -> bool:
+def is_in_gang(pod: Pod) -> bool:
     """Its scheduler refuses it a node that has room, until there is room for the whole gang."""
     return any(key in pod.metadata.labels or key in pod.metadata.annotations for key in _GANG_KEYS)
 
@@ -106,5 +117,6 @@ def _job(pod: Pod, asked: Amounts, **details: Any) -> Job:
         runtime_s=pod.spec.active_deadline_seconds,
         submitted=pod.metadata.creation_timestamp,
         started=pod.status.start_time,
+        service=pod.never_ends,
         **details,
     )

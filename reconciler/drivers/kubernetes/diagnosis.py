@@ -25,12 +25,26 @@ def check_access(kubectl: Kubectl, *, evicts: bool, deletes: bool) -> Iterator[F
         yield Finding("error", "kubernetes", f"kubectl may not {need}{cause}", remedy, where)
 
 
-def check_lists(reading: Reading, host: str, *, evicts: bool) -> Iterator[Finding]:
+def check_lists(
+    reading: Reading, host: str, *, evicts: bool, consolidates: bool
+) -> Iterator[Finding]:
     lacks = {}
     if evicts and reading.jobs is None:
         lacks["jobs.batch"] = "no pod of a Job is evicted"
     if evicts and reading.budgets is None:
         lacks["poddisruptionbudgets.policy"] = "a budget that keeps a node isn't named"
+    if consolidates:
+        stays = "no pod with a volume claim is moved"
+        needs = {
+            "poddisruptionbudgets.policy": (reading.budgets, "`consolidate` moves no pod"),
+            "replicasets.apps and statefulsets.apps": (
+                reading.replicas,
+                "a scale-down during a move is taken for a replacement that didn't start",
+            ),
+            "persistentvolumes": (reading.volumes, stays),
+            "csinodes.storage.k8s.io": (reading.csi_drivers, stays),
+        }
+        lacks |= {name: effect for name, (found, effect) in needs.items() if found is None}
     if any(pod.spec.resource_claims for pod in reading.unplaced) and reading.slices is None:
         lacks["resourceslices.resource.k8s.io"] = (
             "a pod with a claim may get a node with no devices"

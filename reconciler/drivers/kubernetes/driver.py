@@ -1,13 +1,15 @@
 """The steps of a move on one Kubernetes cluster."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import msgspec
 
 from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
 from reconciler.drivers.kubernetes import demand, eviction, fence, patches
+from reconciler.drivers.kubernetes.consolidation import Consolidation
 from reconciler.drivers.kubernetes.diagnosis import check_access, check_lists, check_nodes
 from reconciler.drivers.kubernetes.eviction import Obstacle
 from reconciler.drivers.kubernetes.kubectl import NODES, PODS, Kubectl
@@ -15,6 +17,7 @@ from reconciler.drivers.kubernetes.nodes import sight
 from reconciler.drivers.kubernetes.objects import KubeNode, Pod, Taint
 from reconciler.drivers.kubernetes.patches import Patch
 from reconciler.drivers.kubernetes.reading import Reading
+from reconciler.drivers.kubernetes.replacements import Replacements
 from reconciler.drivers.kubernetes.spec import KubernetesSpec
 from reconciler.drivers.kubernetes.typed import typed
 from reconciler.model.errors import FailedError
@@ -50,6 +53,7 @@ class KubernetesDriver(Driver):
         self._labels = {
             g.name: (KubernetesSpec.of(g).label, KubernetesSpec.of(g).value) for g in groups
         }
+        self._consolidating = {group.name for group in groups if group.driver.consolidates}
 
     def probes(self, nodes: Sequence[str], *, queue: bool) -> Sequence[Command]:
         return [self._kubectl.page(NODES), self._kubectl.page(PODS)]
@@ -63,13 +67,16 @@ class KubernetesDriver(Driver):
             groups = tuple(self.groups)
             return Observation(problems=[Problem(str(error), groups, groups)])
         sightings = self._sight(reading, dict.fromkeys((*nodes, *reading.nodes, *reading.clashes)))
-        sightings = self._with_awaited(reading, sightings)
+        wanted = (n for n, seen in sightings.items() if seen.busy and (queue or seen.drained))
+        plans = self._consolidations(reading, {g for n in wanted for g in sightings[n].groups})
+        targets = {uid: to for one in plans if queue for uid, to in one.survey().items()}
+        sightings = self._with_awaited(reading, sightings, plans)
         stuck = list(self._stuck(reading, sightings))
         if not queue:
             return Observation(sightings, stuck=stuck)
         jobs = list(demand.waiting(reading, self.context.fleet, self.groups, self._labels))
         for name, node in reading.nodes.items():
-            jobs += demand.running(name, node, reading.pods_on(name), self._labels)
+            jobs += demand.running(name, node, reading.pods_on(name), self._labels, targets)
         # Two clusters never share a node's uid.
         uid = min((node.metadata.uid for node in reading.nodes.values()), default="")
         return Observation(sightings, jobs, cluster=uid, stuck=stuck)
@@ -96,7 +103,8 @@ class KubernetesDriver(Driver):
         def join(move: Move, node: KubeNode, seen: Sighting) -> Patch:
             if move.destination is None or seen.held or _bar(move, seen):
                 return []
-            return patches.join(node, self._labels, move.destination)
+            unreplaced = bool(seen.awaited)
+            return patches.join(node, self._labels, move.destination, unreplaced=unreplaced)
 
         after = self._take(moves, join)
         bars = {m.node: _bar(m, after[m.node]) for m in moves if not after[m.node].held}
@@ -106,19 +114,36 @@ class KubernetesDriver(Driver):
         names = [move.node for move in moves]
         try:
             reading = self._read()
-            due = self._evictable(reading, self._sight(reading, names))
+            before = self._sight(reading, names)
+            groups = {group for seen in before.values() for group in seen.groups}
+            services = {
+                name: pods
+                for one in self._consolidations(reading, groups)
+                for name, pods in one.next_round(names).items()
+            }
+            asked = {m.node for m in moves if m.evict or m.source not in self._consolidating}
+            due = self._evictable(reading, {name: before[name] for name in names if name in asked})
+            due = {
+                name: [*due.get(name, ()), *services.get(name, ())] for name in (*due, *services)
+            }
             # The API server knows of budgets that we may not list, and of admission webhooks.
             refused = self._evict(due, dry_run=True)
-            due = {name: pods for name, pods in due.items() if name not in refused}
+            services = {name: pods for name, pods in services.items() if name not in refused}
+            unnoted = self._note_evictions(reading, services)
+            due = {name: pods for name, pods in due.items() if name not in {*refused, *unnoted}}
             answers = refused | self._evict(due, dry_run=False)
             reading = self._read() if due else reading
         except FailedError as error:
             return _unknown(names, error)
-        after = self._with_awaited(reading, self._sight(reading, names), evicting=True)
+        after = self._with_awaited(reading, self._sight(reading, names), evicting=asked)
+        for name, complaint in unnoted.items():
+            after[name] = replace(after[name], error=complaint, immovable=complaint)
         for name, (pod, result) in answers.items():
             if _is_failure(result):
                 why = f"can't be evicted: {result.complaint}"
                 after[name] = replace(after[name], error=f"pod {pod.name} {why}")
+                if pod in services.get(name, ()) or (name in refused and name not in asked):
+                    after[name] = replace(after[name], immovable=after[name].error)
             elif name in refused and _NOT_NOW in result.stderr and reading.budgets is None:
                 why = "is kept for now by a disruption budget, which can't be read"
             else:
@@ -149,10 +174,11 @@ class KubernetesDriver(Driver):
         except FailedError as error:
             remedy = "Install kubectl there, with a kubeconfig that may list nodes and pods."
             return [Finding("error", "kubernetes", str(error), remedy)]
-        evicts = any(group.requeue for group in self.groups.values())
+        consolidates = bool(self._consolidating)
+        evicts = consolidates or any(group.requeue for group in self.groups.values())
         return [
             *check_access(self._kubectl, evicts=evicts, deletes=self._may_time_out()),
-            *check_lists(reading, self._kubectl.host, evicts=evicts),
+            *check_lists(reading, self._kubectl.host, evicts=evicts, consolidates=consolidates),
             *check_nodes(self._sight(reading, nodes)),
         ]
 
@@ -162,6 +188,7 @@ class KubernetesDriver(Driver):
     def _sight(self, reading: Reading, names: Iterable[str]) -> dict[str, Sighting]:
         specs = map(KubernetesSpec.of, self.groups.values())
         block_labels = [spec.block_label for spec in specs if spec.block_label]
+        replacements = Replacements(reading, datetime.now(UTC))
 
         def one(name: str) -> Sighting:
             if shared := reading.clashes.get(name):
@@ -170,10 +197,27 @@ class KubernetesDriver(Driver):
             seen = sight(name, node, self._labels, self.context.fences, busy=busy)
             if not node:
                 return replace(seen, anchored=reading.doubt)
+            if seen.drained and (awaited := replacements.awaited(node)):
+                seen = replace(seen, busy=True, awaited=awaited)
             block = next(filter(None, map(node.metadata.labels.get, block_labels)), None)
             return replace(seen, block=block) if block else seen
 
         return {name: one(name) for name in names}
+
+    def _consolidations(self, reading: Reading, groups: Collection[str]) -> list[Consolidation]:
+        if not (groups := sorted(self._consolidating.intersection(groups))):
+            return []
+        everyone, fleet = self._sight(reading, reading.nodes).items(), self.context.fences.fleet
+        members = ({name: s for name, s in everyone if s.groups[:1] == (g,)} for g in groups)
+        replacements = Replacements(reading, datetime.now(UTC))
+        return [Consolidation(reading, each, replacements, fleet) for each in members]
+
+    def _note_evictions(self, reading: Reading, due: _Pods) -> dict[str, str]:
+        """Returns why it could not, for each node that has no record of them."""
+        record, nodes = Replacements(reading, datetime.now(UTC)).record, reading.nodes
+        notes = {name: patches.note_evictions(nodes[name], record(due[name])) for name in due}
+        said = self._send({n: msgspec.json.encode(p).decode() for n, p in notes.items()}, reading)
+        return {name: complaint for name, complaint in said.items() if complaint}
 
     def _close(self, move: Move, node: KubeNode, seen: Sighting) -> Patch:
         if seen.stuck:
@@ -202,19 +246,33 @@ class KubernetesDriver(Driver):
         self, reading: Reading, name: str, seen: Sighting, *, evicting: bool = False
     ) -> list[Obstacle]:
         if evicting or self._requeues(seen):
-            return eviction.obstacles(reading, name, self._taint(seen))
-        why = "is not under `preempt: requeue`"
-        pods = reading.work_on(name) if seen.drained else ()
-        return [
-            Obstacle(pod, why if pod.never_ends else "") for pod in pods if not pod.is_terminating
-        ]
+            found = eviction.obstacles(reading, name, self._taint(seen))
+        else:
+            why = "its group lacks `consolidate: true`"
+            pods = reading.work_on(name) if seen.drained else ()
+            found = [Obstacle(p, why if p.never_ends else "") for p in pods if not p.is_terminating]
+        return [one for one in found if not self._is_consolidated(one.pod, seen)]
+
+    def _is_consolidated(self, pod: Pod, seen: Sighting) -> bool:
+        return pod.never_ends and not self._consolidating.isdisjoint(seen.groups)
 
     def _with_awaited(
-        self, reading: Reading, sightings: Sightings, *, evicting: bool = False
+        self,
+        reading: Reading,
+        sightings: Sightings,
+        plans: Sequence[Consolidation] | None = None,
+        evicting: Collection[str] = (),
     ) -> dict[str, Sighting]:
+        if plans is None:
+            draining = (seen for seen in sightings.values() if seen.busy and seen.drained)
+            plans = self._consolidations(reading, {g for seen in draining for g in seen.groups})
+
         def one(name: str, seen: Sighting) -> Sighting:
-            found = self._obstacles(reading, name, seen, evicting=evicting)
-            return replace(seen, awaited=eviction.describe(reading, found))
+            found = self._obstacles(reading, name, seen, evicting=name in evicting)
+            seen = replace(seen, awaited=seen.awaited or eviction.describe(reading, found))
+            for plan in plans:
+                seen = plan.sighting(name, seen)
+            return seen
 
         return {name: one(name, seen) if seen.busy else seen for name, seen in sightings.items()}
 
@@ -240,6 +298,7 @@ class KubernetesDriver(Driver):
         chosen: list[Pod] = []
         for name, seen in sightings.items():
             pods = [pod for pod in reading.work_on(name) if not pod.is_terminating]
+            pods = [pod for pod in pods if not self._is_consolidated(pod, seen)]
             if not (pods and seen.drained) or seen.held:
                 continue
             if not eviction.obstacles(reading, name, self._taint(seen), chosen):

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, timedelta
 
-from reconciler.drivers.kubernetes import budgets, fence, retries
+from reconciler.drivers.kubernetes import budgets, fence, retries, volumes
 from reconciler.drivers.kubernetes.controllers import KubeJob
 from reconciler.drivers.kubernetes.objects import Pod, Taint
 from reconciler.drivers.kubernetes.reading import Reading
 from reconciler.drivers.kubernetes.selectors import tolerates
+from reconciler.drivers.kubernetes.volumes import SAFE_TO_EVICT
 from reconciler.model.frozen import frozen
 from reconciler.model.words import counted
 
-_SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 _DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 _GRACE_S = 30
 _JOB = ("batch/v1", "Job")
@@ -46,6 +46,8 @@ def obstacles(
         if pod.is_terminating:
             continue
         why = _protected(pod) or ignores_fence(pod, taint) or _lost(reading, pod, spent)
+        # Work that ends begins again from nothing, which is what a requeue means.
+        why = why or (volumes.local_data(reading, pod) if pod.never_ends else "")
         if obstacle := Obstacle(pod, why) if why else _budgeted(reading, pod):
             found.append(obstacle)
         spent[_job_uid(pod)] += 1
@@ -85,8 +87,8 @@ def ignores_fence(pod: Pod, taint: Taint) -> str:
 
 def _protected(pod: Pod) -> str:
     annotations = pod.metadata.annotations
-    if annotations.get(_SAFE_TO_EVICT) == "false":
-        return f"has {_SAFE_TO_EVICT}=false"
+    if annotations.get(SAFE_TO_EVICT) == "false":
+        return f"has {SAFE_TO_EVICT}=false"
     # Karpenter also takes a duration here.
     if annotations.get(_DO_NOT_DISRUPT, "false") != "false":
         return f"has {_DO_NOT_DISRUPT}"
@@ -102,7 +104,7 @@ def _lost(reading: Reading, pod: Pod, spent: Counter[str]) -> str:
         siblings = [one for one in reading.pods_in(pod.metadata.namespace) if _job_uid(one) == uid]
         setting = retries.would_fail(job, pod, siblings, spent[uid])
         return setting and f"would fail Job {owner.name} if evicted ({setting})"
-    if pod.metadata.annotations.get(_SAFE_TO_EVICT) == "true":
+    if pod.metadata.annotations.get(SAFE_TO_EVICT) == "true":
         return ""
     if not owner:
         return "has no controller to replace it"

@@ -7,7 +7,14 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from reconciler.drivers.kubernetes.controllers import Budget, KubeJob, ResourceSlice
+from reconciler.drivers.kubernetes.controllers import (
+    Budget,
+    CsiNode,
+    KubeJob,
+    PersistentVolume,
+    Replicated,
+    ResourceSlice,
+)
 from reconciler.drivers.kubernetes.objects import KubeNode, Page, Pod
 from reconciler.drivers.kubernetes.spec import KubernetesSpec
 from reconciler.model.errors import FailedError
@@ -40,6 +47,10 @@ BUDGETS = Listing("poddisruptionbudgets", msgspec.json.Decoder(Page[Budget]), ap
 SLICES = Listing(
     "resourceslices", msgspec.json.Decoder(Page[ResourceSlice]), api="apis/resource.k8s.io/v1"
 )
+REPLICA_SETS = Listing("replicasets", msgspec.json.Decoder(Page[Replicated]), api="apis/apps/v1")
+STATEFUL_SETS = Listing("statefulsets", REPLICA_SETS.decoder, api="apis/apps/v1")
+VOLUMES = Listing("persistentvolumes", msgspec.json.Decoder(Page[PersistentVolume]))
+CSI_NODES = Listing("csinodes", msgspec.json.Decoder(Page[CsiNode]), api="apis/storage.k8s.io/v1")
 
 
 class Kubectl:

@@ -96,6 +96,8 @@ class Resources(KubeObject, frozen=True):
 
 class Port(KubeObject, frozen=True):
     host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = "TCP"
 
 
 class Container(KubeObject, frozen=True):
@@ -126,17 +128,58 @@ class NodeAffinity(KubeObject, frozen=True):
     required: NodeSelector = field(default_factory=NodeSelector, name=_REQUIRED)
 
 
+class LabelSelector(KubeObject, frozen=True):
+    match_labels: dict[str, str] = field(default_factory=dict)
+    match_expressions: tuple[Requirement, ...] = ()
+
+
 class PodTerm(KubeObject, frozen=True):
     topology_key: str = ""
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
 
 
-class PodAntiAffinity(KubeObject, frozen=True):
+class PodAffinity(KubeObject, frozen=True):
     required: tuple[PodTerm, ...] = field(default=(), name=_REQUIRED)
 
 
 class Affinity(KubeObject, frozen=True):
     node_affinity: NodeAffinity = field(default_factory=NodeAffinity)
-    pod_anti_affinity: PodAntiAffinity = field(default_factory=PodAntiAffinity)
+    pod_affinity: PodAffinity = field(default_factory=PodAffinity)
+    pod_anti_affinity: PodAffinity = field(default_factory=PodAffinity)
+
+
+class Spread(KubeObject, frozen=True):
+    topology_key: str
+    max_skew: int
+    when_unsatisfiable: str
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    min_domains: int = 1
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+
+
+class VolumeSource(KubeObject, frozen=True):
+    medium: str = ""
+    claim_name: str = ""
+    read_only: bool = False
+
+
+class Volume(KubeObject, frozen=True):
+    name: str
+    empty_dir: VolumeSource | None = None
+    persistent_volume_claim: VolumeSource | None = None
+    csi: VolumeSource | None = None
+    host_path: KubeObject | None = None
+    ephemeral: KubeObject | None = None
+    config_map: KubeObject | None = None
+    secret: KubeObject | None = None
+    projected: KubeObject | None = None
+    downward_api: KubeObject | None = field(default=None, name="downwardAPI")
+    image: KubeObject | None = None
+    nfs: KubeObject | None = None
 
 
 class Toleration(KubeObject, frozen=True):
@@ -164,16 +207,29 @@ class PodSpec(KubeObject, frozen=True):
     termination_grace_period_seconds: int = 30
     restart_policy: str = ""
     resource_claims: tuple[Claim, ...] = ()
+    scheduler_name: str = "default-scheduler"
+    topology_spread_constraints: tuple[Spread, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+
+
+class Waiting(KubeObject, frozen=True):
+    reason: str = ""
+
+
+class ContainerState(KubeObject, frozen=True):
+    waiting: Waiting | None = None
 
 
 class ContainerStatus(KubeObject, frozen=True):
     restart_count: int = 0
+    state: ContainerState | None = None
 
 
 class PodStatus(KubeObject, frozen=True):
     conditions: tuple[Condition, ...] = ()
     phase: str = ""
     container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
     nominated_node_name: str = ""
     start_time: datetime | None = None
 

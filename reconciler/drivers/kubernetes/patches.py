@@ -7,7 +7,7 @@ nodes alike.
 
 from collections.abc import Mapping
 
-from reconciler.drivers.kubernetes import fence
+from reconciler.drivers.kubernetes import fence, replacements
 from reconciler.drivers.kubernetes.kubectl import MANAGER
 from reconciler.drivers.kubernetes.nodes import Labels, groups_of
 from reconciler.drivers.kubernetes.objects import KubeNode, Taint
@@ -22,20 +22,32 @@ def close(node: KubeNode, fleet: str, destination: str, *, inherited: bool) -> P
     """Put our fence up, in place of release 0.1's cordon if that is `inherited`."""
     changes = _set_fence(node, fence.taint_for(fleet, destination))
     changes += _annotate(node, fence.DESTINATION, None if fence.fits(destination) else destination)
+    if not fence.fence_of(node):
+        changes += _annotate(node, replacements.ANNOTATION, None)
     return _if_unchanged(node, changes + (_lift_old_cordon(node) if inherited else []))
 
 
 def leave(node: KubeNode, labels: Labels) -> Patch:
-    return _if_unchanged(node, _unlabel(node, labels))
+    changes = _unlabel(node, labels) + _annotate(node, replacements.ANNOTATION, None)
+    return _if_unchanged(node, changes)
 
 
-def join(node: KubeNode, labels: Labels, group: str) -> Patch:
-    """For a node that nobody holds, so any fence or cordon on it is ours."""
+def note_evictions(node: KubeNode, record: str) -> Patch:
+    return _if_unchanged(node, _annotate(node, replacements.ANNOTATION, record))
+
+
+def join(node: KubeNode, labels: Labels, group: str, *, unreplaced: bool) -> Patch:
+    """For a node that nobody holds, so any fence or cordon on it is ours.
+
+    While a pod that we evicted from it is `unreplaced`, it keeps the record of that.
+    """
     key, value = labels[group]
     changes = _unlabel(node, {name: label for name, label in labels.items() if name != group})
     if node.metadata.labels.get(key) != value:
         changes += _put("labels", node.metadata.labels, key, value)
     changes += _set_fence(node, None) + _annotate(node, fence.DESTINATION, None)
+    if fence.fence_of(node) and not unreplaced:
+        changes += _annotate(node, replacements.ANNOTATION, None)
     return _if_unchanged(node, changes + _lift_old_cordon(node))
 
 

@@ -6,13 +6,23 @@ from functools import cached_property
 from typing import TypeVar
 
 from reconciler.drivers.interface import Context
-from reconciler.drivers.kubernetes.controllers import Budget, KubeJob, ResourceSlice
+from reconciler.drivers.kubernetes.controllers import (
+    Budget,
+    CsiDriver,
+    KubeJob,
+    PersistentVolume,
+    ResourceSlice,
+)
 from reconciler.drivers.kubernetes.kubectl import (
     BUDGETS,
+    CSI_NODES,
     JOBS,
     NODES,
     PODS,
+    REPLICA_SETS,
     SLICES,
+    STATEFUL_SETS,
+    VOLUMES,
     Kubectl,
     Listing,
 )
@@ -36,9 +46,12 @@ class Reading:
         self._kubectl = kubectl
         # Nodes first: pods listed before a fence would miss one that arrived in between.
         known = {node.metadata.name: node for node in kubectl.read(NODES, nodes)}
+        self.known = known
+        """Every node, of the fleet or not, by its name in Kubernetes."""
+        self.pods = kubectl.read(PODS, pods)
         self._by_node: dict[str, list[Pod]] = defaultdict(list)
         self._by_namespace: dict[str, list[Pod]] = defaultdict(list)
-        for pod in kubectl.read(PODS, pods):
+        for pod in self.pods:
             self._by_node[pod.spec.node_name].append(pod)
             self._by_namespace[pod.metadata.namespace].append(pod)
         # A kubelet registers its host name in lower case.
@@ -76,6 +89,28 @@ class Reading:
     @cached_property
     def slices(self) -> list[ResourceSlice] | None:
         return self._if_readable(SLICES)
+
+    @cached_property
+    def replicas(self) -> dict[str, int] | None:
+        """How many pods each ReplicaSet and StatefulSet should have, by its uid."""
+        first, second = self._if_readable(REPLICA_SETS), self._if_readable(STATEFUL_SETS)
+        if first is None or second is None:
+            return None
+        return {one.metadata.uid: one.spec.replicas for one in first + second}
+
+    @cached_property
+    def volumes(self) -> dict[tuple[str, str], PersistentVolume] | None:
+        """The bound ones, by the namespace and name of their claim."""
+        if (volumes := self._if_readable(VOLUMES)) is None:
+            return None
+        bound = ((one.spec.claim_ref, one) for one in volumes if one.status.phase == "Bound")
+        return {(claim.namespace, claim.name): one for claim, one in bound if claim}
+
+    @cached_property
+    def csi_drivers(self) -> dict[str, Sequence[CsiDriver]] | None:
+        """By the node's name in Kubernetes."""
+        nodes = self._if_readable(CSI_NODES)
+        return None if nodes is None else {n.metadata.name: n.spec.drivers or () for n in nodes}
 
     def _if_readable(self, listing: Listing[T]) -> list[T] | None:
         # The ClusterRole of release 0.1 may list only nodes and pods.

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Self
 
-from reconciler.drivers.kubernetes.controllers import LabelSelector
 from reconciler.drivers.kubernetes.fence import is_fence
 from reconciler.drivers.kubernetes.objects import (
     KubeNode,
+    LabelSelector,
     Pod,
     Requirement,
     Taint,
@@ -30,12 +30,14 @@ class Constraints:
 
     def allow(self, node: KubeNode, labels: Mapping[str, str]) -> bool:
         """`labels` stand in for the node's own: they are what it would have as a member."""
-        return (
-            all(labels.get(key) == value for key, value in self.selector)
-            and (not self.terms or any(_matches(term, node, labels) for term in self.terms))
-            and all(
-                tolerates(self.tolerations, taint) for taint in node.spec.taints if _lasts(taint)
-            )
+        return self.select(node, labels) and all(
+            tolerates(self.tolerations, taint) for taint in node.spec.taints if _lasts(taint)
+        )
+
+    def select(self, node: KubeNode, labels: Mapping[str, str]) -> bool:
+        """Whatever its taints."""
+        return all(labels.get(key) == value for key, value in self.selector) and (
+            not self.terms or any(_matches(term, node, labels) for term in self.terms)
         )
 
 

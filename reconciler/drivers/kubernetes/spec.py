@@ -30,9 +30,11 @@ class KubernetesSpec(Descriptor):
         "block_label": a.form("string", _KEY, "a label's key", "Its value is a node's block."),
         "context": a.line("The kubectl context."),
         "kubeconfig": a.line("The kubeconfig file on the host."),
+        "consolidate": a.typed("boolean", "Move pods that never end, to free a node."),
     }
     required = ("host",)
     host_key, hosts_group, noun = "host", "kubectl_hosts", "pool"
+    can_consolidate = True
 
     hosts: tuple[str, ...]
     """Where kubectl runs: the first that answers."""
@@ -41,6 +43,7 @@ class KubernetesSpec(Descriptor):
     context: str | None = None
     kubeconfig: str | None = None
     block_label: str | None = None
+    consolidate: bool = False
 
     @classmethod
     def read(cls, name: str, group: Entry, scope: Scope, earlier: Collection[Group]) -> Self:
@@ -50,7 +53,8 @@ class KubernetesSpec(Descriptor):
             group.report('this name can\'t be the value of a label. Give "label" as key=value.')
         hosts = scope.hosts(group["host"])
         context, kubeconfig = group["context"].get(), group["kubeconfig"].get()
-        return cls(hosts, key, value, context, kubeconfig, group["block_label"].get())
+        block_label, consolidate = group["block_label"].get(), group["consolidate"].get(False)
+        return cls(hosts, key, value, context, kubeconfig, block_label, consolidate)
 
     @property
     def identity(self) -> str:
@@ -59,6 +63,10 @@ class KubernetesSpec(Descriptor):
     @property
     def logins(self) -> tuple[str, ...]:
         return self.hosts
+
+    @property
+    def consolidates(self) -> bool:
+        return self.consolidate
 
     def clashes_with(self, other: Self, *, share_nodes: bool) -> bool:
         same_way = (self.context, self.kubeconfig) == (other.context, other.kubeconfig)

@@ -43,6 +43,8 @@ def explain_group(name: str, state: State, plan: Plan) -> Explanation:
     }
     at_limits = (f"It is at a limit: {limit.reason}." for limit in (*floors, *limits))
     scale = [state.record.scales[name]] if group.scale else []
+    if (headroom := state.record.headroom.get(name)) and not any(headroom in n for n in plan.notes):
+        scale.append(headroom)
     because = tuple(
         dict.fromkeys((*scale, *pools, *about_group(name, state), *at_limits, *_moves(name, plan)))
     )

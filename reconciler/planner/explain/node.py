@@ -13,6 +13,7 @@ from reconciler.planner.passes.diagnose import node_rejections
 from reconciler.planner.state import State
 from reconciler.planner.state.nodes import SIDELINED, is_busy
 from reconciler.planner.state.nodeset import has, size, union
+from reconciler.planner.state.services import services
 from reconciler.planner.words import duration, whereabouts
 
 _MOST_JOBS = 10
@@ -117,6 +118,8 @@ def _steps(move: Move) -> list[str]:
 def _manner(move: Move) -> str:
     if not move.busy:
         return "No work runs on it, so it goes at once."
+    if move.consolidates:
+        return "Its services move to other members first, and it goes once they are ready there."
     if move.evict:
         return "Its running work is requeued."
     if move.stop_at:
@@ -176,7 +179,8 @@ def _staying(number: int, state: State, plan: Plan) -> Iterator[str]:
 def _demand(number: int, state: State) -> Iterator[str]:
     node, now, shapes = state.nodes.counted[number], state.snapshot.time, state.shapes
     if node.group and not has(state.assignment.unclaimed, number):
-        yield f"The work of {node.group} counts on it."
+        headroom = " or its headroom" * (node.group in state.record.headroom)
+        yield f"The work of {node.group}{headroom} counts on it."
     elif kept := [why for why, nodes in state.assignment.kept.items() if has(nodes, number)]:
         yield f"Demand leaves it: {kept[0]}."
         if node.lease and node.lease.until > now:
@@ -186,6 +190,10 @@ def _demand(number: int, state: State) -> Iterator[str]:
             ago = duration(max(0, (now - node.since).total_seconds()))
             stay = duration(state.policy.guards.min_stay or 0)
             yield f"It arrived {ago} ago, and min_stay is {stay}."
+    elif has(services(state).movable, number):
+        yield "Its services would fit on other members, but no waiting job could get it."
+    elif has(services(state).stay, number):
+        return
     elif not is_busy(node):
         yield "No waiting job could get it, and a node that nobody needs stays where it is."
     elif loads := [

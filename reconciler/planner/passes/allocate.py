@@ -31,7 +31,7 @@ def allocate_idle(state: State, pools: Pools) -> None:
     for algorithm in pools:
         algorithm.quota.left = left[algorithm.pool.name]
     for turn, algorithm in enumerate(pools, 1):
-        credit, rivals = max(0, _loan(algorithm, pools)), sum(p.quota.size for p in pools[turn:])
+        credit, rivals = max(0, loan_to(algorithm, pools)), sum(p.quota.size for p in pools[turn:])
         algorithm.allocate(IdleRound(state, algorithm.quota, credit=credit, rivals=rivals))
 
 
@@ -50,14 +50,14 @@ def allocate_leftovers(state: State, pools: Pools) -> None:
 
 
 def _on_loan(algorithm: PoolAlgorithm, pools: Pools, *, leftovers: bool) -> None:
-    quota, loan = algorithm.quota, _loan(algorithm, pools)
+    quota, loan = algorithm.quota, loan_to(algorithm, pools)
     quota.left += loan
     if quota.left > 0:
         algorithm.allocate(IdleRound(algorithm.state, quota, borrowing=True, leftovers=leftovers))
     quota.left -= loan
 
 
-def _loan(borrower: PoolAlgorithm, pools: Pools) -> int:
+def loan_to(borrower: PoolAlgorithm, pools: Pools) -> int:
     """What the others haven't used and may lend, less what they have borrowed."""
     others = (other.quota for other in pools if other is not borrower)
     return sum(quota.left for quota in others if quota.pool.lend or quota.left < 0)

@@ -19,6 +19,7 @@ def record_scales(state: State) -> None:
         per_node, value = state.policy.scales[group].per_node, sizing.reading.value
         wants = f"{group} wants {counted(sizing.wanted, 'node')}"
         wants += f" for a value of {value:,.10g}, at {per_node:,.10g} a node"
+        wants += f", and {sizing.headroom:,} of headroom" * bool(sizing.headroom)
         _name_moves(state, group, sizing, wants)
         gap = _gap(state, group, sizing)
         state.record.scales[group] = said = f"{wants}. {gap}".rstrip()
@@ -45,6 +46,7 @@ def _name_moves(state: State, group: str, sizing: Sizing, wants: str) -> None:
 def _gap(state: State, group: str, sizing: Sizing) -> str:
     """Why it will have another number of nodes."""
     rules, gets = state.policy.groups[group], size(state.assignment.members[group])
+    gets -= min(sizing.headroom, max(0, gets - sizing.wanted))
     if gets > sizing.wanted:
         scale, lows = state.policy.scales[group], sizing.reading.lows if sizing.reading else ()
         waits = [scale.cools_in(low, state.snapshot.time) for low in lows if low.nodes < gets]

@@ -42,6 +42,9 @@ def read_moves(state: State) -> list[Move]:
         is_desk = end and end.intermittent and source != destination
         if is_desk or (node.removed and node.reason == OPTED_OUT):
             made = replace(made, at_once=True)
+        if source and source != destination and groups[source].driver.consolidates:
+            serves = any(job.service for job, _ in state.jobs.tenants.get(node.name, ()))
+            made = replace(made, consolidates=serves)
         if why.awaits and why.cause == "recall":
             return made
         return with_timeout(made, node, state.policy, state.snapshot.time)

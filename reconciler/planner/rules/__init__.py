@@ -14,6 +14,7 @@ from reconciler.planner.rules.reservations import Reservations
 from reconciler.planner.rules.rule import Rule
 from reconciler.planner.rules.scale import Scaled
 from reconciler.planner.rules.scarce_hardware import ScarceHardware
+from reconciler.planner.rules.services import Services
 from reconciler.planner.rules.steps import Steps
 
 RULES: tuple[Rule, ...] = (
@@ -24,6 +25,7 @@ RULES: tuple[Rule, ...] = (
     Ownership(),
     Reservations(),
     Bars(),
+    Services(),
     MinStay(),
     Steps(),
     Gang(),

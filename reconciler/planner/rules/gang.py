@@ -12,6 +12,7 @@ from reconciler.planner.rules.rule import Rule
 from reconciler.planner.state import State, per_plan
 from reconciler.planner.state.limits import Limit
 from reconciler.planner.state.nodeset import NONE, NodeSet, Rejections, each, set_of, size, union
+from reconciler.planner.state.services import services
 
 
 class Gang(Rule):
@@ -108,7 +109,7 @@ def could_start(state: State, shape: int) -> bool:
             state.record.remark(
                 shape,
                 f"It spans {job.nodes} nodes and can get {most}, so it collects none. Other groups "
-                "keep the rest for a min, or for their own jobs.",
+                "keep the rest for a min, for services, or for their own jobs.",
             )
     return bool(state.memos[key] >= job.nodes)
 
@@ -120,6 +121,7 @@ def reach(state: State, shape: int, group: str, rivals: Listings | None = None) 
     """
     own = state.shapes.fitting[shape] & state.assignment.members[group]
     others = state.shapes.fitting[shape] & state.nodes.eligible[group] & ~own
+    others &= ~(services(state).stay & state.assignment.barred[group])
     lacks = state.shapes.examples[shape].nodes - size(own)
     return size(own) + obtainable(state, others, group, lacks, rivals)
 

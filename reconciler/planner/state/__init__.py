@@ -65,7 +65,7 @@ class State:
         policy, snapshot = under(written, schedule), spelt_as(written.licenses, snapshot)
         snapshot, sizings = size_groups(policy, fleet, snapshot)
         nodes, jobs = classify_nodes(policy, fleet, snapshot), Jobs.of(snapshot, policy.groups)
-        urgency = Urgency(policy.groups, snapshot.time)
+        urgency = Urgency(policy.groups, snapshot.time, services=jobs.has_services)
         if jobs.pending and (follows_demand(policy) or any(g.owns for g in policy.groups.values())):
             jobs.line_up(urgency)
             jobs.guess_tenants(nodes.counted)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from math import inf
 from operator import attrgetter
 from typing import Self, TypeVar
@@ -57,6 +58,10 @@ class Jobs:
                 for name in job.runs_on:
                     jobs.tenants.setdefault(name, []).append(tenant)
         return jobs
+
+    @cached_property
+    def has_services(self) -> bool:
+        return any(map(attrgetter("service"), self.running))
 
     def line_up(self, urgency: Urgency) -> None:
         self.order = urgency.order(self.pending)

@@ -14,6 +14,7 @@ from reconciler.model.snapshot import Job, NodeState
 from reconciler.planner.state.fits import FITS, Fit
 from reconciler.planner.state.jobs import Jobs
 from reconciler.planner.state.nodes import is_busy
+from reconciler.planner.state.usage import usage
 
 Scarcity = tuple[int, int, bool]
 _COMMON: Scarcity = (0, 0, False)
@@ -64,6 +65,8 @@ class Ranking:
             idle = self._by_surplus(idle)
         if self.jobs.queue:
             busy = self._by_slack(busy, dues(self.jobs.running))
+        if self.jobs.has_services:
+            busy.sort(key=self._serving)
         if any(map(attrgetter("reservation"), self._by_fit)):
             idle.sort(key=_booked)
             busy.sort(key=_booked)
@@ -104,12 +107,18 @@ class Ranking:
 
         return sorted(busy, key=key)
 
-    def for_leaving(self, node: NodeState) -> tuple[bool, float, Scarcity, float, int]:
+    def _serving(self, node: NodeState) -> float:
+        """Nodes that run services go last, and the emptiest of them first."""
+        tenants = self.jobs.tenants.get(node.name, ()) if self.jobs.has_services else ()
+        return 1 + usage(node, tenants) if any(job.service for job, _ in tenants) else 0
+
+    def for_leaving(self, node: NodeState) -> tuple[bool, float, Scarcity, float, float, int]:
         """Among nodes that are equally idle or busy, the lowest leaves its group first."""
         wait = self.jobs.free_in(node.name) if self.least_disruption and is_busy(node) else 0
         wait += self.gaps.get(node.name, 0) if self.least_disruption else 0
         scarcity = self.scarcity(node)
-        return node.name in self.outside, _booked(node), scarcity, wait, self.turn[node.name]
+        outside, turn = node.name in self.outside, self.turn[node.name]
+        return outside, _booked(node), scarcity, wait, self._serving(node), turn
 
 
 def _booked(node: NodeState) -> float:

@@ -31,6 +31,8 @@ class Record:
     """By job shape, why its last searches found no node."""
     remarks: dict[int, dict[str, None]] = field(default_factory=dict)
     """By job shape, what held it back other than a want of nodes."""
+    headroom: dict[str, str] = field(default_factory=dict)
+    """By group, what it uses and what that leaves free."""
     scales: dict[str, str] = field(default_factory=dict)
     """By group, what its `scale` wants, and why it has any other number."""
 

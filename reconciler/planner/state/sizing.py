@@ -34,6 +34,8 @@ class Sizing:
     """A pool that follows demand serves it."""
     waiting: int
     """The tasks in its own queue."""
+    headroom: int = 0
+    """The part of `target` that is only headroom."""
 
 
 def task_id(group: str) -> str:
@@ -74,11 +76,13 @@ def _size(
     snapshot: Snapshot,
 ) -> Sizing:
     wanted = scale.nodes_for(reading.value) if reading else 0
-    kept = len(members)
+    extra = ceil(group.headroom.of(wanted)) if group.headroom and reading else 0
+    kept = len(members) - extra
     if reading:
         cooled = (low.nodes for low in reading.lows if scale.cools_in(low, snapshot.time) <= 0)
         kept = min([kept, *cooled]) if reading.lows else 0
-    most = max(wanted, kept, group.min, sum(bound.min for bound in group.bounds))
+    used = max(wanted, kept, group.min, sum(bound.min for bound in group.bounds))
+    most = max(used, max(wanted, kept) + extra)
     target = most if group.max is None else min(most, group.max)
     sets = by_node_set(nodes.policy.pools.values())
     split = [pools for pools in sets if not _serves_on_demand(pools, group.name)]
@@ -88,7 +92,8 @@ def _size(
         if job.group == group.name and job.state == "pending" and job.id != task_id(group.name)
     )
     parts = _parts(group.name, split, members[:target], target, nodes)
-    return Sizing(reading, wanted, most, target, parts, len(split) < len(sets), waiting)
+    on_demand, headroom = len(split) < len(sets), max(0, target - used)
+    return Sizing(reading, wanted, most, target, parts, on_demand, waiting, headroom)
 
 
 def _serves_on_demand(pools: Sequence[Pool], group: str) -> bool:
@@ -122,7 +127,7 @@ def _with_tasks(
     snapshot: Snapshot, group: str, sizing: Sizing, members: Sequence[NodeState], nodes: Nodes
 ) -> Snapshot:
     """The members that it wants are in use, whether or not their driver can see their work."""
-    places = max(0, sizing.target - sum(sizing.parts.values()))
+    places = max(0, sizing.target - sizing.headroom - sum(sizing.parts.values()))
     kept = [n for n in members if not any(n.name in names for names in sizing.parts)][:places]
     jobs = list(_own_queue_aside(snapshot.jobs, group))
     named = {name for job in jobs if job.state == "running" for name in job.runs_on}

@@ -17,16 +17,31 @@ PRESSED = 0.1
 class Urgency:
     """Times are in seconds from `now`."""
 
-    def __init__(self, groups: Mapping[str, Group], now: datetime) -> None:
+    def __init__(
+        self, groups: Mapping[str, Group], now: datetime, *, services: bool = False
+    ) -> None:
         self._slas = {name: group.sla_s for name, group in groups.items()}
         self._now = now
+        # Under `requeue` alone a service ages like other work, or any job might take it down.
+        self._services = {
+            name: inf if group.driver.consolidates else group.sla_s
+            for name, group in groups.items()
+            if services and (group.driver.consolidates or not group.requeue)
+        }
+        """By group, when a running service is due, however long it has run."""
 
     def due(self, job: Job) -> float:
         """Its latest start."""
         return self.dues((job,))[0]
 
     def dues(self, jobs: Sequence[Job]) -> list[float]:
-        return self._dues(jobs, self._submissions(jobs))
+        dues = self._dues(jobs, self._submissions(jobs))
+        if not self._services:
+            return dues
+        return [
+            self._services.get(job.group, due) if job.service and job.state == "running" else due
+            for job, due in zip(jobs, dues, strict=True)
+        ]
 
     def margin(self, job: Job) -> float:
         """How much later running work must be due to give way to the job.

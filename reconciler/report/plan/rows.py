@@ -141,6 +141,8 @@ def _manner(move: Move, plan: Plan) -> str:
         return "drained ahead"
     if not move.busy:
         return "drained" if move.started else "idle"
+    if move.consolidates:
+        return "busy, services moved"
     if move.evict:
         return "busy, work requeued"
     if move.stop_at:

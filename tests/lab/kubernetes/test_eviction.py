@@ -168,6 +168,7 @@ def test_a_pod_that_never_ends_or_that_ignores_the_fence_of_a_lent_node_is_stuck
     assert seen["n2"].awaited == "pod default/train is running"
     kubernetes.submit("anywhere", tolerations=[{"operator": "Exists"}], nodeSelector={HOST: "n3"})
     assert stuck(driver) == {
-        "n1": "it can't be emptied: pod default/web never ends and is not under `preempt: requeue`",
+        "n1": "it can't be emptied: pod default/web never ends and its group lacks "
+        "`consolidate: true`",
         "n3": "it is meant for batch, but pod default/anywhere tolerates the taint reconcile/fence",
     }

@@ -66,7 +66,8 @@ def _write_image(path):
 def _workload(kind, name, container, pod, **spec):
     labels = {"app": name}
     main = {"name": "main", "image": IMAGE, "imagePullPolicy": "Never"} | container
-    template = {"metadata": {"labels": labels}, "spec": {"containers": [main]} | pod}
+    about = {"labels": labels, "annotations": pod.pop("annotations", None)}
+    template = {"metadata": about, "spec": {"containers": [main]} | pod}
     spec |= {"selector": {"matchLabels": labels}, "template": template}
     return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
 

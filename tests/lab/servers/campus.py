@@ -22,8 +22,6 @@ from string import Template
 import pytest
 
 from tests.lab.base import CACHE, scratch, sh, until
-
-# It is a plugin too, which pytest would otherwise find already imported.
 from tests.lab.servers.slurm import STATE, Slurm
 
 VERSIONS = ("24.11", "26.05")
