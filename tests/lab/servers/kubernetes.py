@@ -143,7 +143,7 @@ class Kubernetes:
         """Start a pod on `node`."""
         target = {"metadata": {"name": name}, "target": {"name": node}}
         binding = {"apiVersion": "v1", "kind": "Binding"} | target
-        pod = _pod(name, None, schedulerName="none", **settings)
+        pod = _pod(name, None, **{"schedulerName": "none"} | settings)
         self.create(*([pod] if "nodeName" in settings else [pod, binding]))
         self.start(name)
 
