@@ -149,9 +149,8 @@ class Workstation(Machine):
     def log_in(self, session_type="x11", session_class="user"):
         """A session of `deploy`, opened through PAM as a display manager would. Gives its id."""
         self.run(
-            "timeout 30 systemd-run -q -u desktop -p PAMName=desktop -p User=deploy -p Type=exec "
+            "systemd-run -q -u desktop -p PAMName=desktop -p User=deploy "
             f"-E XDG_SESSION_TYPE={session_type} -E XDG_SESSION_CLASS={session_class} sleep 1d"
-            " || { journalctl -n 20 >&2; exit 1; }"
         )
         return until(self._sessions)[0]
 
@@ -199,7 +198,7 @@ def farm(ssh):
 
 
 @pytest.fixture(scope="session")
-def workstation(ssh):
+def booted_workstation(ssh):
     ssh.register({"ws1": "10.77.0.21"}, user="deploy")
     machine = Workstation(ssh, "ws1", "10.77.0.21")
     try:
@@ -207,6 +206,12 @@ def workstation(ssh):
         yield machine
     finally:
         machine.power_off()
+
+
+@pytest.fixture
+def workstation(booted_workstation):
+    booted_workstation.reset()
+    return booted_workstation
 
 
 @pytest.fixture(scope="session")
@@ -225,6 +230,8 @@ def desks(started_desks):
 def windows_desks(desks, windows, ssh):
     ssh.register({"w2": "127.1.0.2", "w3": "127.1.0.3"}, windows.sshd.port)
     desks.sleep("w2", "w3")
+    # Wine starts an explorer.exe of its own for any login, which Windows does only for a desktop.
+    windows.use_shell("cmd", before='export WINEDLLOVERRIDES="$WINEDLLOVERRIDES;explorer.exe=d"')
     return windows
 
 

@@ -193,11 +193,11 @@ def test_the_built_in_hooks_on_linux_go_by_logind(studio, workstation):
     workstation.log_out()
 
 
-def test_the_built_in_hooks_on_windows_tell_a_locked_screen(studio, windows):
-    programs = Programs(windows)
+def test_the_built_in_hooks_on_windows_tell_a_locked_screen(studio, windows_desks):
+    programs = Programs(windows_desks)
     programs.start("explorer")
     programs.start("LogonUI")
-    groups = (windows.group(service) for service in SERVICES)
+    groups = (windows_desks.group(service) for service in SERVICES)
     assert opted_out_of(studio, "w1", *groups) == {"logged-in"}
     programs.end("explorer")
     programs.end("LogonUI")

@@ -3,7 +3,7 @@
 import json
 import time
 
-from tests.lab.base import until
+from tests.lab.base import sh, until
 from tests.lab.servers.prometheus import Prometheus
 from tests.lab.servers.studio import QUEUE_LENGTH
 
@@ -90,8 +90,8 @@ def test_credentials_open_prometheus_and_are_written_nowhere(studio, desks):
         scale |= {"prometheus": url, "query": "vector(1)"}
         studio.declare("d[01-02]", {"render": desks.group(scale=scale)}, DEADLINE)
         done = studio.run("--yes", "-v", "--format", "json", code=code)
-        stored = [p.read_text() for p in (studio.folder / "state").rglob("*") if p.is_file()]
-        assert not any("s3cr" in text for text in (done.stdout, done.stderr, *stored))
+        stored = sh("find", studio.folder / "state", "-type", "f", "-exec", "zcat", "-f", "{}", "+")
+        assert "d01" in stored and "s3cr" not in done.stdout + done.stderr + stored
         return json.loads(done.stdout)
 
     try:
