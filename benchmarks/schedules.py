@@ -64,8 +64,9 @@ class Draining(Metered):
     """A chosen node starts no job at all, as if it had been drained."""
 
     def refresh(self, seat):
-        seat.longest_s = 0 if seat.cutoff else inf
         super().refresh(seat)
+        if seat.cutoff and seat.group:
+            self.schedulers[seat.group].withdraw(seat)
 
 
 def site(lent, prepare):
