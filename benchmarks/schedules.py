@@ -27,12 +27,11 @@ from reconciler.simulation.world import World
 
 NODES = 120
 HEADINGS = (
-    "prepare",
-    "Chosen nodes",
+    "Method",
     "Moves",
     "On time",
     "Idle",
-    "Idle while jobs wait",
+    "While jobs wait",
     "Mean wait",
     "Killed",
 )
@@ -62,6 +61,10 @@ class Metered(World):
 
 class Draining(Metered):
     """A chosen node starts no job at all, as if it had been drained."""
+
+    def jobs(self):
+        """With no queue in sight, the planner keeps to its first choice."""
+        return [task.job for task in self.running.values()]
 
     def refresh(self, seat):
         super().refresh(seat)
@@ -108,7 +111,6 @@ def row(kind, label, prepare, lent, arrivals):
     leaving = [each.on_time for each in history.switched if each.source == "batch"]
     wait_s = fmean(fate.wait_s for fate in fates(arrivals, history, {"batch": inf}))
     return (
-        prepare,
         label,
         f"{len(leaving):,}",
         f"{fmean(leaving):.1%}",
@@ -130,11 +132,12 @@ def main():
     only_batch = replace(plain.policy, groups={"batch": plain.policy.groups["batch"]})
     selection = Selection("user", load=arguments.load, widest=NODES // 4)
     arrivals = workload(trace, only_batch, plain.fleet, selection).arrivals
-    runs = [(Metered, "drain at 19:00", "0s")]
+    runs = [(Metered, "No prepare", "0s")]
     for prepare in arguments.prepare:
-        runs += [(Metered, "backfill", prepare), (Draining, "drain", prepare)]
+        runs.append((Metered, f"prepare: {prepare}", prepare))
+        runs.append((Draining, f"Drain {prepare} ahead", prepare))
     rows = [row(*run, arguments.lent, arrivals) for run in runs]
-    print(table(HEADINGS, rows, "markdown", numeric=range(2, len(HEADINGS))))
+    print(table(HEADINGS, rows, "markdown", numeric=range(1, len(HEADINGS))))
 
 
 if __name__ == "__main__":

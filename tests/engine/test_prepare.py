@@ -304,3 +304,19 @@ def test_no_cutoff_holds_up_an_owners_job():
     submit(rig, "a", 30, count=4)
     assert "its owner, a, has work waiting" in rig.apply().plan.notes[0]
     assert list(running_on(rig).values()) == [30] * 4
+
+
+def test_an_idle_chosen_node_gives_way_to_a_busy_one_only_for_a_long_job():
+    rig = lending()
+    rig.apply()
+    assert cut_off(rig).keys() == {"n1", "n2"}
+    for name in ("n3", "n4"):
+        job = Job(name, "a", "pending", cpus=4, runtime_s=5 * HOUR)
+        rig.world.world.submit(job, job.runtime_s, frozenset([name]))
+    until(rig, 1)
+    assert cut_off(rig).keys() == {"n1", "n2"}
+    submit(rig, "a", 9, count=2)
+    until(rig, 1.5)
+    assert running_on(rig) == {"n1": 9, "n2": 9, "n3": 5, "n4": 5}
+    until(rig, 7)
+    assert rig.world.members("render") == ["n3", "n4"]

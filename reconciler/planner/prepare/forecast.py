@@ -10,6 +10,7 @@ from reconciler.model.snapshot import Job, NodeState, Snapshot
 from reconciler.model.words import utc
 from reconciler.planner.state import State
 from reconciler.planner.state.nodes import SIDELINED, is_busy
+from reconciler.planner.state.nodeset import each, union
 from reconciler.planner.state.schedules import SCHEDULED, Boundary
 
 TYPICAL = 0.9
@@ -53,7 +54,11 @@ class Forecast:
                 replace(
                     node,
                     group=group,
-                    state="busy" if overrun_s else "draining" if chosen else "idle",
+                    state="busy"
+                    if overrun_s
+                    else "draining"
+                    if chosen and node.name not in self._wanted
+                    else "idle",
                     to=node.cutoff.to if node.cutoff else node.to,
                     empty=not overrun_s,
                     cutoff=None,
@@ -75,7 +80,23 @@ class Forecast:
         """How long each node would stand idle if nothing backfilled. Idle ones suit long jobs."""
         left_s = self._left_s(boundary)
         nodes = (node for node in self._nodes.values() if self._backfills(node.group or ""))
-        return {node.name: max(0, left_s - self._free_in(node)) for node in nodes}
+        gaps = {node.name: max(0, left_s - self._free_in(node)) for node in nodes}
+        # A chosen node never gives way to one that is just as idle.
+        return gaps | dict.fromkeys(self._wanted, left_s - 1)
+
+    @cached_property
+    def _wanted(self) -> set[str]:
+        """Chosen nodes that are idle while their cutoff holds up a job. Busy ones may stand in."""
+        state, nodes = self._state, self._state.nodes
+        idle = nodes.where(lambda node: node.cutoff and node.state == "idle") & nodes.all
+        if not (idle and state.ranking.least_disruption) or state.snapshot.problems:
+            return set()
+        held_up = union(
+            layout[0][0] & nodes.origin[job.group] & state.hardware.too_long(job)
+            for job in state.shapes.examples.values()
+            for layout in state.hardware.layouts(job)
+        )
+        return {nodes.counted[node].name for node in each(idle & held_up)}
 
     def drains_at(self, move: Move, boundary: Boundary) -> datetime | None:
         """None where a cutoff does better, or the node's work need not be awaited."""
