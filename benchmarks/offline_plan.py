@@ -31,7 +31,9 @@ class Shape:
     owners: int = 0
     """The last so many groups each own a fiftieth of the nodes, and have lent a quarter of them."""
     block: int = 0
-    """How many nodes share a leaf switch."""
+    """How many nodes share a leaf switch. Half of the multi-node jobs then need one block."""
+    islands: bool = False
+    """A block has one kind of hardware, and nine in ten are all in one group."""
 
 
 SHAPES = {
@@ -43,6 +45,8 @@ SHAPES = {
     "owned, full": Shape(
         groups=50, hardware_classes=24, users=2000, busy=0.97, owners=24, block=32
     ),
+    "islands": Shape(groups=4, hardware_classes=1, users=50, busy=0.5, block=32, islands=True),
+    "varied, islands": Shape(groups=50, hardware_classes=24, users=2000, busy=0.5, block=32, islands=True),
 }
 
 
@@ -87,6 +91,12 @@ def job(number, group, shape, rng):
     }
 
 
+def on_island(number, node, groups, shape):
+    rng = random.Random(number)
+    group = node["group"] if rng.random() < 0.1 else rng.choice(groups)
+    return {"group": group} | hardware(rng.randrange(shape.hardware_classes))
+
+
 def write_site(folder, size, shape):
     """Most of the queue is in the first half of the groups, so the others must give up nodes."""
     rng = random.Random(1)
@@ -101,15 +111,19 @@ def write_site(folder, size, shape):
         if shape.block:
             node["block"] = f"spine{number // shape.block // 16}/leaf{number // shape.block}"
         nodes.append(node | hardware(rng.randrange(shape.hardware_classes)))
+        if shape.islands:
+            nodes[-1] |= on_island(number // shape.block, nodes[-1], groups, shape)
         if rng.random() < shape.busy:
             nodes[-1]["state"] = "busy"
             on_node = {"state": "running", "nodes": 1, "runs_on": [node["name"]]}
-            jobs.append(job(len(jobs), node["group"], shape, rng) | on_node)
+            jobs.append(job(len(jobs), nodes[-1]["group"], shape, rng) | on_node)
     weights = [30] * (shape.groups // 2) + [1] * (shape.groups - shape.groups // 2)
     # Every other owner has no queue, and so lends. The rest recall.
     weights = [0 if name in owners[::2] else n for name, n in zip(groups, weights, strict=True)]
     for group in rng.choices(groups, weights, k=10 * size - len(jobs)):
         jobs.append(job(len(jobs), group, shape, rng))
+        if shape.block and jobs[-1]["nodes"] > 1 and len(jobs) % 2:
+            jobs[-1]["one_block"] = True
     snapshot = {"version": 1, "time": NOW.isoformat(), "nodes": nodes, "jobs": jobs}
     (folder / "snapshot.json").write_text(json.dumps(snapshot))
     (folder / "hosts.ini").write_text(f"[control]\nhead\n\n[compute]\nn[00000:{size - 1:05}]\n")

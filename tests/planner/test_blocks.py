@@ -142,6 +142,23 @@ def test_a_multi_node_job_spans_as_few_blocks_as_any_choice_could(algorithm):
     assert choices_mattered > len(SEEDS) / 3
 
 
+@pytest.mark.parametrize("algorithm", ["deadline", "fair_share", "weighted"])
+def test_a_steady_queue_comes_to_rest_and_the_order_of_the_snapshot_changes_nothing(algorithm):
+    for seed in SEEDS[::3]:
+        rng = random.Random(seed)
+        states = random_site(rng, "aaAbBc-")
+        jobs = [
+            job(n, rng.choice(GROUPS), nodes=rng.randint(1, 4), one_block=rng.random() < 0.5)
+            for n in range(rng.randint(1, 4))
+        ]
+        shuffled = rng.sample(states, len(states)), *reversed(jobs)
+        assert demand(*shuffled, algorithm=algorithm) == demand(states, *jobs, algorithm=algorithm)
+        for _ in range(5):
+            result = demand(states, *jobs, algorithm=algorithm)
+            states = [replace(node, since=None) for node in applied(states, result)]
+        assert not result.moves, seed
+
+
 def test_a_stray_node_goes_before_one_of_a_partly_busy_block_and_that_before_an_idle_island():
     states = site(island="aaaa", used="aA", split="aC")
     assert list(moved(demand(states, job(1, "b")))) == ["splitn1"]
@@ -210,6 +227,11 @@ def test_each_job_for_one_block_gets_a_block_of_its_own():
     states = site(x="aaA", y="aaa", z="aaa")
     result = demand(states, *(job(n, "b", nodes=3, one_block=True) for n in (1, 2)))
     assert Counter(node.block for node in leavers(states, result)) == {"y": 3, "z": 3}
+
+
+def test_a_narrow_job_for_one_block_leaves_the_larger_block_to_a_wider_one():
+    jobs = [job(width, "b", nodes=width, one_block=True) for width in (2, 3)]
+    assert not demand(site(x="bbb", y="bba"), *jobs).moves
 
 
 def test_small_jobs_for_one_block_share_its_nodes():

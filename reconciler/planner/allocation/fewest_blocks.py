@@ -7,7 +7,7 @@ from itertools import accumulate
 from operator import or_
 
 from reconciler.model.snapshot import Job
-from reconciler.planner.rules.blocks import hardware_tiers, minds_blocks, strays
+from reconciler.planner.rules.blocks import hardware_tiers, minds_blocks, misfit, strays
 from reconciler.planner.rules.gang import obtainable
 from reconciler.planner.select import preference, why_not
 from reconciler.planner.state import State, per_plan
@@ -71,7 +71,7 @@ def _best_block(state: State, rank: int) -> NodeSet:
         return lacks <= 0 or lacks <= obtainable(state, some & others, job.group, lacks)
 
     for tier in accumulate(hardware_tiers(state), or_):
-        for part in _in_order(state, free & (tier | own), own):
+        for part in _in_order(state, free & (tier | own), own, job.nodes):
             name = nodes.counted[best(part)].block
             lacks = job.nodes - room[name]
             fits = size(part) >= lacks and _holds(state, job, part, room[name])
@@ -140,7 +140,7 @@ def _gather(state: State, rank: int, free: NodeSet, own: NodeSet) -> tuple[NodeS
         chosen, blocks, free = _take(state, group, begun, wanted, own), 0, free ^ begun
         while lacks := wanted - size(chosen):
             most = NONE
-            for part in _in_order(state, free, own):
+            for part in _in_order(state, free, own, lacks):
                 if size(part) > size(most):
                     with state.assignment.trial():
                         most = max(most, _take(state, group, part, lacks, own), key=size)
@@ -170,11 +170,12 @@ def _take(state: State, group: str, nodes: NodeSet, wanted: int, own: NodeSet) -
     return taken
 
 
-def _in_order(state: State, free: NodeSet, own: NodeSet) -> Iterator[NodeSet]:
+def _in_order(state: State, free: NodeSet, own: NodeSet, wanted: int) -> Iterator[NodeSet]:
     """By block: those with the fewest moves, then broken ones, then the smallest whole ones."""
     nodes, intact = state.nodes, strays(state).current()
     started = [nodes.block_of(best(part)) & free for part in nodes.by_block(free & own)]
-    yield from sorted(started, key=lambda part: -size(part & own))
+    # Of those that need no move the smallest, or a wider job that comes next would lose its own.
+    yield from sorted(started, key=lambda part: misfit(size(part & own), wanted))
     free &= ~union(started)
     yield from nodes.by_block(free & ~intact.unsplit)
     yield from nodes.by_block(free & intact.unsplit & ~intact.whole)

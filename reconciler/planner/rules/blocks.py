@@ -31,11 +31,12 @@ class Intact:
     """Those of them in blocks that are also idle throughout."""
 
     def split(self, block: NodeSet) -> None:
-        self.unsplit &= ~block
-        self.whole &= ~block
+        if block & self.unsplit:
+            self.unsplit ^= block
+            self.whole &= self.unsplit
 
     def most_broken(self, nodes: NodeSet) -> NodeSet:
-        return nodes & ~self.unsplit or nodes & ~self.whole or nodes
+        return nodes ^ nodes & self.unsplit or nodes ^ nodes & self.whole or nodes
 
 
 def minds_blocks(state: State) -> bool:
@@ -56,16 +57,21 @@ def intact_blocks(state: State) -> Intact:
     return intact
 
 
+def misfit(amount: int, wanted: int) -> tuple[bool, int]:
+    """Enough sorts before too little, and then the nearest first."""
+    return amount < wanted, abs(amount - wanted)
+
+
 def best_fit(
     parts: Iterable[NodeSet], wanted: int, gives: Callable[[NodeSet], int] = size
 ) -> NodeSet:
     """The smallest that gives enough, or else the largest. Repeated, that uses the fewest parts."""
     chosen, least = NONE, (True, 1)
     for part in parts:
-        surplus = gives(part) - wanted
-        if not chosen or (surplus < 0, abs(surplus)) < least:
-            chosen, least = part, (surplus < 0, abs(surplus))
-        if not surplus:
+        miss = misfit(gives(part), wanted)
+        if not chosen or miss < least:
+            chosen, least = part, miss
+        if least == (False, 0):
             break
     return chosen
 
@@ -149,14 +155,16 @@ class Strays:
 
     def current(self) -> Intact:
         state, place = self.state, self.state.assignment.place
-        for node in each(self._unclaimed & ~state.assignment.unclaimed):
+        claimed = (self._unclaimed ^ state.assignment.unclaimed) & state.nodes.empty
+        for node in each(claimed):
             block, group = state.nodes.block_of(node), place[node]
-            self.intact.whole &= ~block
-            if group != state.nodes.counted[node].group:
+            if group == state.nodes.counted[node].group:
+                self.intact.whole ^= self.intact.whole & block
+            else:
                 self.intact.split(block)
                 if group in self._near:
                     self._near[group] |= block
-        self._unclaimed &= state.assignment.unclaimed
+        self._unclaimed = state.assignment.unclaimed
         return self.intact
 
     def instead_of(self, node: int, group: str, candidates: NodeSet) -> int:
@@ -195,4 +203,4 @@ def strays(state: State) -> Strays:
     cuts = [nodes.origin[None], needy, nodes.named(state.ranking.outside), *nodes.regions.values()]
     idle = nodes.empty & ~nodes.draining & ~nodes.reserved
     peers = subdivide(idle, [*cuts, *hardware_tiers(state)])
-    return Strays(state, intact_blocks(state), peers, nodes.empty)
+    return Strays(state, intact_blocks(state), peers, nodes.all)
