@@ -46,7 +46,9 @@ SHAPES = {
         groups=50, hardware_classes=24, users=2000, busy=0.97, owners=24, block=32
     ),
     "islands": Shape(groups=4, hardware_classes=1, users=50, busy=0.5, block=32, islands=True),
-    "varied, islands": Shape(groups=50, hardware_classes=24, users=2000, busy=0.5, block=32, islands=True),
+    "varied, islands": Shape(
+        groups=50, hardware_classes=24, users=2000, busy=0.5, block=32, islands=True
+    ),
 }
 
 
