@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from reconciler.config.policy.lint import lint
 from reconciler.drivers.prometheus import selectors
 from reconciler.drivers.scale import read_values, scale_probes
 from reconciler.model.scale import Scale
@@ -87,6 +88,16 @@ def test_only_one_number_of_zero_or_more_is_an_answer(command, outcome):
 def test_a_mistake_is_named_and_shows_no_password(tmp_path, scale, cause):
     said = mistake(Policies(tmp_path).group, f"{WORKER}, scale: {{{scale}}}")
     assert cause in said and "hunter2" not in said
+
+
+def test_validate_notes_a_scale_that_no_pool_serves_and_servers_taken_for_desks(tmp_path):
+    ci = f"{{{WORKER}, intermittent: true, scale: {{host: head, command: x}}}}"
+    policy = Policies(tmp_path).load(
+        groups=f"{{batch: {{driver: slurm, controller: head}}, ci: {ci}}}",
+        pools="{main: {share: 100%, algorithm: static, split: {batch: rest}}}",
+    )
+    unserved, shared = lint(policy)
+    assert "no split or pool" in unserved and "shares nodes with batch" in shared
 
 
 @pytest.mark.parametrize(

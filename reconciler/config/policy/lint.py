@@ -13,6 +13,7 @@ def lint(policy: Policy) -> list[str]:
         *_missing_queues(policy),
         *_silent_owners(policy),
         *_unserved_scales(policy),
+        *_servers_as_desks(policy),
         *_unserved_headroom(policy),
     ]
 
@@ -34,6 +35,17 @@ def _minimums(policy: Policy) -> Iterator[str]:
     size = len({node for group in groups for node in group.nodes})
     if wanted > size:
         yield f"the groups' min values add up to {wanted:,}, and only {size:,} may join them."
+
+
+def _servers_as_desks(policy: Policy) -> Iterator[str]:
+    groups = policy.groups.values()
+    servers = [group for group in groups if group.driver.has_queue and not group.intermittent]
+    for desks in (group for group in groups if group.intermittent):
+        if other := next((g for g in servers if not g.nodes.isdisjoint(desks.nodes)), None):
+            yield (
+                f"groups.{desks.name} is intermittent and shares nodes with {other.name}, so "
+                "max_unknown doesn't count those. If they are servers, narrow its nodes."
+            )
 
 
 def _unserved_scales(policy: Policy) -> Iterator[str]:
