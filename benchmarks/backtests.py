@@ -65,6 +65,17 @@ POOLS = {
 TIMING = Timing()
 
 
+def site_of(machine, policy):
+    with tempfile.TemporaryDirectory() as folder:
+        hosts, rules = Path(folder, "hosts.ini"), Path(folder, "policy.yaml")
+        hosts.write_text(
+            f"head\n[compute]\nn[001:{machine.nodes:03}] reconcile_cpus={machine.cpus}\n"
+            "[all:vars]\nansible_connection=simulated\n"
+        )
+        rules.write_text(json.dumps(policy))
+        return load_site(Options((hosts,), rules))
+
+
 class Cell:
     """One trace at one utilisation."""
 
@@ -99,14 +110,7 @@ class Cell:
         policy = {"version": 1, "nodes": "compute", "groups": groups, "pools": POOLS[pools]}
         if min_stay is not None:
             policy["guards"] = {"min_stay": f"{min_stay}s"}
-        with tempfile.TemporaryDirectory() as folder:
-            hosts, rules = Path(folder, "hosts.ini"), Path(folder, "policy.yaml")
-            hosts.write_text(
-                f"head\n[compute]\nn[001:{machine.nodes:03}] reconcile_cpus={machine.cpus}\n"
-                "[all:vars]\nansible_connection=simulated\n"
-            )
-            rules.write_text(json.dumps(policy))
-            return load_site(Options((hosts,), rules))
+        return site_of(machine, policy)
 
     def replay(self, pools, with_slas=False, min_stay=None):
         """Its history, and the CPU seconds that it took."""

@@ -6,15 +6,14 @@ TRACES holds hpc2n.swf, from the Parallel Workloads Archive.
 """
 
 import argparse
-import json
-import tempfile
 from dataclasses import replace
 from datetime import UTC
 from math import inf
 from pathlib import Path
 from statistics import fmean
 
-from reconciler.api.site import load_site
+from backtests import MACHINES, site_of
+
 from reconciler.report.tables import table
 from reconciler.simulation.beginning import seat_members
 from reconciler.simulation.cycles import Cycles, arrange
@@ -25,16 +24,8 @@ from reconciler.simulation.traces import load_trace
 from reconciler.simulation.workload import Selection, workload
 from reconciler.simulation.world import World
 
-NODES = 120
-HEADINGS = (
-    "Method",
-    "Moves",
-    "On time",
-    "Idle",
-    "While jobs wait",
-    "Mean wait",
-    "Killed",
-)
+MACHINE = MACHINES["hpc2n"]
+HEADINGS = ("Method", "Moves", "On time", "Idle", "While jobs wait", "Mean wait", "Killed")
 
 
 class Metered(World):
@@ -91,14 +82,7 @@ def site(lent, prepare):
         "guards": {"max_change": "100%"},
         "schedules": [night],
     }
-    with tempfile.TemporaryDirectory() as folder:
-        hosts, rules = Path(folder, "hosts.ini"), Path(folder, "policy.yaml")
-        hosts.write_text(
-            f"head\n[compute]\nn[001:{NODES}] reconcile_cpus=2\n"
-            "[all:vars]\nansible_connection=simulated\n"
-        )
-        rules.write_text(json.dumps(policy))
-        return load_site((hosts,), rules)
+    return site_of(MACHINE, policy)
 
 
 def row(kind, label, prepare, lent, arrivals):
@@ -128,9 +112,9 @@ def main():
     parser.add_argument("--lent", type=int, default=25, help="the night's share, in percent")
     parser.add_argument("--load", type=float, default=1)
     arguments = parser.parse_args()
-    plain, trace = site(arguments.lent, "0s"), load_trace(arguments.traces / "hpc2n.swf", UTC)
+    plain, trace = site(arguments.lent, "0s"), load_trace(arguments.traces / MACHINE.file, UTC)
     only_batch = replace(plain.policy, groups={"batch": plain.policy.groups["batch"]})
-    selection = Selection("user", load=arguments.load, widest=NODES // 4)
+    selection = Selection("user", load=arguments.load, widest=MACHINE.nodes // 4)
     arrivals = workload(trace, only_batch, plain.fleet, selection).arrivals
     runs = [(Metered, "No prepare", "0s")]
     for prepare in arguments.prepare:

@@ -3,8 +3,10 @@
 from dataclasses import replace
 from random import Random
 
+import pytest
+
 from reconciler.drivers.kubernetes.spec import KubernetesSpec
-from reconciler.model.policy import Loans
+from reconciler.model.policy import Dated, Loans, Schedule
 from tests.support.planning import (
     at,
     fleet_of,
@@ -153,3 +155,15 @@ def test_a_retirement_that_nothing_would_empty_is_stuck():
     assert "infer1-0 never ends" in stuck(plan)["infer1"]
     plan = planned(site(states), states, [*replicas, job(1, "train")], fleet)
     assert moved(plan) == {"infer1": None} and not plan.stuck
+
+
+@pytest.mark.parametrize(("consolidate", "drained"), [(True, {"infer2": "train"}), (False, {})])
+def test_a_schedule_drains_a_serving_node_ahead_only_if_its_pods_may_move(consolidate, drained):
+    states, replicas = serving(2, 1)
+    policy = site(states, consolidate=consolidate)
+    groups = site(states, consolidate=consolidate, train={"min": 1}).groups
+    soon = Schedule("class", Dated(at(600), at(7200)), policy.pools, groups, prepare_s=3600)
+    result = planned(replace(policy, schedules=(soon,)), states, replicas)
+    assert moved(result) == drained
+    assert all(move.due == at(600) for move in result.moves)
+    assert consolidate or "can't be got ready" in result.notes[0]

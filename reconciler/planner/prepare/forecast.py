@@ -35,46 +35,45 @@ class Forecast:
         self.spoken_for.update(move.node for move in later.moves)
 
     def snapshot(self, boundary: Boundary) -> Snapshot:
-        """The planner takes draining nodes first, then idle ones, then those free soonest.
-
-        So a chosen node that will be on time is shown as draining, and any other such as idle.
-        """
-        nodes, jobs = [], []
-        for node in self._nodes.values():
-            if node.state in SIDELINED:
-                nodes.append(node)
-                continue
-            group = self._places.get(node.name, node.group)
-            chosen = self._is_chosen(node, boundary)
-            overrun_s = self._overrun_s(node, group, boundary, chosen=chosen)
-            if overrun_s:
-                on = (node.name,)
-                jobs.append(Job(node.name, group or "", "running", runtime_s=overrun_s, runs_on=on))
-            nodes.append(
-                replace(
-                    node,
-                    group=group,
-                    state="busy"
-                    if overrun_s
-                    else "draining"
-                    if chosen and node.name not in self._wanted
-                    else "idle",
-                    to=node.cutoff.to if node.cutoff else node.to,
-                    empty=not overrun_s,
-                    cutoff=None,
-                    also_in=(),
-                    conflict="",
-                )
-            )
+        projected = [self._project(node, boundary) for node in self._nodes.values()]
+        # A job that spans several nodes is listed once.
+        jobs = dict.fromkeys(job for _, some in projected for job in some)
         return replace(
             self._state.snapshot,
             time=boundary.at,
-            nodes=tuple(nodes),
+            nodes=tuple(node for node, _ in projected),
             jobs=(*jobs, *self._owners_jobs(boundary)),
             moves_last_hour=0,
             applied_policy=self._state.written.digest,
             frozen=None,
         )
+
+    def _project(self, node: NodeState, boundary: Boundary) -> tuple[NodeState, list[Job]]:
+        """A node, and what will still run on it.
+
+        The planner takes draining nodes first, then idle ones, then those free soonest. So a
+        chosen node that will be on time is shown as draining, and any other such as idle.
+        """
+        if node.state in SIDELINED:
+            return node, []
+        name, group = node.name, self._places.get(node.name, node.group)
+        chosen = self._is_chosen(node, boundary)
+        tenants = self._state.jobs.tenants.get(name, ()) if group == node.group else ()
+        jobs = [job for job, _ in tenants if job.service]
+        overrun_s = 0 if jobs else self._overrun_s(node, group, boundary, chosen=chosen)
+        if overrun_s:
+            jobs = [Job(name, group or "", "running", runtime_s=overrun_s, runs_on=(name,))]
+        is_kept = chosen and not overrun_s and name not in self._wanted
+        return replace(
+            node,
+            group=group,
+            state="draining" if is_kept else "busy" if jobs else "idle",
+            to=node.cutoff.to if node.cutoff else node.to,
+            empty=not jobs,
+            cutoff=None,
+            also_in=(),
+            conflict="",
+        ), jobs
 
     def gaps(self, boundary: Boundary) -> dict[str, float]:
         """How long each node would stand idle if nothing backfilled. Idle ones suit long jobs."""
