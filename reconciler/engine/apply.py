@@ -14,7 +14,16 @@ from reconciler.engine.observe import Survey, look_again
 from reconciler.engine.stepping import Stepping
 from reconciler.engine.store import Lock
 from reconciler.engine.switches import Switches
-from reconciler.lifecycle import Next, Step, Transition, View, Wait, during_steps, next_step
+from reconciler.lifecycle import (
+    Next,
+    Step,
+    Transition,
+    View,
+    Wait,
+    during_steps,
+    needs_new_fence,
+    next_step,
+)
 from reconciler.model.errors import RefusedError
 from reconciler.model.frozen import frozen
 from reconciler.model.names import fold
@@ -26,6 +35,9 @@ from reconciler.planner.guards.in_flight import in_flight_limit, next_wave
 
 SETTLE_S = 60
 """How long we stay for a service that we have just started or stopped."""
+
+ANSWER_S = 5
+"""How long a loop stays for a scheduler to hear from a node after its steps."""
 
 POLL_S = 0.2
 """How often we ask whether one of the site's steps has ended, which contacts no host."""
@@ -143,7 +155,18 @@ class Applier:
         if ended:
             # Someone may have taken the node meanwhile, and a reboot shows in its systems.
             look_again(self._cluster, self._survey, ended)
+            self._fence_for_good([name for name, failure in ended.items() if failure])
         return bool(ended)
+
+    def _fence_for_good(self, quarantined: Sequence[str]) -> None:
+        """A fence that names no destination holds its node even if the state is lost."""
+        batches: dict[Step, list[Move]] = {}
+        for name in quarantined:
+            for driver, seen in self._survey.views[name].items():
+                if needs_new_fence(seen, None):
+                    move = Move(name, None, None, "settle", "quarantined")
+                    batches.setdefault(Step("drain", driver), []).append(move)
+        self.fence(batches)
 
     def _work(self, snapshot: Snapshot) -> None:
         clock = self._cluster.clock
@@ -154,11 +177,11 @@ class Applier:
         while True:
             if self._collect() and self._is_outdated(switches):
                 return
-            if self._take_steps() or (not self._settling() and self._begin_wave(snapshot)):
+            if self._take_steps() or (not self._settling("steady") and self._begin_wave(snapshot)):
                 pause = 0.25
                 continue
             left = (deadline - clock.time).total_seconds()
-            if self._settling():
+            if self._settling("steady") or self._settling("answering"):
                 clock.advance(min(pause, 2))
                 self._look_again()
             elif self._cluster.steps and self._cluster.steps.has_news:
@@ -285,11 +308,12 @@ class Applier:
         trips = (trip for trip in self._trips.values() if not trip.planned.at_once)
         return sum(trip.rest is not None and trip.rest.until in until for trip in trips)
 
-    def _settling(self) -> bool:
-        recently = self._cluster.clock.time - timedelta(seconds=SETTLE_S)
+    def _settling(self, until: str) -> bool:
+        is_brief = until == "answering" and self._pace.loops
+        recently = self._cluster.clock.time - timedelta(seconds=ANSWER_S if is_brief else SETTLE_S)
         return any(
             trip.rest
-            and trip.rest.until in ("steady", "answering")
+            and trip.rest.until == until
             and trip.transition.touched
             and trip.stepped > recently
             for trip in self._trips.values()
@@ -307,7 +331,7 @@ class Applier:
                 batches.setdefault(step, []).append(trip)
             elif isinstance(step, StagedStep):
                 site_steps.setdefault(step, []).append(trip)
-            elif _is_silent(step) and self._stepping.is_overdue(trip.planned.node):
+            elif _is_silent(step) and self._stepping.is_overdue(trip.transition):
                 self._finish(trip, Outcome("failed", f"it did not come back: {step.reason}"))
             elif _awaits_work(step) and self._crowds(trip, draining):
                 self._turn_back(trip, _CROWDED)
@@ -374,11 +398,11 @@ class Applier:
         certain = not any(sighting.unknown for sighting in view)
         if outcome.state == "failed" and trip.transition.is_changed:
             self._failures += 1
-            del self._trips[move.node]
+            self._over[self._trips.pop(move.node).planned.node] = outcome
             # Unless a scheduler can't be read, the fault is the node's, and there is no way back.
             if not any(each.unknown for each in during_steps(trip.view).values()):
-                outcome = self._stepping.quarantine({move.node: outcome.detail})[move.node]
-            self._over[move.node] = outcome
+                self._over |= self._stepping.quarantine({move.node: outcome.detail})
+                self._fence_for_good([move.node])
             return
         if outcome.state == "failed" and not trip.turned_back:
             self._failures += not move.at_once

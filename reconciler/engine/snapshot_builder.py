@@ -161,7 +161,7 @@ class SnapshotBuilder:
             maintained=done_when.maintained(record.maintained, answers),
             unchecked=done_when.unchecked(answers),
             also_in=tuple(groups[1:]),
-            barred=tuple(self._bars(view, record, group)),
+            barred=tuple(self._bars(view, record, group)) + self._stepless(view, group),
             stale=tuple(path for each in sightings for path in each.stale),
             unsettled=unsettled,
             conflict=node_status.conflict(view, group) if groups else "",
@@ -208,6 +208,16 @@ class SnapshotBuilder:
         if group is None or not any(groups[group].minds_idleness for groups in rules):
             return None
         return (stayed and record.idle_since) or self._now
+
+    def _stepless(self, view: View, group: str | None) -> tuple[Bar, ...]:
+        """What keeps a node from being lent, such as power saving, would upset its steps too."""
+        policy = self._cluster.policy
+        if not policy.has_steps:
+            return ()
+        places = [name for name in policy.groups if policy.takes_steps(group, name)]
+        places += [group] if group and policy.maintenance else []
+        anchors = ((driver, seen.anchored) for driver, seen in view.items() if seen.anchored)
+        return tuple(Bar(name, why) for by, why in anchors for name in places if name in by.groups)
 
     def _bars(self, view: View, record: NodeRecord, group: str | None) -> Iterator[Bar]:
         policy = self._cluster.policy

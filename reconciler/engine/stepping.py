@@ -8,6 +8,7 @@ from reconciler.engine.cluster import Cluster
 from reconciler.engine.journal import Journal
 from reconciler.engine.ledger import Ledger
 from reconciler.engine.store import Lock
+from reconciler.lifecycle import Transition
 from reconciler.model import progress as steps
 from reconciler.model.plan import Move
 from reconciler.model.run import Outcome
@@ -98,10 +99,13 @@ class Stepping:
             self._journal.site_step("quarantine", batch)
         return outcomes
 
-    def is_overdue(self, node: str) -> bool:
+    def is_overdue(self, transition: Transition) -> bool:
         """For a node that doesn't answer one of its systems. The first call starts its clock."""
-        record, now = self._ledger.state.record(node), self._cluster.clock.time
+        record, now = self._ledger.state.record(transition.move.node), self._cluster.clock.time
         assert record.progress
         since = record.progress.silent_since or now
-        record.progress = replace(record.progress, silent_since=since)
+        # Telling a scheduler again would make it forget the answer that we are waiting for.
+        is_told = any(step.action == "revive" for step in transition.taken)
+        rebooted = record.progress.rebooted and not is_told
+        record.progress = replace(record.progress, silent_since=since, rebooted=rebooted)
         return now - since > RETURN

@@ -272,6 +272,11 @@ class Policy:
         for work in self.maintenance:
             yield from ((step, work.nodes) for step in (*work.steps, work.done_when) if step)
 
+    def takes_steps(self, source: str | None, destination: str | None) -> bool:
+        left, joined = self.groups.get(source or ""), self.groups.get(destination or "")
+        steps = (left and left.on_leave) or (joined and (joined.on_join or joined.health))
+        return bool(steps) and source != destination
+
     def hands_over(
         self, source: str | None, destination: str | None, exclusive: Collection[str]
     ) -> bool:
@@ -282,8 +287,6 @@ class Policy:
         ends = [self.groups[name] for name in (source, destination) if name is not None]
         if destination in exclusive or any(end.exclusive or not end.system for end in ends):
             return False
-        if self.has_steps and source != destination:
-            left, joined = self.groups.get(source or ""), self.groups.get(destination or "")
-            if (left and left.on_leave) or (joined and (joined.on_join or joined.health)):
-                return False
+        if self.has_steps and self.takes_steps(source, destination):
+            return False
         return len({end.system for end in ends}) <= 1

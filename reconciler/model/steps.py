@@ -66,6 +66,7 @@ class Progress:
     joined: bool = False
     """A step of `on_join` has been started, so the destination's `on_leave` is due if it turns."""
     rebooted: bool = False
+    """Its schedulers may have yet to be told of a reboot."""
     finished: bool = False
     silent_since: datetime | None = None
     """Since when it has not answered one of its systems, between or after its steps."""

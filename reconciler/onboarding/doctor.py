@@ -33,6 +33,7 @@ def check_reach(
     """Log in to every host that a run would. Also gives the hosts where that failed."""
     groups = policy.groups.values()
     hosts = dict.fromkeys(filter(None, [state_host]), False)
+    hosts |= {name: False for _, nodes in policy.site_steps() for name in sorted(nodes)}
     hosts |= {g.demand.host: False for g in groups if isinstance(g.demand, DemandCommand)}
     for driver, nodes in drivers.items():
         for group in driver.groups.values():

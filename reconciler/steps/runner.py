@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from reconciler.model.errors import describe
 from reconciler.model.steps import SiteStep, StagedStep
@@ -47,6 +48,7 @@ class HostSteps:
         self._commands = NodeCommands(site, remote)
         self._batches: list[_Running] = []
         self._closed = threading.Event()
+        self._lacks_tool = cache(lacks_tool)
 
     @property
     def running(self) -> Collection[str]:
@@ -57,7 +59,7 @@ class HostSteps:
         return any(batch.ready() for batch in self._batches)
 
     def lacks(self, node: str, step: SiteStep) -> str:
-        return lacks_tool(step) or reboots_us(step, self._site.inventory.hosts[node])
+        return self._lacks_tool(step) or reboots_us(step, self._site.inventory.hosts[node])
 
     def start(self, step: StagedStep, batch: Batch, may_start: Callable[[], bool]) -> None:
         running, closed = _Running(set(batch)), self._closed

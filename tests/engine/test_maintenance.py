@@ -10,6 +10,8 @@ from reconciler.engine.saved import resume
 from reconciler.model.errors import RefusedError
 from reconciler.model.snapshot import Job
 from reconciler.planner.plan import plan
+from reconciler.simulation.cycles import Cycles
+from reconciler.simulation.mover import Mover
 from tests.support.engine import GROUPS, Rig
 
 PATCH = "maintenance: command patch"
@@ -102,3 +104,13 @@ def test_after_a_kill_at_any_instant_every_node_is_patched_and_back_within_at_on
         assert rig.counts() == ({home: 2} if home else {})
         if not killed:
             break
+
+
+def test_a_replay_patches_each_node_once_and_takes_a_move_time_for_each_turn():
+    rig = Rig(*"aaaa", maintenance=[work()])
+    world = rig.world.world
+    began, cycles = world.now, Cycles(Mover(world, move_s=600), interval_s=60)
+    while len(patched(rig)) < 4:
+        world.run_until(cycles.next)
+        cycles.run()
+    assert world.now - began == 600 and patched(rig) == sorted(rig.homes) and not rig.harm

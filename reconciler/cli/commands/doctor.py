@@ -46,6 +46,9 @@ def _examine(cluster: "Cluster") -> Iterator[Finding]:
     runner, policy = cluster.runner, cluster.policy
     reach, cut_off = doctor.check_reach(runner, policy, drivers, state_host(policy))
     yield from reach
+    for step, nodes in policy.site_steps():
+        lacking = {cluster.steps.lacks(name, step) for name in nodes if cluster.steps} - {""}
+        yield from (Finding("error", "steps", message) for message in sorted(lacking))
     yield from doctor.check_drivers(drivers, cut_off)
     yield from doctor.check_demand(runner, policy, cut_off)
     yield from doctor.check_scales(runner, policy)

@@ -7,6 +7,7 @@ from math import inf
 from reconciler.model.plan import Move
 from reconciler.model.policy import Bound, Maintenance
 from reconciler.model.snapshot import NodeState, Stuck
+from reconciler.planner.rules.bars import any_bar, lasting_bar
 from reconciler.planner.rules.drain_timeout import with_timeout
 from reconciler.planner.rules.steps import at_steps, stopped_by_failures
 from reconciler.planner.state import State
@@ -43,6 +44,8 @@ def maintain(state: State) -> None:
             if tight := next((one for one in own if one.is_tight), None):
                 why = f"{node.group} has no more than its min of {tight.bound.min}"
                 state.record.stuck.append(Stuck(node.name, f"can't have {work.name}: {why}"))
+            elif bar := lasting_bar(node, node.group):
+                state.record.stuck.append(Stuck(node.name, f"can't have {work.name}: {bar}"))
             elif obstacle := _obstacle(node, state):
                 _postpone(move, obstacle, state)
             elif room < 1:
@@ -121,8 +124,8 @@ def _in_turn(state: State, work: Maintenance, seen: set[str]) -> Iterator[NodeSt
 def _obstacle(node: NodeState, state: State) -> str:
     if state.only is not None and node.name not in state.only:
         return "outside --limit"
-    setbacks = (bar.reason for bar in node.barred if bar.group == node.group)
-    return stopped_by_failures(state) or state.fleet[node.name].may_be_held or next(setbacks, "")
+    setback = any_bar(node, node.group) or ""
+    return stopped_by_failures(state) or state.fleet[node.name].may_be_held or setback
 
 
 def _move(node: NodeState, work: Maintenance, state: State) -> Move:

@@ -234,3 +234,13 @@ def test_a_refused_login_names_the_administrators_key_file(site, windows, declar
     site.inventory("here ansible_connection=local\n[compute]\nw1 ansible_user=nonesuch\n")
     declare({"desks": 1}, desks=windows.group())
     assert "administrators_authorized_keys" in site.run("--dry-run", code=None).stdout
+
+
+def test_a_step_is_powershell_and_its_failure_quarantines_the_desk(site, windows, declare):
+    note = rf"[IO.File]::WriteAllText('{FOLDER}\told', $env:RECONCILE_TO)"
+    steps = [{"command": note}, {"command": "'no licence'; $false"}]
+    render = {"driver": "windows", "service": "render", "stop_is_safe": True, "on_join": steps}
+    declare({"render": 1}, render=render)
+    [move] = site.apply(code=1)["moves"]
+    assert "exit 1: no licence" in move["outcome"]["detail"]
+    assert windows.flag("render", "told").read_text() == "render" and windows.events() == []
