@@ -90,7 +90,7 @@ def main() -> None:
         for cycle, (none, third) in rows.items():
             figures = (statistics.median(none), statistics.median(third), max(third))
             print(
-                f"| {transport} | {cycle} | {' | '.join(f'{s:.2f} s' for s in figures)} |",
+                f"| {transport} | {cycle} | {' | '.join(f'{s:.2f}' for s in figures)} |",
                 flush=True,
             )
 

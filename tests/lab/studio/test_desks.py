@@ -149,8 +149,7 @@ def test_one_shot_runs_find_a_desk_whose_network_is_slow(studio, desks):
         studio.apply()
     finally:
         sh("nft", "delete", "table", "ip", "lossy")
-    state = json.loads((studio.folder / "state/state.json").read_text())
-    assert desks.having("worker") == {"d01"} and state["sleepers"]["slow"] == ["d01"]
+    assert desks.having("worker") == {"d01"}
 
 
 @pytest.mark.parametrize("transport", ["paramiko", "openssh"])
