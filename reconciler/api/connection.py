@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from reconciler.engine.cluster import Cluster
     from reconciler.engine.kept_lock import KeptLock
     from reconciler.engine.run import Seen
+    from reconciler.model.overview import Overview
+    from reconciler.model.usage import Usage
     from reconciler.remote.commands import Remote
     from reconciler.steps.site import Show
 
@@ -120,6 +122,7 @@ class Connection:
             asked = request(site, cluster, change, limit, allow, at)
             return preview(cluster, replace(asked, seen=self._saw))
 
+        self._seen = None
         return attempt(work, site)
 
     def apply(
@@ -164,6 +167,34 @@ class Connection:
             self.notifier.tell(site, cluster.store, run, self._seen, again=bool(self._previous))
         self._previous = run
         return run
+
+    def status(self) -> "Overview":
+        """Reads the cluster as a dry run does."""
+        run = self.preview()
+        # That guard stops a run before it has looked, and is one more thing to show.
+        if not self._seen and any(each.guard == "orphans" for each in run.plan.refusals):
+            plan = self.preview(allow=["orphans"]).plan
+            run = Run(replace(plan, refusals=(*run.plan.refusals, *plan.refusals)))
+        return self.status_after(run)
+
+    def status_after(self, run: Run) -> "Overview":
+        """As the last `preview` or `apply`, which gave `run`, left the fleet. It reads nothing."""
+        from reconciler.documents.state import State
+        from reconciler.engine.overview import overview
+
+        if seen := self._seen:
+            return overview(run, seen.snapshot, seen.state, self.site.policy)
+        return overview(run, Snapshot(run.plan.time, ()), State(1), self.site.policy)
+
+    def report(
+        self,
+        since: datetime | timedelta = timedelta(days=30),
+        until: datetime | timedelta | None = None,
+    ) -> "Usage":
+        """Each end is a moment, or how long ago that was."""
+        from reconciler.engine.usage_report import usage_report
+
+        return usage_report(self.cluster(), since, until)
 
     def _saw(self, seen: "Seen") -> None:
         self._seen = seen

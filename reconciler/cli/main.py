@@ -32,6 +32,8 @@ SUBCOMMANDS = {
     "inventory": "Show the inventory as it was understood.",
     "schema": "Print a JSON Schema, for editors and tools.",
     "snapshot": "Print the cluster's state, to plan from offline.",
+    "status": "Show what the fleet is doing, and what is stuck.",
+    "report": "Sum up node-hours and loans over a period.",
     "explain": "Say why a node or group is as it is, or why a job waits.",
     "node": "Check, add or remove nodes by hand.",
     "freeze": "Stop all changes, or allow them again.",
@@ -45,7 +47,6 @@ SUBCOMMANDS = {
 _FROM_ELSEWHERE = {
     "plan": " `reconcile --dry-run` shows the plan.",
     "apply": " `reconcile` alone shows the plan, asks, and applies it.",
-    "status": " `reconcile node check all` shows where the nodes are.",
 }
 
 
@@ -100,7 +101,9 @@ Exit codes: 0 done, 1 failed, 2 bad input, 3 refused,
 @click.option("--check", is_flag=True, help="A dry run that exits 4 unless converged.")
 @click.option("--limit", metavar="PATTERN", help="Move only the nodes that match.")
 @click.option("--watch", type=DURATION, metavar="INTERVAL", help="Run again and again.")
-@click.option("--metrics", metavar="[HOST:]PORT", help="With --watch, serve Prometheus metrics.")
+@click.option(
+    "--metrics", metavar="[HOST:]PORT", help="With --watch, serve metrics and the status page."
+)
 @click.option("--snapshot", type=FILE, help="Plan offline, from this snapshot.")
 @click.option("--at", type=TIME, help="Preview the plan at another moment.")
 @click.option("--out", type=FILE, callback=writable, help="Save the dry run's plan here.")

@@ -89,10 +89,15 @@ def policy_option(command: F) -> F:
     return _shared("-p", "--policy", type=FILE, help="The policy file.")(command)
 
 
-def output_options(command: F) -> F:
-    formats = click.Choice(["text", "json", "markdown"], case_sensitive=False)
+def output_options(command: F, further: tuple[str, ...] = ()) -> F:
+    formats = click.Choice(["text", "json", "markdown", *further], case_sensitive=False)
     command = _shared("--debug", is_flag=True, help="Show tracebacks.")(command)
     return _shared("--format", type=formats, help="How to print the result.")(command)
+
+
+def html_option(command: F) -> F:
+    words = "Also write it as one page that needs no network."
+    return click.option("--html", type=FILE, callback=writable, help=words)(command)
 
 
 def ssh_options(command: F) -> F:

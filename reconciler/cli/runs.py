@@ -102,4 +102,4 @@ def leave(run: Run, *, strict: bool) -> NoReturn:
 def screen() -> Screen:
     if not sys.stdout.isatty():
         return PLAIN
-    return Screen(not os.environ.get("NO_COLOR"), os.get_terminal_size().columns)
+    return Screen(not os.environ.get("NO_COLOR"), *os.get_terminal_size())

@@ -30,18 +30,19 @@ def watch(options: Options, flags: Flags, interval_s: float) -> NoReturn:
     stop = Stop()
     with closing(_Watcher(options, flags, stop)) as watcher:
         stop.listen()
-        metrics = None
+        server = None
         if flags.metrics:
-            from reconciler.cli.metrics import Metrics
+            from reconciler.cli.server import Server
 
-            metrics = Metrics(flags.metrics)
+            server = Server(flags.metrics, interval_s)
         # Each cycle's garbage is then collected without a look at all that has been imported.
         gc.freeze()
         while not stop():
             began = time.monotonic()
             run = watcher.cycle()
-            if metrics:
-                metrics.record(run, time.monotonic() - began, config_ok=not watcher.broken)
+            if server:
+                seconds = time.monotonic() - began
+                server.record(watcher.connection, run, seconds, config_ok=not watcher.broken)
             gc.collect()
             pause_s = min(interval_s, _next_timeout_s(run))
             while not stop() and (left := began + pause_s - time.monotonic()) > 0:

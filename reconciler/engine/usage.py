@@ -63,7 +63,7 @@ def read_hours(store: Store, since: int, until: int, damaged: list[str]) -> Iter
     """Those that start from `since` and before `until`, each once."""
     times = (*range(since, until, _SHORTEST_MONTH_S), until)
     names = list(dict.fromkeys(map(usage.month_file, reversed(times))))
-    # Read first, so an hour that ends meanwhile is in its month's file and is not missed.
+    # Read first, so that an hour that ends meanwhile is in its month's file and is not missed.
     stored, *months = store.read([USAGE, *names])
     latest = usage.parse_latest(stored)
     if stored is not None and not latest:

@@ -11,6 +11,11 @@ class Condition(NamedTuple):
     in_service: bool = False
     """It counts as one of its group's nodes."""
 
+    @property
+    def is_pale(self) -> bool:
+        """Text on it must be dark."""
+        return sum(bytes.fromhex(self.color[1:])[:2]) > 340
+
 
 CONDITIONS = {
     "busy": Condition("running work", "#2f6fde", in_service=True),

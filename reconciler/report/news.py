@@ -28,7 +28,7 @@ def render_news(news: News, fleet: str, time: datetime) -> str:
 
 
 def _lines(alerts: Sequence[Alert], prefix: str) -> Iterator[str]:
-    lines = [f"{prefix}{kind}: {text}" for kind, text, _ in alert_lines(alerts)]
+    lines = [f"{prefix}{kind}: {text}" for kind, text, *_ in alert_lines(alerts)]
     yield from (clipped(line, _WIDTH) for line in lines[:_MOST_LINES])
     if len(lines) > _MOST_LINES:
         yield f"… and {len(lines) - _MOST_LINES:,} more"

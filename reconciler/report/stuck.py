@@ -23,15 +23,15 @@ def stuck_lines(stuck: Iterable[Stuck]) -> list[str]:
     return [_line(why, subjects) for why, subjects in by_reason(stuck).items()]
 
 
-def alert_lines(alerts: Sequence[Alert]) -> list[tuple[str, str, datetime | None]]:
-    """The kind, the words and the earliest time of each set of alike alerts."""
+def alert_lines(alerts: Sequence[Alert]) -> list[tuple[str, str, datetime | None, int]]:
+    """The kind, the words, the earliest time and the size of each set of alike alerts."""
     lines = []
     for kind in dict.fromkeys(alert.kind for alert in alerts):
         some = {alert.subject: alert for alert in alerts if alert.kind == kind}
         stuck = (Stuck(alert.subject, alert.reason) for alert in some.values())
         for why, subjects in by_reason(stuck).items():
             since = min(filter(None, (some[name].since for name in subjects)), default=None)
-            lines.append((str(kind), _line(why, subjects), since))
+            lines.append((str(kind), _line(why, subjects), since, len(subjects)))
     return lines
 
 

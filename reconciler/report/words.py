@@ -53,3 +53,13 @@ def folded(names: Iterable[str], width: int) -> str:
         return text
     kept = text[: max(text.rfind(",", 0, width - 2), text.index(",")) + 1]
     return f"{kept}…]" if kept.count("[") > kept.count("]") else f"{kept}…"
+
+
+def age(seconds: float) -> str:
+    """Its two largest units, such as `3h20m`."""
+    minutes, hours, days = (int(seconds // unit) for unit in (60, 3600, 86400))
+    if days:
+        return f"{days}d{hours % 24}h" if hours % 24 else f"{days}d"
+    if hours:
+        return f"{hours}h{minutes % 60:02}m" if minutes % 60 else f"{hours}h"
+    return f"{minutes}m" if minutes else f"{int(seconds)}s"

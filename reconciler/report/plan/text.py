@@ -23,17 +23,6 @@ from reconciler.report.words import folded, printable
 _MOST_ROWS = 16
 _MOST_REMARKS = 8
 _NAMES_WIDTH = 48
-_BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = 1, 2, 31, 32, 33, 36
-_COLORS = {
-    "heading": _BOLD,
-    "move": _CYAN,
-    "steps": _CYAN,
-    "done": _GREEN,
-    "held": _DIM,
-    "prepared": _DIM,
-    **dict.fromkeys(("failed", "error", "refused", "stuck"), _RED),
-    **dict.fromkeys(("deferred", "unknown", "waiting", "queued", "yielded", "note"), _YELLOW),
-}
 
 
 def render_text(run: Run, *, screen: Screen) -> str:
@@ -42,7 +31,7 @@ def render_text(run: Run, *, screen: Screen) -> str:
 
 def render_proposal(plan: Plan, *, screen: Screen = PLAIN) -> str:
     """The plan as it is shown before it is applied."""
-    return _paragraphs([*_proposal(plan, screen), [_paint(tally(plan), "heading", screen)]])
+    return _paragraphs([*_proposal(plan, screen), [screen.paint(tally(plan), "heading")]])
 
 
 def render_outcomes(run: Run, proposed: Plan, *, screen: Screen = PLAIN) -> str:
@@ -68,14 +57,14 @@ def _closing(run: Run, screen: Screen, new: Sequence[Remark] = ()) -> list[list[
         _rows([outcome_rows(run, _MOST_ROWS)], screen),
         _remarks(new, screen),
         _remarks(remarks("error", run.errors, _MOST_REMARKS), screen),
-        [_paint(verdict(run), "heading", screen)],
+        [screen.paint(verdict(run), "heading")],
     ]
 
 
 def _groups(plan: Plan, screen: Screen) -> list[str]:
     text, left_out = group_table(plan, _MOST_ROWS, "text")
     heading, *lines = text.split("\n")
-    return [_paint(heading, "heading", screen), *lines, *more(left_out, "group")] if text else []
+    return [screen.paint(heading, "heading"), *lines, *more(left_out, "group")] if text else []
 
 
 def _rows(sections: Sequence[Rows], screen: Screen) -> list[str]:
@@ -95,7 +84,7 @@ def _rows(sections: Sequence[Rows], screen: Screen) -> list[str]:
         for row in section.shown:
             line, width = next(pending), len(printable(row.label))
             line = screen.wrap(line, hang=len(line) - len(printable(row.reason).rstrip()))
-            lines.append(_paint(line[:width], row.kind, screen) + line[width:])
+            lines.append(screen.paint(line[:width], row.kind) + line[width:])
         lines += more(section.left_out, "node")
     return lines
 
@@ -105,13 +94,9 @@ def _remarks(found: Iterable[Remark], screen: Screen) -> list[str]:
     for kind, message in found:
         first, *rest = map(printable, message.split("\n"))
         label = f"{kind}:"
-        lines.append(_paint(label, kind, screen) + screen.wrap(f"{label} {first}")[len(label) :])
+        lines.append(screen.paint(label, kind) + screen.wrap(f"{label} {first}")[len(label) :])
         lines += [screen.wrap(f"  {line}") for line in rest]
     return lines
-
-
-def _paint(text: str, kind: str, screen: Screen) -> str:
-    return f"\x1b[{_COLORS[kind]}m{text}\x1b[0m" if screen.color else text
 
 
 def _paragraphs(blocks: Iterable[list[str]]) -> str:

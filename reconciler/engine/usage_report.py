@@ -1,0 +1,112 @@
+"""The usage ledger, summed over a period."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from reconciler.documents.usage import HOUR_S, Hour
+from reconciler.engine.cluster import Cluster, moment
+from reconciler.engine.run import require_store
+from reconciler.engine.usage import read_hours
+from reconciler.model.errors import InputError, Mistake
+from reconciler.model.usage import Gap, Interval, Usage, Use
+
+_STEPS_H = (1, 6, 24, 168, 720)
+_MOST_INTERVALS = 100
+_LONGEST = timedelta(days=3660)
+
+
+@dataclass(slots=True)
+class _Sum:
+    observed_s: int = 0
+    moves: int = 0
+    seconds: dict[tuple[str, str], dict[str, list[int]]] = field(default_factory=dict)
+
+    def add(self, hour: Hour) -> None:
+        self.observed_s += hour.observed_s
+        self.moves += hour.moves
+        for group, owners in hour.seconds.items():
+            for owner, states in owners.items():
+                sums = self.seconds.setdefault((group, owner), {})
+                for state, (nodes, gpus) in states.items():
+                    if pair := sums.get(state):
+                        pair[0] += nodes
+                        pair[1] += gpus
+                    else:
+                        sums[state] = [nodes, gpus]
+
+
+def usage_report(
+    cluster: Cluster, since: datetime | timedelta, until: datetime | timedelta | None
+) -> Usage:
+    """Both ends go back to the start of their hour, but for an end that is now."""
+    store = require_store(cluster)
+    store.read([])  # The first read sets the clock to the state host's.
+    now, first = cluster.clock.time, moment(since, cluster.clock)
+    start, end = _hour_of(first), int(now.timestamp())
+    if until is not None and (last := moment(until, cluster.clock)) < now:
+        end = _hour_of(last)
+    if start > end or first > now or now - first > _LONGEST:
+        raise InputError(Mistake("--since", None, "must be before the end, by at most ten years."))
+    hours = (end - start) / HOUR_S
+    step_s = HOUR_S * next((h for h in _STEPS_H if hours <= h * _MOST_INTERVALS), _STEPS_H[-1])
+    sums, observed, damaged = defaultdict[int, _Sum](_Sum), dict[int, int](), list[str]()
+    for hour in read_hours(store, start, end, damaged):
+        observed[hour.start] = hour.observed_s
+        sums[hour.start // step_s].add(hour)
+    gaps = tuple(_gaps(observed, start, end))
+    return Usage(
+        since=_time(start),
+        until=_time(end),
+        observed_hours=sum(observed.values()) / HOUR_S,
+        unobserved_hours=sum(gap.unobserved_hours for gap in gaps),
+        moves=sum(each.moves for each in sums.values()),
+        uses=tuple(_uses(sums)),
+        gaps=gaps,
+        timeline=tuple(
+            _interval(sums[at // step_s], max(at, start), min(at + step_s, end))
+            for at in range(start - start % step_s, end, step_s)
+        ),
+        damaged=tuple(damaged),
+        simulated=cluster.simulated,
+    )
+
+
+def _uses(sums: Mapping[int, _Sum]) -> Iterator[Use]:
+    totals: dict[tuple[str, str, str], tuple[int, int]] = defaultdict(lambda: (0, 0))
+    for each in sums.values():
+        for (group, owner), states in each.seconds.items():
+            for state, (nodes, gpus) in states.items():
+                had = totals[group, owner, state]
+                totals[group, owner, state] = had[0] + nodes, had[1] + gpus
+    for (group, owner, state), (nodes, gpus) in sorted(totals.items()):
+        yield Use(group or None, owner or None, state, nodes / HOUR_S, gpus / HOUR_S)
+
+
+def _interval(total: _Sum, start: int, end: int) -> Interval:
+    hours: dict[str | None, dict[str, float]] = {}
+    for (group, _), states in total.seconds.items():
+        mine = hours.setdefault(group or None, {})
+        for state, (nodes, _) in states.items():
+            mine[state] = mine.get(state, 0) + nodes / HOUR_S
+    length = (end - start) / HOUR_S
+    return Interval(_time(start), length, total.observed_s / HOUR_S, total.moves, hours)
+
+
+def _gaps(observed: Mapping[int, int], start: int, end: int) -> Iterator[Gap]:
+    began, missed_s = start, 0
+    for hour in (*range(start, end, HOUR_S), end):
+        if (short_s := min(HOUR_S, end - hour) - observed.get(hour, 0)) > 0:
+            began, missed_s = began if missed_s else hour, missed_s + short_s
+        elif missed_s:
+            yield Gap(_time(began), _time(hour), missed_s / HOUR_S)
+            missed_s = 0
+
+
+def _hour_of(time: datetime) -> int:
+    return int(time.timestamp()) // HOUR_S * HOUR_S
+
+
+def _time(seconds: int) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
