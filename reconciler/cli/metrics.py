@@ -2,11 +2,12 @@
 
 from collections import Counter as Tally
 from collections.abc import Iterable, Iterator
+from functools import partial
 from math import nan
 
 from prometheus_client import REGISTRY, Counter, Gauge, Summary, generate_latest
 from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
+from prometheus_client.registry import Collector, CollectorRegistry
 
 from reconciler.model.conditions import CONDITIONS, condition
 from reconciler.model.overview import Overview
@@ -17,23 +18,25 @@ _MOST_SUBJECTS = 200
 
 
 class Metrics(Collector):
-    def __init__(self) -> None:
-        self._cycles = Counter("reconcile_cycles", "Cycles, by their status.", ["status"])
-        self._seconds = Summary("reconcile_cycle_seconds", "How long cycles take.")
-        self._moves = Counter("reconcile_moves", "Moves that ended, by outcome.", ["outcome"])
-        self._config = Gauge("reconcile_config_ok", "0 while an edit is broken.")
-        self._unsent = Gauge("reconcile_notifications_unsent", "Messages yet to be posted.")
-        self._success = Gauge(
+    def __init__(self, registry: CollectorRegistry = REGISTRY) -> None:
+        counter, gauge = partial(Counter, registry=registry), partial(Gauge, registry=registry)
+        self._registry = registry
+        self._cycles = counter("reconcile_cycles", "Cycles, by their status.", ["status"])
+        self._seconds = Summary("reconcile_cycle_seconds", "How long cycles take.", registry=registry)
+        self._moves = counter("reconcile_moves", "Moves that ended, by outcome.", ["outcome"])
+        self._config = gauge("reconcile_config_ok", "0 while an edit is broken.")
+        self._unsent = gauge("reconcile_notifications_unsent", "Messages yet to be posted.")
+        self._success = gauge(
             "reconcile_last_success_timestamp_seconds", "When a cycle last ended without a fault."
         )
         self._fleet = [_stuck(nan)]
-        REGISTRY.register(self)
+        registry.register(self)
 
     def collect(self) -> list[GaugeMetricFamily]:
         return self._fleet
 
     def text(self) -> bytes:
-        return generate_latest()
+        return generate_latest(self._registry)
 
     def record(
         self, run: Run, overview: Overview, seconds: float, *, config_ok: bool, unsent: int

@@ -1,7 +1,7 @@
 """A run and its snapshot, summed up as what the fleet is doing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -12,7 +12,7 @@ from reconciler.model.conditions import CONDITIONS, condition
 from reconciler.model.overview import GroupStatus, Loan, MaintenanceStatus, MoveStatus, Overview
 from reconciler.model.plan import Move
 from reconciler.model.policy import Policy
-from reconciler.model.run import Run
+from reconciler.model.run import Run, Status
 from reconciler.model.snapshot import NodeState, Snapshot
 
 
@@ -21,21 +21,31 @@ def overview(run: Run, snapshot: Snapshot, state: State, policy: Policy) -> Over
     states: dict[str | None, Counter[str]] = defaultdict(Counter)
     for (group, name), count in Counter((n.group, condition(n)) for n in snapshot.nodes).items():
         states[group][name] = count
+    moves = tuple(sorted(_moves(run, snapshot), key=lambda move: -(move.age_s or 0)))
     return Overview(
         time=snapshot.time,
-        status=run.status,
+        status=_status(run, moves),
         policy=policy.source,
         alerts=tuple(alerts(run, snapshot, state, policy)),
         groups=dict(_groups(run, snapshot, policy, states)),
         spare=dict(states[None]),
         loans=tuple(_loans(snapshot, policy)),
-        moves=tuple(sorted(_moves(run, snapshot), key=lambda move: -(move.age_s or 0))),
+        moves=moves,
         maintenance=tuple(_maintenance(snapshot, policy)),
         nodes=snapshot.nodes,
         schedule=run.plan.schedule,
         frozen=snapshot.frozen,
         simulated=run.plan.simulated,
     )
+
+
+def _status(run: Run, moves: Sequence[MoveStatus]) -> Status:
+    """To a dry run even a move that is under way is a change, which outranks what is stuck."""
+    if run.status != "changes":
+        return run.status
+    if run.plan.stuck:
+        return "stuck"
+    return "changes" if any(move.state == "planned" for move in moves) else "waiting"
 
 
 def _groups(

@@ -37,4 +37,4 @@ def alert_lines(alerts: Sequence[Alert]) -> list[tuple[str, str, datetime | None
 
 def _line(why: str, subjects: Iterable[str]) -> str:
     who = folded(subjects, _NAMES_WIDTH)
-    return why if why.startswith((f"{who} ", f"{who}:")) else f"{who}: {why}"
+    return why if why.startswith((f"{who} ", f"{who}:", f"Job {who} ")) else f"{who}: {why}"

@@ -15,6 +15,7 @@ from reconciler.report.words import SIMULATED, printable
 Table = tuple[tuple[str, ...], list[tuple[str, ...]]]
 
 _MOST_GAPS = 5
+_A_MINUTE = 1 / 60
 
 
 @dataclass(slots=True)
@@ -75,14 +76,15 @@ def loan_table(usage: Usage) -> Table:
 
 def gap_table(usage: Usage, most: int) -> Table:
     """The longest, in order of time."""
-    longest = Counter({gap: round(gap.unobserved_hours * 3600) for gap in usage.gaps})
-    shown = {gap for gap, _ in longest.most_common(most)}
+    longest = sorted(usage.gaps, key=lambda gap: -gap.unobserved_hours)[:most]
+    shown = {gap for gap in longest if gap.unobserved_hours >= _A_MINUTE}
     rows: list[tuple[str, ...]] = [
         (utc(gap.start), utc(gap.end), _hours(gap.unobserved_hours))
         for gap in usage.gaps
         if gap in shown
     ]
-    if rest := [gap.unobserved_hours for gap in usage.gaps if gap not in shown]:
+    rest = [gap.unobserved_hours for gap in usage.gaps if gap not in shown]
+    if sum(rest) >= _A_MINUTE:
         rows.append((counted(len(rest), "shorter gap"), "", _hours(sum(rest))))
     return ("Not observed between", "and", "Hours"), rows
 

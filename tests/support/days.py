@@ -63,9 +63,10 @@ class Days:
 
     def apply(self):
         runner = GatedRunner(None)
-        drivers = self.cluster.drivers(Context(runner, self.fleet, {}))
+        context = Context(runner, self.fleet, {})
+        drivers = self.cluster.drivers(context)
         store = FolderStore(self.folder, on_release=lambda: None)
-        cluster = Cluster(self.policy, self.fleet, drivers, runner, store, self.cluster)
+        cluster = Cluster(self.policy, self.fleet, drivers, runner, store, self.cluster, simulated=True, fences=context.fences)
         request = Request(partial(plan, self.policy, self.fleet), whole=True)
         return converge(cluster, request, Origin("test"), Pace())
 

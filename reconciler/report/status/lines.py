@@ -11,7 +11,7 @@ from reconciler.report.jobs import fold_jobs
 from reconciler.report.stuck import alert_lines
 from reconciler.report.words import age, arrow, folded
 
-GROUP_HEADINGS = ("Group", "Nodes", "Target", "Use", "Waiting", "Oldest", "Not at work")
+GROUP_HEADINGS = ("Group", "Nodes", "Target", "Use", "Waiting", "Oldest", "Other states")
 
 _NAMES_WIDTH = 32
 _AT_WORK = ("busy", "idle")
@@ -37,7 +37,7 @@ def group_rows(overview: Overview) -> list[tuple[str, ...]]:
     rows = [_group_row(name, group) for name, group in overview.groups.items()]
     if spare := overview.spare:
         usable = sum(count for state, count in spare.items() if CONDITIONS[state].in_service)
-        rows.append(("spare", f"{usable:,}", "", "", "", "", _not_at_work(spare)))
+        rows.append(("spare", f"{usable:,}", "", "", "", "", _other_states(spare)))
     return rows
 
 
@@ -84,10 +84,10 @@ def _group_row(name: str, group: GroupStatus) -> tuple[str, ...]:
     )
     use = "" if group.use is None else f"{group.use:.0%}"
     oldest = age(group.oldest_wait_s) if group.oldest_wait_s and group.waiting else ""
-    return name, nodes, target, use, waiting, oldest, _not_at_work(group.states)
+    return name, nodes, target, use, waiting, oldest, _other_states(group.states)
 
 
-def _not_at_work(states: Mapping[str, int]) -> str:
+def _other_states(states: Mapping[str, int]) -> str:
     shown = (state for state in CONDITIONS if states.get(state) and state not in _AT_WORK)
     return ", ".join(f"{states[state]:,} {state}" for state in shown)
 
