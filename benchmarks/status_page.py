@@ -11,7 +11,7 @@ from tests.support.days import Days
 from tests.support.site import Site
 
 site = Site(Path(sys.argv[1]))
-days = Days(site, 2, seed=int(sys.argv[2]) if sys.argv[2:] else 0)
+days = Days(site, 2)
 days.watch(30)
 days.cluster.advance(5400)
 days.watch(6)

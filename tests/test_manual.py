@@ -29,6 +29,11 @@ def test_the_commands_for_operating_work_as_written(tmp_path):
     assert "no longer frozen" in said
 
 
+def test_the_commands_for_seeing_and_undoing_work_as_written(tmp_path):
+    said = play("reconcile init .\n" + "".join(examples("status.md", "sh")), tmp_path)
+    assert "would redo this" in said and (tmp_path / "status.html").exists()
+
+
 def test_the_readme_shows_the_real_plan_of_its_policy(site):
     (policy,) = examples("../README.md", "yaml")
     site.policy(policy)

@@ -22,7 +22,9 @@ class Metrics(Collector):
         counter, gauge = partial(Counter, registry=registry), partial(Gauge, registry=registry)
         self._registry = registry
         self._cycles = counter("reconcile_cycles", "Cycles, by their status.", ["status"])
-        self._seconds = Summary("reconcile_cycle_seconds", "How long cycles take.", registry=registry)
+        self._seconds = Summary(
+            "reconcile_cycle_seconds", "How long cycles take.", registry=registry
+        )
         self._moves = counter("reconcile_moves", "Moves that ended, by outcome.", ["outcome"])
         self._config = gauge("reconcile_config_ok", "0 while an edit is broken.")
         self._unsent = gauge("reconcile_notifications_unsent", "Messages yet to be posted.")

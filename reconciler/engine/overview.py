@@ -109,7 +109,7 @@ def _moves(run: Run, snapshot: Snapshot) -> Iterator[MoveStatus]:
             move.cause,
             move.reason,
             _age_s(node.draining_since, snapshot) if node and node.draining_since else None,
-            (node and node.awaited) or move.waits_for,
+            (node and (node.awaited or (node.step and f"step {node.step}"))) or move.waits_for,
             job.id if job else None,
             job.user if job else None,
             end_of(job) if job else None,
@@ -125,7 +125,11 @@ def _moves(run: Run, snapshot: Snapshot) -> Iterator[MoveStatus]:
 
 
 def _maintenance(snapshot: Snapshot, policy: Policy) -> Iterator[MaintenanceStatus]:
-    yield from ()
+    for work in policy.maintenance:
+        nodes = [node for node in snapshot.nodes if node.name in work.nodes]
+        begun = (n.name for n in nodes if n.progress and n.progress.maintenance == work.name and not n.quarantined)
+        done = sum(work.name in node.maintained for node in nodes)
+        yield MaintenanceStatus(work.name, len(nodes), done, tuple(begun))
 
 
 def _age_s(since: datetime, snapshot: Snapshot) -> float:

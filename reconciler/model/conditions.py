@@ -10,6 +10,8 @@ class Condition(NamedTuple):
     color: str
     in_service: bool = False
     """It counts as one of its group's nodes."""
+    is_read: bool = True
+    """Where it is, is known. Otherwise its group is only the last that it was seen in."""
 
     @property
     def is_pale(self) -> bool:
@@ -24,12 +26,15 @@ CONDITIONS = {
     "maintenance": Condition("under maintenance", "#9a5fd6", in_service=True),
     "quarantined": Condition("failed a step or its health check", "#d92d3a"),
     "held": Condition("drained, down, reserved or removed", "#7b8591"),
-    "unknown": Condition("can't be read", "#c9b8a3"),
+    "asleep": Condition("an intermittent host that is off", "#d5d9de", is_read=False),
+    "unknown": Condition("can't be read", "#c9b8a3", is_read=False),
 }
 """In the order in which they are shown."""
 
 
 def condition(node: NodeState) -> str:
+    if node.asleep:
+        return "asleep"
     if node.quarantined:
         return "quarantined"
     is_taken_out = node.state == "draining" and node.progress and node.progress.maintenance

@@ -19,17 +19,17 @@ def render_news(news: News, fleet: str, time: datetime) -> str:
     """All that others have written is in a block of code, where no markup counts."""
     what = "needs a person" if news.raised else "cleared"
     lines = [
-        clipped(fleet, _WIDTH),
+        fleet,
         *_lines(news.raised, ""),
         *_lines(news.cleared, "cleared, was "),
     ]
-    block = "\n".join(map(_as_text, lines))
+    block = "\n".join(clipped(_as_text(line), _WIDTH) for line in lines)
     return f"reconcile: {what} ({utc(time)})\n```\n{block}\n```"
 
 
 def _lines(alerts: Sequence[Alert], prefix: str) -> Iterator[str]:
     lines = [f"{prefix}{kind}: {text}" for kind, text, *_ in alert_lines(alerts)]
-    yield from (clipped(line, _WIDTH) for line in lines[:_MOST_LINES])
+    yield from lines[:_MOST_LINES]
     if len(lines) > _MOST_LINES:
         yield f"… and {len(lines) - _MOST_LINES:,} more"
 

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from reconciler.model.conditions import CONDITIONS
@@ -26,8 +26,7 @@ class _Total:
 
     def add(self, use: Use) -> None:
         self.states[use.state] += use.node_hours
-        # Where a node was while it could not be read would be a guess.
-        if use.state != "unknown":
+        if use.state not in CONDITIONS or CONDITIONS[use.state].is_read:
             self.node_hours += use.node_hours
             self.gpu_hours += use.gpu_hours
 

@@ -17,7 +17,9 @@ def webhook(simulated, monkeypatch):
 
 
 def load(site):
-    return reconciler.load_site(site.folder / site.env["RECONCILE_INVENTORY"], site.folder / "policy.yaml")
+    return reconciler.load_site(
+        site.folder / site.env["RECONCILE_INVENTORY"], site.folder / "policy.yaml"
+    )
 
 
 def apply(site, **settings):

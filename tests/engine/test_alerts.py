@@ -38,7 +38,8 @@ def test_a_move_that_fails_at_every_try_is_news_once_and_clears_when_it_works():
 
 
 def test_what_cannot_be_seen_during_an_outage_has_not_cleared():
-    rig = Rig("a", "render", split={"a": 1, "render": 1}, notify=NOTIFY | {"stuck_after": "0s"})
+    pools = {"main": {"share": "100%", "algorithm": "deadline"}}
+    rig = Rig("a", "render", pools=pools, notify=NOTIFY | {"stuck_after": "0s"})
     rig.world.submit(Job("7", "a", "pending", gpus=8), 60)
     assert cycles(rig, 10) == [(0, "stuck", "7")]
     rig.world.faults.unreadable.add("a")

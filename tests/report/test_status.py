@@ -48,10 +48,14 @@ def overview(size, groups, word=""):
 
 def usage(word):
     hour = Interval(NOW, 1, 1, 0, {word: {"busy": 1}})
-    return Usage(NOW, NOW + timedelta(hours=1), 1, 0, 0, (Use(word, f"@{word}", "busy", 1, 0),), (), (hour,))
+    return Usage(
+        NOW, NOW + timedelta(hours=1), 1, 0, 0, (Use(word, f"@{word}", "busy", 1, 0),), (), (hour,)
+    )
 
 
-@pytest.mark.parametrize("screen", [Screen(), Screen(width=80, height=24), Screen(width=50, height=40)])
+@pytest.mark.parametrize(
+    "screen", [Screen(), Screen(width=80, height=24), Screen(width=50, height=40)]
+)
 @pytest.mark.parametrize("groups", [3, 200])
 def test_ten_thousand_nodes_fit_one_screen_with_something_of_each_section(screen, groups):
     lines = render(overview(10_000, groups), "text", screen=screen).splitlines()
@@ -67,7 +71,10 @@ def test_other_peoples_text_adds_no_tag_or_attribute_to_a_page():
         parser.feed(page)
         return found
 
-    for draw in (lambda w: status_page(overview(5, 2, w), usage(w)), lambda w: usage_page(usage(w))):
+    for draw in (
+        lambda w: status_page(overview(5, 2, w), usage(w)),
+        lambda w: usage_page(usage(w)),
+    ):
         assert shape(draw(ODD)) == shape(draw("x")) and "&lt;script&gt;" in draw(ODD)
         assert not re.search(r"<script|src=|href=\"http|\x1b", draw(ODD))
 

@@ -39,7 +39,8 @@ POLICY = """
          min: 2, sla: 1h, demand: {host: head, command: queue}}
       gpu: {driver: slurm, controller: head, nodes: "public_gpu:physics_nodes", min: 2}
       physics:
-        {driver: slurm, controller: head, nodes: physics_nodes, owns: physics_nodes, exclusive: true}
+        {driver: slurm, controller: head, nodes: physics_nodes, owns: physics_nodes,
+         exclusive: true}
     pools:
       cpus: {nodes: cpu, share: 100%, algorithm: deadline}
       gpus: {nodes: "public_gpu:physics_nodes", share: 100%, algorithm: deadline}
@@ -66,7 +67,16 @@ class Days:
         context = Context(runner, self.fleet, {})
         drivers = self.cluster.drivers(context)
         store = FolderStore(self.folder, on_release=lambda: None)
-        cluster = Cluster(self.policy, self.fleet, drivers, runner, store, self.cluster, simulated=True, fences=context.fences)
+        cluster = Cluster(
+            self.policy,
+            self.fleet,
+            drivers,
+            runner,
+            store,
+            self.cluster,
+            simulated=True,
+            fences=context.fences,
+        )
         request = Request(partial(plan, self.policy, self.fleet), whole=True)
         return converge(cluster, request, Origin("test"), Pace())
 

@@ -43,7 +43,9 @@ class Loop:
         until(lambda: series in self.metrics())
         self.cycles(2)
         assert subject in [each["subject"] for each in self.site.json("status")["stuck"]]
-        assert subject in [each["subject"] for each in json.loads(self.get("/status.json"))["stuck"]]
+        assert subject in [
+            each["subject"] for each in json.loads(self.get("/status.json"))["stuck"]
+        ]
         assert until(lambda: self.webhook.naming(subject)) == [kind]
         clear()
         until(lambda: self.webhook.naming(subject)[1:])

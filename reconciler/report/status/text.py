@@ -12,7 +12,6 @@ _HEIGHT = 24
 _MOST_IN_MARKDOWN = 40
 _DETAIL_WIDTH = 240
 _NUMBERS = (1, 2, 3, 4, 5)
-_REST = "--format json and --html show all."
 
 
 def render_text(overview: Overview, screen: Screen) -> str:
@@ -91,4 +90,4 @@ def _more(lines: Sequence[Line]) -> list[str]:
         return []
     kinds = {line.kind for line in lines}
     which = f" {kinds.pop()}" if len(kinds) == 1 else ""
-    return [f"… and {sum(line.size for line in lines):,} more{which}. {_REST}"]
+    return [f"… and {sum(line.size for line in lines):,} more{which}: see --format json"]

@@ -1,6 +1,8 @@
 """Seeing and undoing, on real Slurm as a university sets it up."""
 
 from tests.lab.servers.campus import HOSTS
+from tests.support.watching import watching
+from tests.support.webhook import NOTIFY
 
 
 def declare(site, split, **more):
@@ -31,7 +33,6 @@ def test_undo_of_a_bad_split_leaves_every_node_where_it_was_and_kills_nothing(ca
 
     said = site.run("history", "--run", "last").stdout
     assert "scontrol update PartitionName=chem Nodes+=c06,c07" in said, said
-    print(said)
     assert len(said.splitlines()) < 70 and "awk" not in said
     assert "awk" in site.run("history", "--run", "last", "-v").stdout
 
@@ -48,3 +49,13 @@ def test_undo_of_a_bad_split_leaves_every_node_where_it_was_and_kills_nothing(ca
     assert partitions(campus) == before and campus.reservations().keys() == reservations
     states = {(campus.job(job), campus.job(job, "RestartCnt")) for job in jobs.values()}
     assert second in jobs and states == {("RUNNING", "0")}
+
+
+def test_a_drained_node_of_an_emptied_partition_is_named_once_and_so_is_its_clearing(campus, site):
+    campus.update("NodeName=k01", "State=DRAIN", "Reason=<!channel> bad DIMM")
+    declare(site, {"batch": "rest", "chem": 0}, notify=NOTIFY)
+    with watching(site, "2s") as loop:
+        loop.sees("k01", clear=lambda: campus.update("NodeName=k01", "State=RESUME"))
+        assert 'title="k01: ' in loop.get("/")
+    assert "&lt;!channel&gt; bad DIMM" in loop.webhook.texts[0]
+    assert site.json("report")["groups"]["chem"]["states"]["held"] > 0

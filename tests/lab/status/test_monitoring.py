@@ -15,7 +15,9 @@ EXAMPLES = ROOT / "examples/monitoring"
 def test_every_alert_has_a_test_and_passes_it():
     sh("promtool", "test", "rules", EXAMPLES / "alerts.test.yml")
     alerts = re.findall(r"alert: (\w+)", (EXAMPLES / "alerts.yml").read_text())
-    assert set(alerts) == set(re.findall(r"alertname: (\w+)", (EXAMPLES / "alerts.test.yml").read_text()))
+    assert set(alerts) == set(
+        re.findall(r"alertname: (\w+)", (EXAMPLES / "alerts.test.yml").read_text())
+    )
 
 
 def test_the_rules_and_the_dashboard_ask_only_for_metrics_that_a_loop_serves(tmp_path):
