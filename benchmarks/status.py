@@ -68,7 +68,9 @@ def timed(folder, commands, runs):
     medians = []
     for command, results in zip(commands, zip(*rounds, strict=True), strict=True):
         wall, cpu = (statistics.median(each[at] for each in results) for at in (0, 1))
-        print(f"{command:28} {wall:6.3f} s, {cpu:6.3f} s of CPU, {results[0][2].count(chr(10))} lines")
+        print(
+            f"{command:28} {wall:6.3f} s, {cpu:6.3f} s of CPU, {results[0][2].count(chr(10))} lines"
+        )
         medians.append(wall)
     return medians
 
@@ -81,7 +83,9 @@ def campus():
     def nodes(seed):
         dice = random.Random(seed)
         lent = {name: dice.random() < 0.4 for name in owners}
-        places = (dice.choice(PUBLIC) if lent.get(f"n{n}", True) else owners[f"n{n}"] for n in range(1000))
+        places = (
+            dice.choice(PUBLIC) if lent.get(f"n{n}", True) else owners[f"n{n}"] for n in range(1000)
+        )
         return [NodeState(f"n{n}", dice.choice(STATES), at, gpus=4) for n, at in enumerate(places)]
 
     return owners, nodes

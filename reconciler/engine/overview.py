@@ -127,7 +127,11 @@ def _moves(run: Run, snapshot: Snapshot) -> Iterator[MoveStatus]:
 def _maintenance(snapshot: Snapshot, policy: Policy) -> Iterator[MaintenanceStatus]:
     for work in policy.maintenance:
         nodes = [node for node in snapshot.nodes if node.name in work.nodes]
-        begun = (n.name for n in nodes if n.progress and n.progress.maintenance == work.name and not n.quarantined)
+        begun = (
+            n.name
+            for n in nodes
+            if n.progress and n.progress.maintenance == work.name and not n.quarantined
+        )
         done = sum(work.name in node.maintained for node in nodes)
         yield MaintenanceStatus(work.name, len(nodes), done, tuple(begun))
 

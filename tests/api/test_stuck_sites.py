@@ -18,6 +18,7 @@ from tests.support.site import ROOT
 from tests.support.watching import samples
 from tests.support.webhook import NOTIFY, Webhook
 
+WEEK_S = 7 * 86400
 SITES = {
     "campus": ("batch", "ci"),
     "ai-lab": ("train", "infer"),
@@ -41,7 +42,9 @@ class Fleet:
     def edit(self, **keys):
         groups = self.policy["groups"]
         changed = groups | {self.group: groups[self.group] | keys}
-        self.loaded = reconciler.load_site(self.hosts, self.site.policy(self.policy | {"groups": changed}))
+        self.loaded = reconciler.load_site(
+            self.hosts, self.site.policy(self.policy | {"groups": changed})
+        )
 
     def world(self):
         return SimulatedCluster.open(self.loaded.policy, self.loaded.fleet, self.folder)
@@ -65,7 +68,7 @@ class Fleet:
 
     def _assemble(self, site, remote):
         """The simulated cluster's faults last only for as long as it is open."""
-        cluster = assemble(site, remote)
+        cluster = assemble(site, remote, ssh_config=None, show=print)
         cluster.clock.faults.failing |= self.failing
         return cluster
 
@@ -102,7 +105,8 @@ def a_held_node_that_is_open_to_two_systems(fleet):
 
 
 def a_fence_with_no_record_of_why(fleet):
-    fleet.apply(ByHand([fleet.node], None, "removed"), wait_s=86400)
+    fleet.meddle(lambda cluster: cluster.advance(WEEK_S))
+    fleet.apply(ByHand([fleet.node], None, "removed"), allow=["max_change"])
     (fleet.folder / "state.json").unlink()
     return "stuck", fleet.node, lambda: fleet.apply(ByHand([fleet.node], fleet.group))
 
@@ -111,10 +115,12 @@ def a_node_whose_step_fails(fleet):
     work = {"name": "kernel", "nodes": fleet.node, "steps": ["reboot"]}
     fleet.policy["maintenance"] = [work]
     fleet.edit(min=0)
-    (step,) = fleet.loaded.policy.maintenance[0].steps
-    fleet.failing = {(step.label, fleet.node)}
-    fleet.apply(wait_s=86400)
-    assert fleet.status()["maintenance"] == [{"name": "kernel", "nodes": 1, "done": 0, "under_way": []}]
+    fleet.meddle(lambda cluster: cluster.advance(WEEK_S))
+    fleet.failing = {("kernel: reboot", fleet.node)}
+    fleet.apply(wait_s=3600)
+    assert fleet.status()["maintenance"] == [
+        {"name": "kernel", "nodes": 1, "done": 0, "under_way": []}
+    ]
 
     def mend():
         fleet.failing = set()
@@ -137,8 +143,8 @@ KINDS = [
     a_node_whose_step_fails,
     a_freeze,
 ]
-NO_SUCH_STATE = {("studio", a_fence_with_no_record_of_why)}
-"""Only a scheduler has fences."""
+NO_SUCH_STATE = {("studio", a_fence_with_no_record_of_why), ("studio", a_job_that_no_node_can_run)}
+"""The studio has no scheduler, and its queues are only numbers."""
 
 
 @pytest.mark.parametrize(
@@ -149,7 +155,10 @@ def test_it_is_named_everywhere_and_posted_once_and_so_is_its_end(site, name, ca
         monkeypatch.setenv("HOOK", webhook.url)
         fleet = Fleet(site, name)
         kind, subject, mend = cause(fleet)
-        series, key = ("reconcile_alert_seconds", kind, subject), kind.replace("quarantined", "stuck")
+        series, key = (
+            ("reconcile_alert_seconds", kind, subject),
+            kind.replace("quarantined", "stuck"),
+        )
         for _ in range(2):
             assert series in fleet.apply()
         assert subject in [each["subject"] for each in fleet.status()[key]]
