@@ -53,13 +53,17 @@ def write_site(folder, size):
     (folder / "policy.yaml").write_text("\n".join(policy))
 
 
+def cpu_s():
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def run(folder, *arguments):
     """Wall time, CPU time and the output."""
     command = [BIN / "reconcile", *arguments, "-i", "hosts.ini", "-p", "policy.yaml"]
-    cpu, began = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+    cpu, began = cpu_s(), time.perf_counter()
     said = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
     wall = time.perf_counter() - began
-    return wall, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu, said
+    return wall, cpu_s() - cpu, said
 
 
 def timed(folder, commands, runs):
@@ -112,18 +116,19 @@ def ledger_cost(folder, runs):
     store = HostStore(connect(hosts), hosts, "here", policy)
 
     def cycle(metered):
-        began = time.perf_counter()
+        began, cpu = time.perf_counter(), cpu_s()
         with store.lock("benchmark") as lock:
             *_, stored = store.read([STATE, FREEZE, *[USAGE] * metered])
             if metered:
                 meter = Meter(lock, stored, owners)
                 meter.observe(store.clock.time, nodes(0))
                 meter.save()
-        return (time.perf_counter() - began) * 1000
+        return (time.perf_counter() - began) * 1000, (cpu_s() - cpu) * 1000
 
-    rounds = [list(map(cycle, (False, True))) for _ in range(10 * runs)]
-    without, metered = map(statistics.median, zip(*rounds, strict=True))
-    print(f"The ledger adds {metered - without:.1f} ms to a run of 1,000 nodes")
+    rounds = [(*cycle(False), *cycle(True)) for _ in range(10 * runs)]
+    wall, cpu, metered_wall, metered_cpu = map(statistics.median, zip(*rounds, strict=True))
+    added = f"{metered_wall - wall:.1f} ms ({metered_cpu - cpu:.1f} ms of CPU)"
+    print(f"The ledger adds {added} to a run of 1,000 nodes")
 
 
 def main():

@@ -1,7 +1,8 @@
 """The usage ledger: node-seconds and GPU-seconds, summed by the hour. Times are Unix seconds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from operator import add
 from typing import Annotated, Literal
 
 import msgspec
@@ -9,8 +10,11 @@ from msgspec import Meta, Struct
 
 HOUR_S = 3600
 
-Table = dict[str, dict[str, dict[str, tuple[int, int]]]]
-"""Nodes and GPUs by group, owner and condition. Spare, and no owner, are ""."""
+Table = dict[str, dict[str, list[int]]]
+"""By group and owner: nodes and GPUs for each of the hour's `states` in turn, as far as needed.
+
+Spare, and no owner, are "".
+"""
 
 _Time = Annotated[int, Meta(ge=0, lt=1 << 35)]
 
@@ -19,6 +23,7 @@ class Hour(Struct):
     start: _Time
     observed_s: Annotated[int, Meta(ge=0, le=HOUR_S)] = 0
     moves: int = 0
+    states: tuple[str, ...] = ()
     seconds: Table = {}
 
 
@@ -35,17 +40,22 @@ def month_file(time: int) -> str:
     return f"usage-{datetime.fromtimestamp(time, UTC):%Y-%m}.jsonl"
 
 
-def cells(table: Table) -> Iterator[tuple[str, str, str, int, int]]:
+def accumulate(total: Table, more: Table, times: int = 1) -> None:
+    for group, owners in more.items():
+        sums = total.setdefault(group, {})
+        for owner, row in owners.items():
+            had = sums.get(owner, [])
+            added = row if times == 1 else [number * times for number in row]
+            sums[owner] = [*map(add, had, added), *had[len(added) :], *added[len(had) :]]
+
+
+def cells(table: Table, states: Sequence[str]) -> Iterator[tuple[str, str, str, int, int]]:
+    """The group, the owner, the state, its nodes and its GPUs."""
     for group, owners in table.items():
-        for owner, conditions in owners.items():
-            for condition, (nodes, gpus) in conditions.items():
-                yield group, owner, condition, nodes, gpus
-
-
-def add(table: Table, group: str, owner: str, condition: str, nodes: int, gpus: int) -> None:
-    conditions = table.setdefault(group, {}).setdefault(owner, {})
-    had = conditions.get(condition, (0, 0))
-    conditions[condition] = had[0] + nodes, had[1] + gpus
+        for owner, row in owners.items():
+            for state, nodes, gpus in zip(states, row[::2], row[1::2], strict=False):
+                if nodes:
+                    yield group, owner, state, nodes, gpus
 
 
 def dump_hour(hour: Hour) -> bytes:

@@ -6,7 +6,6 @@ from datetime import datetime
 
 from reconciler.documents.state import State
 from reconciler.model.alerts import RUN, Alert, Kind, News
-from reconciler.model.conditions import condition
 from reconciler.model.policy import Policy
 from reconciler.model.run import Run
 from reconciler.model.snapshot import Snapshot
@@ -65,8 +64,11 @@ def _found(
     run: Run, snapshot: Snapshot, state: State, policy: Policy
 ) -> Iterator[tuple[Kind, str, str]]:
     plan = run.plan
-    held = (node for node in snapshot.nodes if node.state == "held")
-    quarantined = {node.name: node.reason for node in held if condition(node) == "quarantined"}
+    removals = ((name, record.removal) for name, record in state.nodes.items())
+    quarantined = {name: each.reason for name, each in removals if each and each.quarantined}
+    if quarantined:
+        # The state also remembers nodes that have left the fleet.
+        quarantined = {n.name: quarantined[n.name] for n in snapshot.nodes if n.name in quarantined}
     for message in (*(each.message for each in plan.problems), *run.errors):
         yield "failed", RUN, message
     for name, reason in quarantined.items():

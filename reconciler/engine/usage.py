@@ -34,10 +34,9 @@ class Meter:
         while latest.time < now:
             seconds = min(now, latest.hour.start + HOUR_S) - latest.time
             latest.hour.observed_s = min(latest.hour.observed_s + seconds, HOUR_S)
-            for group, owner, state, count, gpus in usage.cells(latest.counts):
-                usage.add(latest.hour.seconds, group, owner, state, count * seconds, gpus * seconds)
+            usage.accumulate(latest.hour.seconds, latest.counts, seconds)
             self._turn_to(latest, latest.time + seconds)
-        latest.counts = self._count(nodes)
+        latest.counts = self._count(nodes, latest.hour)
         latest.hour.moves += moves
 
     def save(self) -> None:
@@ -48,14 +47,20 @@ class Meter:
         if (start := time - time % HOUR_S) != hour.start:
             if hour.observed_s or hour.moves:
                 self._lock.jot(usage.month_file(hour.start), usage.dump_hour(hour), append=True)
-            latest.hour = Hour(start)
+            latest.hour = Hour(start, states=hour.states)
 
-    def _count(self, nodes: Iterable[NodeState]) -> Table:
+    def _count(self, nodes: Iterable[NodeState], hour: Hour) -> Table:
         owner = self._owners.get
         kinds = Counter((n.group, owner(n.name, ""), condition(n), n.gpus) for n in nodes)
         table: Table = {}
         for (group, owned_by, state, gpus), count in kinds.items():
-            usage.add(table, group or "", owned_by, state, count, count * (gpus or 0))
+            if state not in hour.states:
+                hour.states += (state,)
+            at = 2 * hour.states.index(state)
+            row = table.setdefault(group or "", {}).setdefault(owned_by, [])
+            row += [0] * (at + 2 - len(row))
+            row[at] += count
+            row[at + 1] += count * (gpus or 0)
         return table
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from reconciler.documents.usage import HOUR_S, Hour
+from reconciler.documents.usage import HOUR_S, Hour, Table, accumulate, cells
 from reconciler.engine.cluster import Cluster, moment
 from reconciler.engine.run import require_store
 from reconciler.engine.usage import read_hours
@@ -21,20 +21,16 @@ _LONGEST = timedelta(days=3660)
 class _Sum:
     observed_s: int = 0
     moves: int = 0
-    seconds: dict[tuple[str, str], dict[str, list[int]]] = field(default_factory=dict)
+    seconds: dict[tuple[str, ...], Table] = field(default_factory=dict)
+    """By the order of the states in their rows."""
 
     def add(self, hour: Hour) -> None:
         self.observed_s += hour.observed_s
         self.moves += hour.moves
-        for group, owners in hour.seconds.items():
-            for owner, states in owners.items():
-                sums = self.seconds.setdefault((group, owner), {})
-                for state, (nodes, gpus) in states.items():
-                    if pair := sums.get(state):
-                        pair[0] += nodes
-                        pair[1] += gpus
-                    else:
-                        sums[state] = [nodes, gpus]
+        accumulate(self.seconds.setdefault(hour.states, {}), hour.seconds)
+
+    def cells(self) -> Iterator[tuple[str, str, str, int, int]]:
+        return (cell for states, table in self.seconds.items() for cell in cells(table, states))
 
 
 def usage_report(
@@ -76,20 +72,18 @@ def usage_report(
 def _uses(sums: Mapping[int, _Sum]) -> Iterator[Use]:
     totals: dict[tuple[str, str, str], tuple[int, int]] = defaultdict(lambda: (0, 0))
     for each in sums.values():
-        for (group, owner), states in each.seconds.items():
-            for state, (nodes, gpus) in states.items():
-                had = totals[group, owner, state]
-                totals[group, owner, state] = had[0] + nodes, had[1] + gpus
+        for group, owner, state, nodes, gpus in each.cells():
+            had = totals[group, owner, state]
+            totals[group, owner, state] = had[0] + nodes, had[1] + gpus
     for (group, owner, state), (nodes, gpus) in sorted(totals.items()):
         yield Use(group or None, owner or None, state, nodes / HOUR_S, gpus / HOUR_S)
 
 
 def _interval(total: _Sum, start: int, end: int) -> Interval:
     hours: dict[str | None, dict[str, float]] = {}
-    for (group, _), states in total.seconds.items():
+    for group, _, state, nodes, _ in total.cells():
         mine = hours.setdefault(group or None, {})
-        for state, (nodes, _) in states.items():
-            mine[state] = mine.get(state, 0) + nodes / HOUR_S
+        mine[state] = mine.get(state, 0) + nodes / HOUR_S
     length = (end - start) / HOUR_S
     return Interval(_time(start), length, total.observed_s / HOUR_S, total.moves, hours)
 

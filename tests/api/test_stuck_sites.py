@@ -116,7 +116,7 @@ def a_node_whose_step_fails(fleet):
     fleet.policy["maintenance"] = [work]
     fleet.edit(min=0)
     fleet.meddle(lambda cluster: cluster.advance(WEEK_S))
-    fleet.failing = {("kernel: reboot", fleet.node)}
+    fleet.failing = {("maintenance: reboot", fleet.node)}
     fleet.apply(wait_s=3600)
     assert fleet.status()["maintenance"] == [
         {"name": "kernel", "nodes": 1, "done": 0, "under_way": []}

@@ -13,6 +13,7 @@ from reconciler.report.status.lines import GROUP_HEADINGS, facts, group_rows, se
 from reconciler.report.words import printable
 
 _MOST_GAPS = 50
+_MOST_MOVES = 100
 _NAMED_UP_TO = 150
 _LARGE_FROM = 2500
 
@@ -26,7 +27,7 @@ def status_page(overview: Overview, day: Usage | str, refresh_s: int | None = No
         facts=facts(overview),
         headings=GROUP_HEADINGS,
         groups=group_rows(overview),
-        sections=sections(overview),
+        sections=sections(overview, _MOST_MOVES),
         map=node_map(overview),
         tiles="named" if size <= _NAMED_UP_TO else "small" if size < _LARGE_FROM else "tiny",
         timeline=None if isinstance(day, str) else timeline(day, list(overview.groups)),

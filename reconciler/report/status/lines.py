@@ -1,6 +1,6 @@
 """The rows that every view of the status shows. The text in them is not escaped."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from reconciler.report.words import age, arrow, folded
 GROUP_HEADINGS = ("Group", "Nodes", "Target", "Use", "Waiting", "Oldest", "Other states")
 
 _NAMES_WIDTH = 32
+_ORDER = {"waiting": 0, "planned": 1, "deferred": 2}
 _AT_WORK = ("busy", "idle")
 
 
@@ -41,8 +42,8 @@ def group_rows(overview: Overview) -> list[tuple[str, ...]]:
     return rows
 
 
-def sections(overview: Overview) -> dict[str, list[Line]]:
-    """By title, the most pressing first. None is empty."""
+def sections(overview: Overview, most: int) -> dict[str, list[Line]]:
+    """By title, the most pressing first. Past `most` lines, moves have one for each route."""
 
     def since(time: datetime | None) -> str:
         return age(max((overview.time - time).total_seconds(), 0)) if time else ""
@@ -52,7 +53,7 @@ def sections(overview: Overview) -> dict[str, list[Line]]:
             Line(kind, since(time), "", text, size)
             for kind, text, time, size in alert_lines(overview.alerts)
         ],
-        "Moves": list(_moves(overview)),
+        "Moves": list(_moves(overview, most)),
         "Loans": [
             Line(
                 "lent",
@@ -92,24 +93,36 @@ def _other_states(states: Mapping[str, int]) -> str:
     return ", ".join(f"{states[state]:,} {state}" for state in shown)
 
 
-def _moves(overview: Overview) -> Iterator[Line]:
+def _moves(overview: Overview, most: int) -> Iterator[Line]:
     def says(move: MoveStatus) -> str:
+        if move.state != "waiting" or not move.waits_for:
+            return move.reason
         stop = f"; stopped at {utc(move.stop_at, overview.time)}" if move.stop_at else ""
-        if move.state == "waiting" and move.waits_for:
-            return move.waits_for + stop
-        return move.reason
+        return move.waits_for + stop
 
-    keyed = [((m.state, m.source, m.destination, m.cause), says(m)) for m in overview.moves]
-    alike: dict[tuple[object, str], list[MoveStatus]] = {}
-    for move, (key, _), text in zip(overview.moves, keyed, fold_jobs(keyed), strict=True):
-        alike.setdefault((key, text), []).append(move)
-    order = ("waiting", "planned", "deferred")
-    for (_, text), moves in sorted(alike.items(), key=lambda item: order.index(item[1][0].state)):
+    def line(moves: Sequence[MoveStatus], text: str) -> Line:
         first, names = moves[0], tuple(move.node for move in moves)
         stays = first.source == first.destination
         route = f"in {first.source or 'spare'}" if stays else arrow(first.source, first.destination)
         oldest = "" if first.age_s is None else age(first.age_s)
-        yield Line(first.state, oldest, route, f"{_named(names)}: {text}", len(moves))
+        return Line(first.state, oldest, route, f"{_named(names)}: {text}", len(moves))
+
+    def for_all(moves: Sequence[MoveStatus]) -> str:
+        last = max(moves, key=lambda move: (not move.ends, move.ends or overview.time))
+        are_alike = len({move.waits_for or move.reason for move in moves}) == 1
+        return says(last) if are_alike else f"{'last' if last.ends else 'for one'}, {says(last)}"
+
+    routes: dict[tuple[int, str | None, str | None], list[MoveStatus]] = {}
+    for move in overview.moves:
+        routes.setdefault((_ORDER[move.state], move.source, move.destination), []).append(move)
+    ordered = [moves for _, moves in sorted(routes.items(), key=lambda item: item[0][0])]
+    alike: dict[tuple[int, str], list[MoveStatus]] = {}
+    for at, moves in enumerate(ordered):
+        for move, text in zip(moves, fold_jobs([(0, says(move)) for move in moves]), strict=True):
+            alike.setdefault((at, text), []).append(move)
+        if len(alike) > most:
+            return (line(moves, for_all(moves)) for moves in ordered)
+    return (line(moves, text) for (_, text), moves in alike.items())
 
 
 def _named(nodes: tuple[str, ...]) -> str:

@@ -15,8 +15,8 @@ _NUMBERS = (1, 2, 3, 4, 5)
 
 
 def render_text(overview: Overview, screen: Screen) -> str:
-    rows, found = group_rows(overview), list(sections(overview).values())
     room = max(screen.height, _HEIGHT) - 1
+    rows, found = group_rows(overview), list(sections(overview, room // 2).values())
     # No more can be shown, so no more are laid out, and they don't widen the columns.
     first = [lines[:room] for lines in found]
     laid_out = iter(_laid_out([line for lines in first for line in lines], screen))
@@ -46,7 +46,7 @@ def render_markdown(overview: Overview) -> str:
     rows = group_rows(overview)
     blocks = [f"### reconcile: {overview.status}", ", ".join(map(markdown, facts(overview)))]
     blocks += [table(GROUP_HEADINGS, rows, "markdown", _NUMBERS)] if rows else []
-    for title, lines in sections(overview).items():
+    for title, lines in sections(overview, _MOST_IN_MARKDOWN).items():
         cells = [
             (*line[:3], clipped(line.detail, _DETAIL_WIDTH)) for line in lines[:_MOST_IN_MARKDOWN]
         ]
