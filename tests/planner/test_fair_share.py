@@ -97,12 +97,12 @@ def crowd(users, width):
     ]
 
 
-@pytest.mark.parametrize("pools", [pool("fair_share"), MIXED], ids=["alone", "70/30"])
-def test_a_crowd_of_wider_jobs_does_not_cut_a_users_share_too_small_for_their_job(pools):
+def test_a_crowd_of_wider_jobs_does_not_keep_a_user_from_draining_for_their_job():
     busy = nodes(20, "a", "busy")
     work = running(busy, user="hog", deadline=at(600))
     wide = job(2, "b", user="light", nodes=4)
-    assert routes(plan_for(pools, busy, [*work, *crowd(9, 16), wide]).moves) == {("a", "b"): 4}
+    result = plan_for(pool("fair_share"), busy, [*work, *crowd(9, 16), wide])
+    assert routes(result.moves) == {("a", "b"): 4}
 
 
 def test_nodes_that_refuse_a_wide_job_still_yield_to_a_narrow_one():

@@ -6,19 +6,17 @@ Who holds the nodes now doesn't enter into it, so two pools can't take turns dra
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from heapq import heapify, heappop, heapreplace, merge
-from itertools import islice
 
 from reconciler.model.policy import Pool
 from reconciler.model.snapshot import Job
 from reconciler.planner.allocation.rounds import PoolQuota
 from reconciler.planner.state import State
 from reconciler.planner.state.nodeset import size
-from reconciler.planner.state.urgency import Urgency
 
 SCORE_ROUNDING = 1e-6
 Scores = defaultdict[str, float]
 Cost = Callable[[Job], float]
-_Turn = tuple[float, float, float, str, Iterator[float]]
+_Turn = tuple[float, float, str, Iterator[float]]
 
 
 def other_pools(state: State, pool: Pool) -> tuple[int, set[str]]:
@@ -28,11 +26,6 @@ def other_pools(state: State, pool: Pool) -> tuple[int, set[str]]:
     return sum(at.sizes[one.name] for one, at in others), groups
 
 
-def node_cost(state: State, running: float) -> float:
-    """What the usual node adds to a score, going by the cost of all `running` work."""
-    return running / max(1, size(state.nodes.busy)) or 1
-
-
 def entitlements(
     state: State, quota: PoolQuota, ranks: Mapping[str, Sequence[int]], cost: Cost
 ) -> dict[str, float]:
@@ -40,7 +33,7 @@ def entitlements(
     running, queue, asked = state.jobs.running, state.jobs.queue, state.capacity.asked
     groups, (other_nodes, other_groups) = set(quota.pool.groups), other_pools(state, quota.pool)
     costs = [cost(job) * job.count * job.nodes for job in running]
-    node = node_cost(state, sum(costs))
+    node = sum(costs) / max(1, size(state.nodes.busy)) or 1  # what the usual node adds to a score
     holding: Scores = defaultdict(float)
     known: Scores = defaultdict(float)
     for job, price in zip(running, costs, strict=True):
@@ -62,49 +55,31 @@ def entitlements(
             known[job.user] -= covered * (job.group in groups)
             left -= covered
 
-    def unread(user: str) -> Iterator[int]:
-        return (rank for rank in ranks.get(user, ()) if asked[rank] and queue[rank].group in groups)
-
     def prices(user: str) -> Iterator[float]:
-        return (cost(queue[rank]) * asked[rank] for rank in unread(user))
+        ours = (rank for rank in ranks.get(user, ()) if queue[rank].group in groups)
+        return (cost(queue[rank]) * asked[rank] for rank in ours)
 
-    heads = (queue[rank] for user in ranks for rank in islice(unread(user), 1))
-    steps = _steps([*running, *heads], state.urgency, cost, node)
-    turns = [(scores[u], steps[u], -holding[u], u, prices(u)) for u in {*holding, *ranks}]
+    turns = [(scores[user], -holding[user], user, prices(user)) for user in {*holding, *ranks}]
     return _level(turns, known, node, quota.size * node)
 
 
-def _steps(jobs: Sequence[Job], urgency: Urgency, cost: Cost, node: float) -> Scores:
-    """What one turn gives each user: a node, or all the nodes of their most urgent task.
-
-    Whether that task runs must not matter, or starting it would change what its user is owed.
-    """
-    steps: Scores = defaultdict(lambda: node)
-    firsts = {jobs[place].user: jobs[place] for place in reversed(urgency.order(jobs))}
-    for user, job in firsts.items():
-        if job.nodes > 1:
-            steps[user] = max(node, cost(job) * job.nodes)
-    return steps
-
-
 def _level(turns: list[_Turn], known: Scores, node: float, total: float) -> dict[str, float]:
-    """Raise the lowest score by one step at a time.
+    """Raise the lowest score by one `node` at a time. A tie goes to who has more already.
 
-    A tie goes to the smaller step, then to who has more already. `known` is each user's unmet work,
-    to which their queue adds only as it is needed.
+    `known` is each user's unmet work, to which their queue adds only as it is needed.
     """
     heapify(turns)
     reached = {}
     while turns and total > SCORE_ROUNDING:
-        score, step, tie, user, queue = turns[0]
-        while known[user] < step and (more := next(queue, None)) is not None:
+        score, tie, user, queue = turns[0]
+        while known[user] < node and (more := next(queue, None)) is not None:
             known[user] += more
-        part = min(step, known[user], max(node, total))
+        part = min(node, known[user])
         if part <= SCORE_ROUNDING:
             heappop(turns)
             continue
         reached[user] = score + part
         known[user] -= part
         total -= part
-        heapreplace(turns, (score + part, step, tie, user, queue))
+        heapreplace(turns, (score + part, tie, user, queue))
     return reached

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property, partial
 from heapq import heapify, heappop, heapreplace
-from itertools import accumulate, takewhile
 from math import inf
 from typing import cast
 
@@ -17,7 +16,6 @@ from reconciler.planner.algorithms.entitlement import (
     Cost,
     Scores,
     entitlements,
-    node_cost,
     other_pools,
 )
 from reconciler.planner.allocation.busy import BusyRound
@@ -53,24 +51,11 @@ class FairShare(PoolAlgorithm):
         return scores
 
     @cached_property
-    def _holdings(self) -> Scores:
-        holdings: Scores = defaultdict(float)
-        for job in self.state.jobs.running:
-            holdings[job.user] += self.cost(job) * job.count * job.nodes
-        return holdings
-
-    @cached_property
     def _scores(self) -> Scores:
-        return self._holdings.copy()
-
-    @cached_property
-    def _node_cost(self) -> float:
-        return node_cost(self.state, sum(self._holdings.values()))
-
-    @cached_property
-    def _heaviest(self) -> Sequence[tuple[str, float]]:
-        """Users by falling score, as it was when first asked for."""
-        return sorted(self._scores.items(), key=lambda pair: (-pair[1], pair[0]))
+        scores: Scores = defaultdict(float)
+        for job in self.state.jobs.running:
+            scores[job.user] += self.cost(job) * job.count * job.nodes
+        return scores
 
     @cached_property
     def _ranks(self) -> Mapping[str, Sequence[int]]:
@@ -97,12 +82,11 @@ class FairShare(PoolAlgorithm):
         )
 
     def _drain_for(self, turn: BusyRound, rank: int) -> int | None:
-        job, lacks = self.state.jobs.queue[rank], self.state.capacity.lacks[rank]
+        job = self.state.jobs.queue[rank]
         score = self._scores[job.user]
         # Entitlements keep the peace with other pools. Alone, the order of two users is enough.
         entitlement = inf if self._is_alone else self._entitlements.get(job.user, 0)
-        affords = score + self.cost(job) * self._must_afford(job) <= entitlement
-        if affords and (job.nodes == 1 or self._could_complete(job, lacks)):
+        if score + self.cost(job) * self._must_afford(job) <= entitlement:
             return turn.serve(rank, self.label, partial(self._yields, job, score), one_turn=True)
         if turn.has_coming:
             return turn.serve(rank, self.label, None, one_turn=True)
@@ -116,14 +100,6 @@ class FairShare(PoolAlgorithm):
         if job.nodes > 1 and self.state.urgency.due(job) > 0:
             return job.nodes - 0.5
         return job.nodes / 2
-
-    def _could_complete(self, job: Job, lacks: int) -> bool:
-        """Whether heavier users can spare all that a task lacks. A part would stand idle."""
-        after = self._scores[job.user] + self.cost(job) * job.nodes
-        heavier = takewhile(lambda pair: pair[1] > after, self._heaviest)
-        spared = accumulate(max(0, self._scores[user] - after) for user, _ in heavier)
-        needed = self._node_cost * min(job.nodes, lacks) - SCORE_ROUNDING
-        return any(total >= needed for total in spared)
 
     def _yields(self, job: Job, score: float, tenants: Tenants, slots: int) -> bool:
         """No drain reverses the order of two users."""
@@ -162,6 +138,8 @@ class FairShare(PoolAlgorithm):
 
     def _backlog(self, user: str) -> float:
         """A heavy user between two jobs scores as little as a light one, but has a longer queue."""
+        if self._scores[user]:
+            return 0
         queue, asked = self.state.jobs.queue, self.state.capacity.asked
         return sum(self.cost(queue[rank]) * asked[rank] for rank in self._ranks[user])
 
@@ -175,12 +153,7 @@ class FairShare(PoolAlgorithm):
         scores, jobs, lacks = self.scores(), self.state.jobs.queue, self.state.capacity.lacks
         queues = {user: turn.waiting(ranks) for user, ranks in self._ranks.items()}
         line = [
-            (
-                scores[user] + handicap(jobs[at]),
-                0 if scores[user] else self._backlog(user),
-                at,
-                user,
-            )
+            (scores[user] + handicap(jobs[at]), self._backlog(user), at, user)
             for user, queue in queues.items()
             if (at := next(queue, None)) is not None
         ]

@@ -62,7 +62,7 @@ class Ranking:
         for node in self._by_fit:
             (busy if is_busy(node) else idle).append(node)
         if self.least_disruption:
-            idle = self._by_surplus(idle)
+            idle.sort(key=self._missed)
         if self.jobs.queue:
             busy = self._by_slack(busy, dues(self.jobs.running))
         if self.jobs.has_services:
@@ -72,23 +72,10 @@ class Ranking:
             busy.sort(key=_booked)
         return idle + busy
 
-    def _by_surplus(self, idle: list[NodeState]) -> list[NodeState]:
-        """The group with the most idle nodes gives first, so that each has one for its next job."""
-        waiting, scarcity = self.jobs.waiting, self._scarcity
-        left = Counter([node.group for node in idle])
-
-        def key(node: NodeState) -> tuple[Scarcity, int, bool, int]:
-            group = node.group
-            left[group] -= 1
-            wanted = 0 if group is None else 2 if waiting[group] else 1
-            return (
-                scarcity.get(node.name, _COMMON),
-                wanted,
-                node.name in self.outside,
-                -left[group],
-            )
-
-        return sorted(idle, key=key)
+    def _missed(self, node: NodeState) -> tuple[Scarcity, int, bool]:
+        """Spare nodes are missed least, and then those of groups in which no job waits."""
+        wanted = 0 if node.group is None else 2 if self.jobs.waiting[node.group] else 1
+        return self.scarcity(node), wanted, node.name in self.outside
 
     def _by_slack(self, busy: list[NodeState], dues: list[float]) -> list[NodeState]:
         """A node is as urgent as its most urgent job, and free when its longest has ended."""

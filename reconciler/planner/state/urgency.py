@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import cache
 from math import inf
 
 from reconciler.model.policy import Group
@@ -46,7 +45,7 @@ class Urgency:
     def margin(self, job: Job) -> float:
         """How much later running work must be due to give way to the job.
 
-        Nodes drained for a wide job stand idle until the last is free, so that takes real urgency.
+        Nodes drained for a multi-node job idle until the last is free, so that takes real urgency.
         """
         if job.nodes == 1:
             return MARGIN_S
@@ -54,25 +53,10 @@ class Urgency:
         return max(MARGIN_S, due - submitted) if _pressed_in(due, submitted) > 0 else MARGIN_S
 
     def turning_points(self, pending: Sequence[Job]) -> Iterator[float]:
-        """When time alone can change how these jobs are served: see also placement.gatherings."""
-        submissions = self._submissions(pending)
-        dues = self._dues(pending, submissions)
-        earliest: dict[tuple[str, int], float] = {}
-        for job, due in zip(pending, dues, strict=True):
-            earliest[job.group, job.nodes] = min(due, earliest.get((job.group, job.nodes), due))
-
-        @cache
-        def narrower(own: str, nodes: int) -> float:
-            others = (
-                at for (group, width), at in earliest.items() if width < nodes and group != own
-            )
-            return min(others, default=inf)
-
-        for job, due, submitted in zip(pending, dues, submissions, strict=True):
-            if job.nodes > 1 and due > 0:
-                yield from (_pressed_in(due, submitted), due)
-            elif job.nodes > 1:
-                yield (due + narrower(job.group, job.nodes)) / 2
+        """When time alone can change how these jobs are served: see `margin`, and `rules.gang`."""
+        gangs = [job for job in pending if job.nodes > 1]
+        for due, submitted in zip(self.dues(gangs), self._submissions(gangs), strict=True):
+            yield from (_pressed_in(due, submitted), due)
 
     def order(self, jobs: Sequence[Job]) -> list[int]:
         """Places in `jobs`. Ties go to the earlier submission, then to the lower id."""
