@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
-from typing import TypeGuard
+from dataclasses import replace
+from datetime import timedelta
 
 from reconciler.drivers.interface import Sightings
 from reconciler.engine.cluster import Cluster
@@ -14,11 +13,19 @@ from reconciler.engine.observe import Survey, look_again
 from reconciler.engine.stepping import Stepping
 from reconciler.engine.store import Lock
 from reconciler.engine.switches import Switches
+from reconciler.engine.trip import (
+    CROWDED,
+    Trip,
+    awaits_work,
+    is_silent,
+    is_stepping,
+    left_nothing_behind,
+    verdict,
+)
 from reconciler.lifecycle import (
     Next,
     Step,
     Transition,
-    View,
     Wait,
     during_steps,
     needs_new_fence,
@@ -48,8 +55,6 @@ STALE_S = 30
 REDRAIN_S = 900
 """How often a drain that doesn't show is repeated during a wait, since a restart may lift it."""
 
-_CROWDED = Outcome("queued", "in_flight: enough nodes are draining already")
-
 
 @frozen
 class Pace:
@@ -64,24 +69,6 @@ class Pace:
     """Told before each pause of a wait how many moves are over."""
     loops: bool = False
     """A later run of this process goes on with the site's steps, so this one doesn't stay."""
-
-
-@dataclass(slots=True)
-class _Trip:
-    """A move that has begun and is not over."""
-
-    planned: Move
-    transition: Transition
-    view: View
-    stepped: datetime
-    resumed: bool
-    """An earlier run left the node in the middle of a move."""
-    turned_back: Outcome | None = None
-    """Why it is on its way back."""
-    rest: Wait | None = None
-    """Why it can't take a step now."""
-    is_spared: bool = False
-    """None of the site's steps is run on it."""
 
 
 class Applier:
@@ -103,7 +90,7 @@ class Applier:
         self._stepping = Stepping(cluster, ledger, journal, lock)
         self._limit = in_flight_limit(cluster.policy, cluster.fleet)
         self._queued: dict[str, Move] = {}
-        self._trips: dict[str, _Trip] = {}
+        self._trips: dict[str, Trip] = {}
         self._over: dict[str, Outcome] = {}
         self._failures = 0
         self._left_because = ""
@@ -200,7 +187,7 @@ class Applier:
     def _conflicts(self, snapshot: Snapshot) -> list[str]:
         return [n.name for n in snapshot.nodes if n.conflict and n.name in self._queued]
 
-    def _next(self, trip: _Trip) -> Next:
+    def _next(self, trip: Trip) -> Next:
         name, is_spared = trip.planned.node, trip.is_spared or trip.turned_back
         trip.transition.progress = None if is_spared else self._stepping.progress(name)
         trip.transition.stepping = name in self._stepping.running
@@ -222,15 +209,15 @@ class Applier:
         if switches.overturn([*(trip.planned for trip in trips), *self._queued.values()]):
             return "the schedule in force has changed"
         moving = (self._next(trip) for trip in trips if trip.rest is None)
-        ready = any(not (_awaits_work(step) or _is_stepping(step)) for step in moving)
+        ready = any(not (awaits_work(step) or is_stepping(step)) for step in moving)
         return self._pace.edited() if ready else ""
 
     def outcomes(self) -> dict[str, Outcome]:
         why = self._left_because
-        unstarted = Outcome("queued", why or self._halted() or _CROWDED.detail)
+        unstarted = Outcome("queued", why or self._halted() or CROWDED.detail)
         cut_short = Outcome("waiting", why or "the next run finishes or undoes it")
         under_way = {
-            name: _verdict(
+            name: verdict(
                 trip, Outcome("waiting", trip.rest.reason) if trip.rest and not why else cut_short
             )
             for name, trip in self._trips.items()
@@ -290,7 +277,7 @@ class Applier:
                 began_held=any(each.held and each.groups for each in view.values()),
             )
             del self._queued[move.node]
-            trip = _Trip(move, transition, view, now, move.node in resumed)
+            trip = Trip(move, transition, view, now, move.node in resumed)
             is_held = any(each.held for each in view.values())
             is_held &= not self._stepping.has_begun(move.node)
             trip.is_spared = transition.stays_out or (move.cause == "retire" and is_held)
@@ -321,8 +308,8 @@ class Applier:
 
     def _take_steps(self) -> bool:
         """Give every trip that can go on its next step. False when none could."""
-        batches: dict[Step, list[_Trip]] = {}
-        site_steps: dict[StagedStep, list[_Trip]] = {}
+        batches: dict[Step, list[Trip]] = {}
+        site_steps: dict[StagedStep, list[Trip]] = {}
         moving = [trip for trip in self._trips.values() if trip.rest is None]
         draining = self._draining()
         for trip in moving:
@@ -331,10 +318,10 @@ class Applier:
                 batches.setdefault(step, []).append(trip)
             elif isinstance(step, StagedStep):
                 site_steps.setdefault(step, []).append(trip)
-            elif _is_silent(step) and self._stepping.is_overdue(trip.transition):
+            elif is_silent(step) and self._stepping.is_overdue(trip.transition):
                 self._finish(trip, Outcome("failed", f"it did not come back: {step.reason}"))
-            elif _awaits_work(step) and self._crowds(trip, draining):
-                self._turn_back(trip, _CROWDED)
+            elif awaits_work(step) and self._crowds(trip, draining):
+                self._turn_back(trip, CROWDED)
             elif isinstance(step, Wait):
                 trip.rest = step
                 draining += not trip.planned.at_once
@@ -347,7 +334,7 @@ class Applier:
             self._start(site_step, trips)
         return bool(moving)
 
-    def _start(self, step: StagedStep, trips: Sequence[_Trip]) -> None:
+    def _start(self, step: StagedStep, trips: Sequence[Trip]) -> None:
         names = []
         for trip in trips:
             held_back = self._stepping.obstacle(trip.planned)
@@ -361,7 +348,7 @@ class Applier:
             self._report(f"{step.label}: {len(names)}")
             self._stepping.start(step, names)
 
-    def _crowds(self, trip: _Trip, draining: int) -> bool:
+    def _crowds(self, trip: Trip, draining: int) -> bool:
         """Whether a node that was planned as idle has taken work, with no room to wait for it."""
         planned = trip.planned
         expected = planned.busy or planned.started or planned.source == planned.destination
@@ -369,7 +356,7 @@ class Applier:
         full = self._limit is not None and draining >= self._limit
         return full and not expected and not trip.turned_back
 
-    def _take(self, step: Step, trips: Sequence[_Trip]) -> None:
+    def _take(self, step: Step, trips: Sequence[Trip]) -> None:
         moves = [trip.transition.move_for(step) for trip in trips]
         if any(move.cause == "retire" for move in moves):
             self._ledger.note_halts(moves, self._survey.views)
@@ -392,7 +379,7 @@ class Applier:
         self._survey.update(step.driver, sightings)
         return sightings
 
-    def _finish(self, trip: _Trip, outcome: Outcome) -> None:
+    def _finish(self, trip: Trip, outcome: Outcome) -> None:
         move, view = trip.planned, trip.view.values()
         # After a timeout the step may yet take effect, so nothing more is done until it is known.
         certain = not any(sighting.unknown for sighting in view)
@@ -418,14 +405,14 @@ class Applier:
             self._ledger.arrive(
                 move, trip.stepped, drained=any(sighting.drained for sighting in view)
             )
-        elif outcome.state == "done" or _left_nothing_behind(trip, outcome, certain):
+        elif outcome.state == "done" or left_nothing_behind(trip, outcome, certain):
             self._ledger.abandon(move, trip.view)
-        if trip.turned_back is _CROWDED and outcome.state == "done":
+        if trip.turned_back is CROWDED and outcome.state == "done":
             self._queued[move.node] = replace(move, busy=True, drains=True)
         else:
-            self._over[move.node] = _verdict(trip, outcome)
+            self._over[move.node] = verdict(trip, outcome)
 
-    def _turn_back(self, trip: _Trip, why: Outcome) -> None:
+    def _turn_back(self, trip: Trip, why: Outcome) -> None:
         trip.turned_back = why
         trip.transition.turn_back()
 
@@ -453,7 +440,7 @@ class Applier:
         for trip in self._trips.values():
             # A node that doesn't answer for a moment is still worth waiting for.
             is_known = not any(each.unknown and not each.asleep for each in trip.view.values())
-            if is_known or _is_silent(trip.rest):
+            if is_known or is_silent(trip.rest):
                 trip.rest = None
                 long = self._looked - trip.stepped > timedelta(seconds=REDRAIN_S)
                 trip.transition.waited(trip.view, long=long)
@@ -461,35 +448,3 @@ class Applier:
     def _report(self, doing: str) -> None:
         total = len(self._over) + len(self._trips) + len(self._queued)
         self._pace.progress(doing, len(self._over), total)
-
-
-def _is_silent(step: Next | None) -> TypeGuard[Wait]:
-    return isinstance(step, Wait) and step.until == "answering"
-
-
-def _is_stepping(step: Next) -> bool:
-    return isinstance(step, Wait) and step.until == "stepped"
-
-
-def _awaits_work(step: Next) -> bool:
-    return isinstance(step, Wait) and step.until == "empty"
-
-
-def _left_nothing_behind(trip: _Trip, outcome: Outcome, certain: bool) -> bool:
-    """Whether the next run has nothing of this move to finish."""
-    if not (trip.transition.touched or trip.resumed):
-        return True
-    homeless = not any(sighting.groups for sighting in trip.view.values())
-    return outcome.state == "failed" and certain and (homeless or trip.transition.began_held)
-
-
-def _verdict(trip: _Trip, outcome: Outcome) -> Outcome:
-    why = trip.turned_back
-    if why is None or why is _CROWDED:
-        return outcome
-    home = trip.planned.source or "spare"
-    if outcome.state == "done":
-        return Outcome("failed", f"{why.detail}; it is back in {home}")
-    if outcome.detail == why.detail:
-        return Outcome("failed", f"{why.detail}; putting it back in {home} failed too")
-    return Outcome("failed", f"{why.detail}; it is not back in {home}: {outcome.detail}")

@@ -26,6 +26,7 @@ from reconciler.steps.secrets import may_print_secrets
 from reconciler.steps.site import StepSite
 
 _POLL_S = 0.1
+_STARTING_S = 120
 _TAIL = 300
 # It ends with its input, and so with us, however we end. Otherwise the tool might still be at work
 # on a node that the next run has put in service. The folder holds the inventory's variables.
@@ -44,6 +45,8 @@ class _Event(msgspec.Struct):
     where: str = ""
     """The task's place in its file, which holds no secret."""
     said: str = ""
+    code: int = 0
+    """Of the task's program, where it has one."""
 
 
 def run_tool(
@@ -84,7 +87,7 @@ def _run(
         events.touch()
         prepare = invocations.ansible if step.step.kind == "ansible" else invocations.pyinfra
         arguments = prepare(step.step, batch, site, config)
-        code = _supervise(arguments, log, time.monotonic() + step.step.timeout_s, goes_on)
+        code = _supervise(arguments, log, events, step.step.timeout_s, goes_on)
         # The last line may be half written.
         lines = events.read_bytes().rpartition(b"\n")[0]
         last = {each.host: each for each in msgspec.json.Decoder(_Event).decode_lines(lines)}
@@ -92,7 +95,7 @@ def _run(
 
 
 def _supervise(
-    arguments: Sequence[str], log: Path, deadline: float, goes_on: Callable[[], bool]
+    arguments: Sequence[str], log: Path, events: Path, limit_s: float, goes_on: Callable[[], bool]
 ) -> int | None:
     settings = {"RECONCILE_STEP": str(log.parent), "ANSIBLE_NOCOLOR": "1", "NO_COLOR": "1"}
     theirs, ours = os.pipe()
@@ -100,7 +103,11 @@ def _supervise(
         with log.open("wb") as output:
             files = (theirs, output.fileno(), output.fileno())
             child = spawn(["sh", "-c", _SUPERVISOR, "sh", *arguments], files, os.environ | settings)
+        # The time that the tool takes to start and to log in is not the nodes' fault.
+        deadline, has_begun = time.monotonic() + limit_s + _STARTING_S, False
         while time.monotonic() < deadline and goes_on():
+            if not has_begun and (has_begun := events.stat().st_size > 0):
+                deadline = time.monotonic() + limit_s
             with suppress(subprocess.TimeoutExpired):
                 return child.wait(_POLL_S)
         return None
@@ -116,7 +123,8 @@ def _verdict(
     command = Command(node, step.step.text, writes=True, label=step.label, private=private)
     if last and last.event == "done":
         return Ended(node, step, "", Result(command, 0))
-    result = Result(command, code or 1, ((last and last.said) or _about(node, output)).encode())
+    said, status = (last.said, last.code) if last else ("", 0)
+    result = Result(command, status or code or 1, (said or _about(node, output)).encode())
     if code is None and not (last and last.event == "failed"):
         cause = f"it did not end within {duration(step.step.timeout_s)}"
         result = replace(result, code=None, fault="timeout", cause=cause)

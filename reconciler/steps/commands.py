@@ -108,4 +108,5 @@ class NodeCommands:
 def _complaint(result: Result, step: SiteStep) -> str:
     if result.code == TIMED_OUT or result.fault == "timeout":
         return f"it did not end within {duration(step.timeout_s)}"
-    return "" if result.ok else result.complaint
+    # All that the step said is on stdout. The rest is its shell's noise.
+    return "" if result.ok else replace(result, stderr=result.stdout or result.stderr).complaint

@@ -32,7 +32,9 @@ def ansible(step: SiteStep, batch: Batch, site: StepSite, config: Path) -> list[
         variables[f"ansible_{via}host_key_checking"] = True
     # ssh takes an option's first value, so only a wrapper wins over the site's ssh_args.
     forced = ("StrictHostKeyChecking=yes", "UpdateHostKeys=no", f"ControlPath={folder}/via-%C")
-    options = shlex.join(["-F", str(config), *(f"-o{option}" for option in forced)])
+    options = shlex.join(
+        ["-F", str(config), "-oLogLevel=ERROR", *(f"-o{option}" for option in forced)]
+    )
     for program in ("ssh", "scp", "sftp"):
         (folder / program).write_text(f'#!/bin/sh\nexec {program} {options} "$@"\n')
         (folder / program).chmod(0o700)

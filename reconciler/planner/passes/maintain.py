@@ -46,7 +46,7 @@ def maintain(state: State) -> None:
                 state.record.stuck.append(Stuck(node.name, f"can't have {work.name}: {why}"))
             elif bar := lasting_bar(node, node.group):
                 state.record.stuck.append(Stuck(node.name, f"can't have {work.name}: {bar}"))
-            elif obstacle := _obstacle(node, state):
+            elif obstacle := _obstacle(node, work, state):
                 _postpone(move, obstacle, state)
             elif room < 1:
                 _postpone(move, f"at_once is {at_once:,}", state)
@@ -121,9 +121,13 @@ def _in_turn(state: State, work: Maintenance, seen: set[str]) -> Iterator[NodeSt
             yield node
 
 
-def _obstacle(node: NodeState, state: State) -> str:
+def _obstacle(node: NodeState, work: Maintenance, state: State) -> str:
     if state.only is not None and node.name not in state.only:
         return "outside --limit"
+    if booked := node.reservation:
+        longest_s = sum(step.timeout_s for step in work.steps)
+        if (booked.start - state.snapshot.time).total_seconds() < longest_s:
+            return f"its steps might not end before reservation {booked.name}"
     setback = any_bar(node, node.group) or ""
     return stopped_by_failures(state) or state.fleet[node.name].may_be_held or setback
 

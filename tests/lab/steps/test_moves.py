@@ -125,7 +125,7 @@ def test_a_step_that_fails_or_hangs_quarantines_that_node_alone(rebootable, runn
     hosts = rebootable(3)
     (hosts["h01"].folder / "quirk").write_text("echo the disk is full >&2; exit 3\n")
     (hosts["h02"].folder / "quirk").write_text("sleep 600\n")
-    limit = {"timeout": 3 if "command" in step else 15}
+    limit = {"timeout": 4 if "command" in step else 8}
     groups = {"a": SLURM, "b": SLURM | {"on_join": [step | limit]}}
     runner(hosts, groups, {"b": "rest"}).apply(code=1)
 

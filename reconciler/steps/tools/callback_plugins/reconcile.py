@@ -7,8 +7,8 @@ from pathlib import Path
 from ansible.plugins.callback import CallbackBase
 
 
-def tell(host, event, where="", said=""):
-    line = json.dumps({"host": host, "event": event, "where": where, "said": said})
+def tell(host, event, where="", said="", code=0):
+    line = json.dumps({"host": host, "event": event, "where": where, "said": said, "code": code})
     with Path(os.environ["RECONCILE_STEP"], "events").open("a") as file:
         file.write(line + "\n")
 
@@ -53,8 +53,9 @@ class CallbackModule(CallbackBase):
         if ignore_errors:
             return self.v2_runner_on_ok(result)
         host, task, facts = parts(result)
-        said = facts.get("stderr") or facts.get("stdout") or facts.get("msg") or "it failed"
-        self.failures[host.get_name()] = place(task), str(said)[-300:]
+        said = f"{facts.get('stdout', '')} {facts.get('stderr', '')}".strip() or facts.get("msg")
+        code = facts["rc"] if isinstance(facts.get("rc"), int) else 0
+        self.failures[host.get_name()] = place(task), str(said or "it failed")[-300:], code
         return tell(host.get_name(), "failed", *self.failures[host.get_name()])
 
     v2_runner_on_unreachable = v2_runner_on_failed
