@@ -254,6 +254,13 @@ def test_busy_nodes_are_drained_for_it_in_one_block():
     assert {node.block for node in leavers(states, demand(states, urgent))} == {"y"}
 
 
+def test_an_owners_job_for_one_block_recalls_a_block_although_enough_of_its_nodes_are_home():
+    states = site(x="aaB", y="aBB")
+    groups = {"a": {"owns": names(states)}, "b": {}}
+    result = demand(states, job(1, "a", nodes=3, one_block=True), groups=groups)
+    assert [(move.node, move.cause) for move in result.moves] == [("xn3", "recall")]
+
+
 def test_a_job_that_no_block_can_hold_is_stuck():
     result = demand(site(x="aa", y="aa"), job(1, "b", nodes=3, one_block=True))
     assert not result.moves

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import accumulate
 from operator import or_
 
@@ -66,24 +67,28 @@ def _best_block(state: State, rank: int) -> NodeSet:
     others = fitting & ~own & state.candidates.allowed[job.group]
     free = nodes.empty & assignment.unclaimed & (own | others & assignment.movable)
 
-    def suffices(some: NodeSet, lacks: int) -> bool:
-        lacks -= size(some & own)
+    @cache
+    def suffices(some: NodeSet, at_hand: int) -> bool:
+        if size(some) + at_hand < job.nodes or not _holds(state, job, some, at_hand):
+            return False
+        lacks = job.nodes - at_hand - size(some & own)
         return lacks <= 0 or lacks <= obtainable(state, some & others, job.group, lacks)
 
-    for tier in accumulate(hardware_tiers(state), or_):
-        for part in _in_order(state, free & (tier | own), own, job.nodes):
+    # Only the blocks that are large enough are searched.
+    blocks = [layout[0][0] for layout in state.hardware.layouts(job)]
+    free &= union(part for part in blocks if room or size(part & free) >= job.nodes)
+    for some in dict.fromkeys(free & (t | own) for t in accumulate(hardware_tiers(state), or_)):
+        for part in _in_order(state, some, own, job.nodes):
             name = nodes.counted[best(part)].block
-            lacks = job.nodes - room[name]
-            fits = size(part) >= lacks and _holds(state, job, part, room[name])
-            if fits and suffices(part, lacks):
+            if suffices(part, room[name]):
                 return nodes.blocks[name]
     # Idle nodes that other work counts on will soon be busy, and the job would then choose anew.
-    usable = (own | others) & (assignment.unclaimed | own)
-    blocks = [block for block in nodes.blocks.values() if size(block & usable) >= job.nodes]
-    blocks.sort(key=lambda block: (-size(block & own), -size(block & free)))
-    for block in blocks:
-        if _holds(state, job, block & usable, 0) and suffices(block & usable, job.nodes):
-            return block
+    usable = own | others & assignment.unclaimed
+    parts = [part for block in blocks if size(part := block & usable) >= job.nodes]
+    idle = usable & nodes.empty & assignment.unclaimed
+    for part in sorted(parts, key=lambda part: (-size(part & own), -size(part & idle))):
+        if suffices(part, 0):
+            return nodes.block_of(best(part))
     state.record.remark(shape, f"It needs {job.nodes} nodes in one block, and none can spare them.")
     return NONE
 

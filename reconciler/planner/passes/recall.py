@@ -15,7 +15,7 @@ from reconciler.planner.rules.required_nodes import listings
 from reconciler.planner.state import State, per_plan
 from reconciler.planner.state.assignment import MoveReason
 from reconciler.planner.state.capacity import Capacity
-from reconciler.planner.state.nodeset import NONE, NodeSet, best, each, has, just, set_of
+from reconciler.planner.state.nodeset import NONE, NodeSet, best, each, has, just, set_of, size
 from reconciler.planner.words import duration
 
 SCHEDULING_S = 60
@@ -80,6 +80,8 @@ def _recall_for_jobs(state: State, owner: str, lent: NodeSet) -> None:
             continue
         job = queue[rank]
         fitting = usable[shape] & ~_booked_too_soon(state, job, members)
+        if job.one_block:
+            fitting &= _nearest_block(state, job, fitting, free, lent)
         is_new = job.submitted is None or job.submitted > lately
         capacity.pack(rank, owner, fitting if is_new else fitting & ~capacity.roomy, inf)
         while capacity.lacks[rank]:
@@ -100,6 +102,19 @@ def _recall_for_jobs(state: State, owner: str, lent: NodeSet) -> None:
             del usable[shape]
         if not (lent and usable):
             return
+
+
+def _nearest_block(
+    state: State, job: Job, usable: NodeSet, free: NodeSet, lent: NodeSet
+) -> NodeSet:
+    """The one that waits for the fewest of the owner's own jobs, and then the fewest recalls."""
+    blocks = (layout[0][0] & usable for layout in state.hardware.layouts(job))
+
+    def nearness(block: NodeSet) -> tuple[bool, int, int]:
+        at_hand = min(job.nodes, size(block & (free | lent)))
+        return size(block) >= job.nodes, at_hand, size(block & free)
+
+    return max(blocks, key=nearness)
 
 
 def _capacity(state: State, roomy: NodeSet) -> Capacity:

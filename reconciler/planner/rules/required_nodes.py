@@ -5,7 +5,7 @@ come back. A node that is held, removed or lent to another system stays listed.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from heapq import nlargest
 
@@ -128,6 +128,12 @@ class Listings:
         if any(name in owned and is_met(layout, owned[name]) for name, layout in options):
             return
         met = tuple(option for option in options if is_met(option[1], ANY))
+        if job.one_block and job.nodes > 1:
+            if not met:
+                yield from self._needs_of([replace(job, one_block=False), *alike[1:]])
+                return
+            # Keeping any block will do, and to try hundreds for each move would be slow.
+            met = (max(met, key=lambda option: size(option[1][0][0])),)
         if met and not is_vague(job):
             yield met
             return

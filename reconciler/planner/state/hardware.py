@@ -56,6 +56,7 @@ class Hardware:
     assignment: Assignment
     time_limits: tuple[TimeLimit, ...] = ()
     _layouts: dict[object, list[Layout]] = field(default_factory=dict)
+    _parts: dict[tuple[NodeSet, int], list[NodeSet]] = field(default_factory=dict)
     _fitting: dict[object, NodeSet] = field(default_factory=dict)
 
     @cached_property
@@ -198,12 +199,18 @@ class Hardware:
             if count >= job.nodes:
                 choices = [nodes & having for nodes in choices]
         if job.one_block and job.nodes > 1 and self.nodes.blocks:
-            parts = (part for nodes in choices for part in self.nodes.by_block(nodes))
-            choices = [part for part in parts if size(part) >= job.nodes] or [NONE]
+            parts = (part for nodes in choices for part in self._by_block(nodes, job.nodes))
+            choices = list(parts) or [NONE]
         return [
             ((nodes, job.nodes), *((nodes & having, count) for having, count in some))
             for nodes in choices
         ]
+
+    def _by_block(self, nodes: NodeSet, least: int) -> list[NodeSet]:
+        if (key := (nodes, least)) not in self._parts:
+            parts = (nodes & block for block in self.nodes.blocks.values())
+            self._parts[key] = [part for part in parts if size(part) >= least]
+        return self._parts[key]
 
     def _equipped(self, job: Job) -> NodeSet:
         (cpus, memory, gpus), regions = self._ladders, self.nodes.regions
