@@ -7,12 +7,21 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
+from reconciler.remote.greenlets import tls_context
+
 TIMEOUT_S = 10
 CONNECT_GRACE_S = 2
 ANSWER_GRACE_S = 1
 """How long a process that is otherwise done stays for a post to go out, and to be answered."""
 
 _MOST_QUEUED = 50
+
+
+def why_unusable(variable: str) -> str:
+    url = os.environ.get(variable, "").strip()
+    if url.startswith(("https://", "http://")):
+        return ""
+    return f"{variable} {'is no http or https URL' if url else 'is not set'}"
 
 
 class Webhook:
@@ -72,13 +81,16 @@ class Webhook:
                     self._thread = None
                     return
                 text = self._posting = self._queue.popleft()
-            fault = self._try(variable, text)
+            try:
+                fault = self._try(variable, text)
+            except Exception as error:  # Its text may quote the URL.
+                fault = f"the webhook in {variable} can't be used ({_cause(error)})"
 
     def _try(self, variable: str, text: str) -> str:
         """Gives what went wrong."""
-        url = os.environ.get(variable, "").strip()
-        if not url.startswith(("https://", "http://")):
-            return f"{variable} {'is no http or https URL' if url else 'is not set'}"
+        if fault := why_unusable(variable):
+            return fault
+        url = os.environ[variable].strip()
         from urllib import request
         from urllib.error import HTTPError
 
@@ -90,9 +102,12 @@ class Webhook:
 
         # With no handler for redirects, which would turn the post into a GET that seems to succeed.
         opener = request.OpenerDirector()
+        is_secure = url.startswith("https")
+        opener.add_handler(
+            request.HTTPSHandler(context=tls_context()) if is_secure else request.HTTPHandler()
+        )
         for handler in (
             request.ProxyHandler,
-            request.HTTPSHandler if url.startswith("https") else request.HTTPHandler,
             request.HTTPErrorProcessor,
             request.HTTPDefaultErrorHandler,
         ):
@@ -103,12 +118,11 @@ class Webhook:
         except HTTPError as error:
             error.close()
             return f"the webhook in {variable} answered {error.code}"
-        except Exception as error:  # Its text may quote the URL.
-            cause = getattr(error, "reason", error)
-            said = (
-                os.strerror(cause.errno)
-                if isinstance(cause, ConnectionError) and cause.errno
-                else ""
-            )
-            return f"the webhook in {variable} can't be used ({said or type(cause).__name__})"
         return ""
+
+
+def _cause(error: Exception) -> str:
+    cause = error.reason if isinstance(error, OSError) and hasattr(error, "reason") else error
+    if isinstance(cause, ConnectionError) and cause.errno:
+        return os.strerror(cause.errno)
+    return type(cause if isinstance(cause, Exception) else error).__name__

@@ -34,10 +34,6 @@ class WallClock:
         time.sleep(seconds)
 
 
-def moment(past: datetime | timedelta, clock: Clock) -> datetime:
-    return clock.time - past if isinstance(past, timedelta) else past
-
-
 class GatedRunner:
     """The drivers' way to the hosts. It lets nothing write unless `may_write` says so."""
 
@@ -75,6 +71,14 @@ class Cluster:
     presence: Presence = field(default_factory=Presence)
     steps: "StepRunner | None" = None
     """None where the policy has no steps."""
+
+    def moment(self, past: datetime | timedelta) -> datetime:
+        """A time ago goes by the state host's clock, which its first read sets."""
+        if isinstance(past, datetime):
+            return past
+        if self.store:
+            self.store.read([])
+        return self.clock.time - past
 
     def eligible(self, driver: Driver) -> frozenset[str]:
         """The nodes that may join the driver's groups, under any schedule."""

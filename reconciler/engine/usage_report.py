@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from reconciler.documents.usage import HOUR_S, Hour, Table, accumulate, cells
-from reconciler.engine.cluster import Cluster, moment
+from reconciler.engine.cluster import Cluster
 from reconciler.engine.run import require_store
 from reconciler.engine.usage import read_hours
 from reconciler.model.errors import InputError, Mistake
@@ -38,10 +38,9 @@ def usage_report(
 ) -> Usage:
     """Both ends go back to the start of their hour, but for an end that is now."""
     store = require_store(cluster)
-    store.read([])  # The first read sets the clock to the state host's.
-    now, first = cluster.clock.time, moment(since, cluster.clock)
+    first, now = cluster.moment(since), cluster.moment(timedelta())
     start, end = _hour_of(first), int(now.timestamp())
-    if until is not None and (last := moment(until, cluster.clock)) < now:
+    if until is not None and (last := cluster.moment(until)) < now:
         end = _hour_of(last)
     if start > end or first > now or now - first > _LONGEST:
         raise InputError(Mistake("--since", None, "must be before the end, by at most ten years."))

@@ -25,7 +25,7 @@ CONDITIONS = {
     "draining": Condition("fenced for a move", "#f0a020", in_service=True),
     "maintenance": Condition("under maintenance", "#9a5fd6", in_service=True),
     "quarantined": Condition("failed a step or its health check", "#d92d3a"),
-    "held": Condition("drained, down, reserved or removed", "#7b8591"),
+    "held": Condition("drained, down, reserved or removed", "#545d68"),
     "asleep": Condition("an intermittent host that is off", "#d5d9de", is_read=False),
     "unknown": Condition("can't be read", "#c9b8a3", is_read=False),
 }

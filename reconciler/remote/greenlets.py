@@ -2,6 +2,10 @@
 
 import signal
 import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
 
 
 def prepare() -> None:
@@ -18,6 +22,20 @@ def prepare() -> None:
     monkey.patch_all(thread=False, ssl="ssl" not in sys.modules)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         _send_interrupts_to_this_greenlet()
+
+
+def tls_context() -> "SSLContext":
+    """A client's, which holds up no other greenlet even where `prepare` left ssl unpatched."""
+    import ssl
+
+    monkey = sys.modules.get("gevent.monkey")
+    if not (monkey and monkey.is_module_patched("socket")):
+        return ssl.create_default_context()
+    import gevent.ssl
+
+    context = gevent.ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_default_certs()
+    return context
 
 
 def _send_interrupts_to_this_greenlet() -> None:

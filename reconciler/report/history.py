@@ -3,12 +3,14 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from itertools import groupby
 from typing import Any
 
 from msgspec import to_builtins
 
 from reconciler.documents.journal import Entry, Ran, Stepped
+from reconciler.model.words import utc
 from reconciler.report.jobs import fold_jobs
 from reconciler.report.json_result import json_result
 from reconciler.report.stuck import by_reason, stuck_lines
@@ -25,6 +27,7 @@ def render_history(
     format: str,
     *,
     node: str | None,
+    since: datetime | None,
     in_full: bool,
     scripts: bool,
     simulated: bool,
@@ -33,7 +36,8 @@ def render_history(
         runs = [_as_json(entry) for entry in entries]
         return json_result(runs=runs, damaged=damaged, simulated=simulated)
     if not entries:
-        none = f"No recorded run has moved {node}." if node else "No run has been recorded."
+        none = f"No recorded run has moved {node}" if node else "No run has been recorded"
+        none += f" since {utc(since)}." if since else "."
         blocks = [escaped("No run was found in what can be read." if damaged else none, format)]
     elif in_full:
         blocks = [block for entry in entries for block in _in_full(entry, format, scripts)]

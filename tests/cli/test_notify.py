@@ -1,4 +1,5 @@
 import json
+import socket
 
 import pytest
 
@@ -94,3 +95,16 @@ def test_a_loop_posts_once_that_its_state_cannot_be_read(tmp_path, monkeypatch):
             (switches.state / "state.json").write_bytes(state)
             cluster.apply()
     assert webhook.naming("the run") == ["failed", "cleared, was failed"]
+
+
+def test_a_run_ends_although_the_webhook_never_shakes_hands_and_keeps_its_message(tmp_path):
+    switches = Switches(tmp_path)
+    site = switches.site(on="n1", add="exit 1")
+    site.policy(json.loads((site.folder / "policy.yaml").read_text()) | {"notify": NOTIFY})
+    assert "HOOK is not set" in site.run("doctor").stdout
+    # As a plugin might, which leaves ssl unpatched.
+    site.env["PYTHONPATH"] = str(site.write("early/sitecustomize.py", "import ssl").parent)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        site.env["HOOK"] = f"https://127.0.0.1:{silent.getsockname()[1]}/{SECRET}"
+        assert "can't be reached in time" in site.run("--yes", code=1).stderr
+    assert "failed: n1" in (switches.state / "outbox").read_text()

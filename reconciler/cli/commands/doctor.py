@@ -39,6 +39,8 @@ def _examine(cluster: "Cluster") -> Iterator[Finding]:
     from reconciler.onboarding import doctor
 
     yield Finding("ok", "files", "the inventory and the policy are valid")
+    if notify := cluster.policy.notify:
+        yield _examine_webhook(notify.webhook_env)
     drivers = {driver: cluster.nodes_of(driver) for driver in cluster.drivers}
     if cluster.simulated:
         yield from doctor.check_drivers(drivers, ())
@@ -53,6 +55,15 @@ def _examine(cluster: "Cluster") -> Iterator[Finding]:
     yield from doctor.check_demand(runner, policy, cut_off)
     yield from doctor.check_scales(runner, policy)
     yield from _examine_state(cluster, state_host(policy), cut_off)
+
+
+def _examine_webhook(variable: str) -> Finding:
+    from reconciler.api.webhook import why_unusable
+
+    if fault := why_unusable(variable):
+        remedy = "Set it to the webhook's URL where runs apply. Until then, messages are kept."
+        return Finding("warning", "notify", fault, remedy)
+    return Finding("ok", "notify", f"{variable} holds a URL, to which nothing was posted")
 
 
 def _examine_state(

@@ -39,15 +39,12 @@ def command(
 ) -> None:
     """Show what earlier runs did, newest first, or only what they did to NODE."""
     with open_cluster(options, load_site(options)) as cluster:
-        from reconciler.engine.cluster import moment
         from reconciler.engine.history import entries, stored_snapshot
         from reconciler.engine.run import require_store
 
         store, one = require_store(cluster), bool(run or snapshot)
         damaged: list[str] = []
-        if isinstance(since, timedelta):
-            store.read([])  # The first read sets the clock to the state host's.
-        first = None if since is None else moment(since, cluster.clock)
+        first = None if since is None else cluster.moment(since)
         found = entries(store, "" if run in (None, "last") else str(run), node, damaged, first)
         chosen = list(islice(found, 1 if one else last or (None if first else 20)))
         warn(damaged)
@@ -64,6 +61,7 @@ def command(
             damaged,
             options.format,
             node=node,
+            since=first,
             in_full=one,
             scripts=options.verbose,
             simulated=cluster.simulated,

@@ -108,9 +108,14 @@ def _moves(overview: Overview, most: int) -> Iterator[Line]:
         return Line(first.state, oldest, route, f"{_named(names)}: {text}", len(moves))
 
     def for_all(moves: Sequence[MoveStatus]) -> str:
+        """The job that ends last, if there is one."""
         last = max(moves, key=lambda move: (not move.ends, move.ends or overview.time))
-        are_alike = len({move.waits_for or move.reason for move in moves}) == 1
-        return says(last) if are_alike else f"{'last' if last.ends else 'for one'}, {says(last)}"
+        texts = {(m.state == "waiting" and m.waits_for) or m.reason for m in moves}
+        if len(texts) == 1:
+            return says(last)
+        return (
+            f"{says(last)}, {'after' if last.ends and last.state == 'waiting' else 'among'} others"
+        )
 
     routes: dict[tuple[int, str | None, str | None], list[MoveStatus]] = {}
     for move in overview.moves:
