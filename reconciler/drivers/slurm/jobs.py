@@ -25,6 +25,7 @@ _WANTS_NODES = (
     "NodeDown",
     "Nodes required for job are DOWN",
     "ReqNodeNotAvail",
+    "No suitable topology unit",
     "PartitionConfig",
     "PartitionNodeLimit",
 )

@@ -32,7 +32,7 @@ def explain_job(job: Job, state: State, plan: Plan) -> Explanation:
         "memory_mib": job.memory_mib or None,
         "gpus": job.gpus or None,
         "features": job.features,
-        "one_block": job.one_block or None,
+        "blocks_per_task": 1 if job.one_block else None,
         "licenses": job.licenses,
         "scheduler_says": job.reason or None,
     }
