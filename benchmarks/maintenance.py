@@ -10,6 +10,7 @@ start until the last node is patched and back in service. The jobs only sleep.
 
 import argparse
 import json
+import os
 import random
 import subprocess
 import time
@@ -104,7 +105,11 @@ def with_reconcile(site, hosts, width):
 def with_ansible(site, hosts, width):
     command = [COMMAND.with_name("ansible-playbook"), "-i", "hosts.ini", "serial.yml"]
     command += [f"--forks={width}", f"--ssh-common-args=-F {site.ssh_config}"]
-    done = subprocess.run(command, cwd=site.folder, stdin=subprocess.DEVNULL, capture_output=True)
+    # By default its shared connections are in the home folder, where another lab would find them.
+    env = os.environ | {"ANSIBLE_SSH_CONTROL_PATH_DIR": str(scratch("cp"))}
+    done = subprocess.run(
+        command, cwd=site.folder, env=env, stdin=subprocess.DEVNULL, capture_output=True
+    )
     assert done.returncode == 0, done
 
 
@@ -131,7 +136,7 @@ def measure(slurm, tool, nodes, width, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--nodes", type=int, default=20)
-    parser.add_argument("--width", type=int, default=4)
+    parser.add_argument("--width", type=int, default=2)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
     asked = parser.parse_args()
