@@ -20,7 +20,7 @@ def select(
     nodes ^= nodes & union((*filters.values(), *turned_down.values()))
     while nodes:
         # Unowned nodes go first, whatever else is preferred.
-        some = nodes & ~borrowable or nodes if borrowable else nodes
+        some = nodes ^ nodes & borrowable or nodes
         node = state.nodes.best_for(group, first := some & preferred or some)
         if minds_blocks(state):
             node = strays(state).instead_of(node, group, first)

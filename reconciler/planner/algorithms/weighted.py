@@ -93,6 +93,8 @@ class Weighted(CountingAlgorithm):
                     continue
                 is_short = limited and min(seats[name] for name in limited) <= 0
                 if is_short or not orders.add(group, self.state.hardware.fitting(job), job):
+                    if orders.has_nothing_for(group):
+                        return
                     break
                 for name in limited:
                     seats[name] -= 1

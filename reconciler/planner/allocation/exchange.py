@@ -46,7 +46,7 @@ def _helper(
 ) -> tuple[int, str | None] | None:
     """A node to stand in for this one in its group, or to make room by becoming spare."""
     members, source = state.assignment.members, state.assignment.place[node]
-    if source and limit.change(node, source, group) < 0:
+    if source and limit.change(source, group) < 0:
         found = select(state, source, free & limit.nodes & ~members[source], {})
         return (found, source) if isinstance(found, int) else None
     charged = free & limit.nodes & union(members[g] for g, cost in limit.weights.items() if cost)

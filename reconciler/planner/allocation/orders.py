@@ -72,6 +72,9 @@ class Orders:
     def is_full(self) -> bool:
         return not self._unordered
 
+    def has_nothing_for(self, group: str) -> bool:
+        return not self._unordered & self._allowed[group]
+
     def filled(self, group: str) -> int:
         return self._granted[group] - sum(order.group == group for order in self._open)
 
@@ -120,10 +123,11 @@ class Orders:
         return True
 
     def _afford(self, group: str, node: int) -> bool:
+        bit = just(node)
         used = {
             limit: self._used.get(limit, 0.0) + limit.weights[group]
             for limit in self.state.assignment.limits_of[group]
-            if limit.firm and has(limit.nodes, node)
+            if limit.firm and limit.nodes & bit
         }
         if full := [limit.nodes for limit in used if limit.gap(used[limit] - limit.used) > 0]:
             self._allowed[group] &= ~union(full)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
+from itertools import compress, count
 from math import inf
 
 from reconciler.model.plan import Move
@@ -75,10 +76,11 @@ def _recall_for_jobs(state: State, owner: str, lent: NodeSet) -> None:
     capacity = _capacity(state, busy & ~guests)
     lately = state.snapshot.time - timedelta(seconds=SCHEDULING_S)
     soonest = _soonest_first(state, owner, lent)
-    for rank, shape in enumerate(shapes):
-        if shape not in usable:
+    for rank in _owners_ranks(state):
+        if (shape := shapes[rank]) not in usable:
             continue
         job = queue[rank]
+        capacity.lacks[rank] = job.count * job.nodes
         fitting = usable[shape] & ~_booked_too_soon(state, job, members)
         if job.one_block:
             fitting &= _nearest_block(state, job, fitting, free, lent)
@@ -117,9 +119,15 @@ def _nearest_block(
     return max(blocks, key=nearness)
 
 
+@per_plan
+def _owners_ranks(state: State) -> list[int]:
+    theirs = {shape for some in claims(state).values() for shape in some}
+    return list(compress(count(), map(theirs.__contains__, state.shapes.by_rank)))
+
+
 def _capacity(state: State, roomy: NodeSet) -> Capacity:
     """One of its own, since the pools weigh the same jobs afterwards."""
-    slots = [job.count * job.nodes for job in state.jobs.queue]
+    slots = [0] * len(state.jobs.queue)
     seats, placement = replace(state.seats, free={}), state.policy.placement
     return Capacity(
         state.assignment, state.jobs, state.hardware, seats, placement, roomy, slots, slots

@@ -117,7 +117,9 @@ def too_wide(state: State, job: Job, group: str) -> str:
     excess = {
         limit: size(usable & limit.nodes) - limit.room_for(group, _owed(state, limit, group))
         for limit in state.assignment.limits_of[group]
-        if limit.firm and limit.high < inf
+        if limit.firm
+        and limit.high < inf
+        and (limit.budget or size(usable & ~limit.nodes) < job.nodes)
     }
     over = [limit for limit in excess if excess[limit] > 0]
     options = [*([limit] for limit in over), [limit for limit in over if limit.budget]]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import cache, partial
 from math import inf
 
-from reconciler.model.policy import Group
 from reconciler.model.words import counted
 from reconciler.planner.rules.rule import Ban, Rule
 from reconciler.planner.state import State, per_plan
@@ -48,16 +48,16 @@ class Ownership(Rule):
             yield Ban(why_wanted(state, name), at_home & wanted(state)[name], others)
 
     def keeps(self, state: State) -> Rejections:
-        kept = {}
+        kept, lately_used = {}, cache(partial(_lately_used, state))
         for name, owned in state.nodes.owned.items():
             owner, at_home = state.policy.groups[name], owned & state.assignment.members[name]
             kept[f"at work for its owner, {name}"] = at_home & state.nodes.busy
             reason = f"{name} lends only what has been idle for {duration(owner.loans.after_s)}"
-            kept[reason] = at_home & state.nodes.empty & _lately_used(state, owner)
+            kept[reason] = at_home & state.nodes.empty & lately_used(owner.loans.after_s)
         return kept
 
     def prefers(self, state: State, group: str, fitting: NodeSet) -> NodeSet:
-        return ~state.nodes.borrowable[group]
+        return _unborrowed(state)[group]
 
     def objects(self, state: State, node: int, destination: str | None) -> str | None:
         if destination is None and (owner := owner_of(state, node)):
@@ -103,6 +103,11 @@ def wanted(state: State) -> dict[str, NodeSet]:
     }
 
 
+@per_plan
+def _unborrowed(state: State) -> dict[str, NodeSet]:
+    return {group: ~nodes for group, nodes in state.nodes.borrowable.items()}
+
+
 def _room(state: State, owner: str, nodes: NodeSet) -> int:
     """How many of them the ceilings of the rules before this one let it have."""
     ceilings = (
@@ -117,9 +122,9 @@ def _within_reach(state: State, owner: str) -> NodeSet:
     return nodes.eligible[owner] & (nodes.owned[owner] | nodes.origin[owner] | pooled)
 
 
-def _lately_used(state: State, owner: Group) -> NodeSet:
-    if not owner.loans.after_s:
+def _lately_used(state: State, after_s: float) -> NodeSet:
+    if not after_s:
         return NONE
-    lately = state.snapshot.time - timedelta(seconds=owner.loans.after_s)
+    lately = state.snapshot.time - timedelta(seconds=after_s)
     times = (node.idle_since or node.since for node in state.nodes.counted)
     return flagged([time is not None and time > lately for time in times])

@@ -66,8 +66,9 @@ class State:
         snapshot, sizings = size_groups(policy, fleet, snapshot)
         nodes, jobs = classify_nodes(policy, fleet, snapshot), Jobs.of(snapshot, policy.groups)
         urgency = Urgency(policy.groups, snapshot.time, services=jobs.has_services)
-        if jobs.pending and (follows_demand(policy) or any(g.owns for g in policy.groups.values())):
-            jobs.line_up(urgency)
+        owners = {name for name, group in policy.groups.items() if group.owns}
+        if jobs.pending and (follows_demand(policy) or owners):
+            jobs.line_up(urgency, None if follows_demand(policy) else owners)
             jobs.guess_tenants(nodes.counted)
         outside = {n for n in fleet if fleet[n].may_be_held or (only is not None and n not in only)}
         ranking = Ranking(nodes.counted, policy.placement, snapshot.cursor, jobs, outside)

@@ -51,6 +51,10 @@ class Assignment:
     """For each node that has been moved."""
     limits: list[Limit] = field(default_factory=list)
     _trial: Trial | None = None
+    _routes: dict[tuple[str | None, str | None], list[tuple[Limit, float]]] = field(
+        default_factory=dict
+    )
+    """By source and destination, the limits that such a move changes if they cover its node."""
 
     @classmethod
     def of(cls, nodes: Nodes) -> Self:
@@ -112,6 +116,7 @@ class Assignment:
         self.bars[place][reason] = self.bars[place].get(reason, NONE) | nodes
 
     def impose(self, limits: Iterable[Limit]) -> None:
+        self._routes.clear()
         for limit in limits:
             limit.used = self.weigh(limit.weights, limit.nodes)
             self.limits.append(limit)
@@ -131,19 +136,19 @@ class Assignment:
     def weigh(self, weights: Mapping[str, float], nodes: NodeSet) -> float:
         return sum(weight * self.count(group, nodes) for group, weight in weights.items())
 
-    def effects(self, node: int, destination: str | None) -> Iterator[tuple[Limit, float]]:
+    def effects(self, node: int, destination: str | None) -> list[tuple[Limit, float]]:
         """The limits that this move would change, and by how much."""
-        source = self.place[node]
-        for limit in dict.fromkeys(self.limits_of[source] + self.limits_of[destination]):
-            if change := limit.change(node, source, destination):
-                yield limit, change
+        route = self.place[node], destination
+        if route not in self._routes:
+            limits = dict.fromkeys(self.limits_of[route[0]] + self.limits_of[destination])
+            changes = ((limit, limit.change(*route)) for limit in limits)
+            self._routes[route] = [(limit, change) for limit, change in changes if change]
+        bit = just(node)
+        return [effect for effect in self._routes[route] if effect[0].nodes & bit]
 
     def obstacle(self, node: int, destination: str | None) -> Limit | None:
         """A limit that this move would break, or break further."""
-        # Asked of every candidate for a move, so it saves the time that `effects` would take.
-        source = self.place[node]
-        for limit in self.limits_of[source] + self.limits_of[destination]:
-            change = limit.change(node, source, destination)
+        for limit, change in self.effects(node, destination):
             if limit.gap(change) * change > 0:
                 return limit
         return None

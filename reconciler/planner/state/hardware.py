@@ -58,6 +58,7 @@ class Hardware:
     _layouts: dict[object, list[Layout]] = field(default_factory=dict)
     _parts: dict[tuple[NodeSet, int], list[NodeSet]] = field(default_factory=dict)
     _fitting: dict[object, NodeSet] = field(default_factory=dict)
+    _outlasted: dict[object, NodeSet] = field(default_factory=dict)
 
     @cached_property
     def kinds(self) -> list[tuple[NodeState, NodeSet]]:
@@ -91,7 +92,7 @@ class Hardware:
     def shapes(self, jobs: Jobs) -> JobShapes:
         pending, (cpus, memory, _) = jobs.pending, self._ladders
         firsts: dict[object, int] = {}
-        lengths = sorted({*self._recalls.values(), *(at.seconds for at in self.time_limits)})
+        lengths = self._lengths
         # Spelt out, since attrgetter takes half as long again over a large queue.
         keys = (
             (
@@ -117,15 +118,25 @@ class Hardware:
         nodes = self._fitting.get(key)
         if nodes is None:
             nodes = self._fitting[key] = self._nearest(_in_any_blocks(job))[0][0] & self.nodes.all
-        return nodes & ~self.too_long(job) if self._recalls or self.time_limits else nodes
+        return nodes ^ nodes & self.too_long(job) if self._lengths else nodes
 
     @cached_property
     def _recalls(self) -> dict[str, float]:
         loans = ((name, self.nodes.policy.groups[name].loans) for name in self.nodes.owned)
         return {name: terms.recall_s for name, terms in loans if terms.recall_s is not None}
 
+    @cached_property
+    def _lengths(self) -> list[float]:
+        return sorted({*self._recalls.values(), *(at.seconds for at in self.time_limits)})
+
     def too_long(self, job: Job) -> NodeSet:
         """The nodes that won't start the job, since it might outlast a cutoff or a recall."""
+        key = job.group, job.also_in, bisect_left(self._lengths, job.runtime_s or inf)
+        if key not in self._outlasted:
+            self._outlasted[key] = self._too_long(job)
+        return self._outlasted[key]
+
+    def _too_long(self, job: Job) -> NodeSet:
         group, runtime_s = self.nodes.policy.groups.get(job.group), job.runtime_s or inf
         outlasted = (at for at in self.time_limits if runtime_s > at.seconds)
         nodes = union(limit.nodes for limit in outlasted if limit.exempt != job.group)

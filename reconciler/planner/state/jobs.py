@@ -1,7 +1,7 @@
 """A snapshot's jobs, sorted into those that wait and those that run on each node."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -26,7 +26,9 @@ class Jobs:
     pending: list[Job] = field(default_factory=list)
     """In the snapshot's order, in which they are quickest to walk through."""
     queue: list[Job] = field(default_factory=list)
-    """The same by urgency, where a pool follows demand. A job's rank is its place in here."""
+    """The same by urgency, where a pool follows demand, or else the owners' jobs.
+
+    A job's rank is its place in here."""
     order: list[int] = field(default_factory=list)
     """By rank, the job's place in `pending`."""
     running: list[Job] = field(default_factory=list)
@@ -63,8 +65,14 @@ class Jobs:
     def has_services(self) -> bool:
         return any(map(attrgetter("service"), self.running))
 
-    def line_up(self, urgency: Urgency) -> None:
-        self.order = urgency.order(self.pending)
+    def line_up(self, urgency: Urgency, only: Set[str] | None = None) -> None:
+        """With `only`, the queue has just the jobs that wait in those groups."""
+        if only is None:
+            self.order = urgency.order(self.pending)
+        else:
+            jobs = enumerate(self.pending)
+            places = [at for at, j in jobs if j.group in only or not only.isdisjoint(j.also_in)]
+            self.order = [places[at] for at in urgency.order([self.pending[at] for at in places])]
         self.queue = self.by_rank(self.pending)
 
     def by_rank(self, values: Sequence[T]) -> list[T]:

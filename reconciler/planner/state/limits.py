@@ -34,9 +34,8 @@ class Limit:
         """How many of the group's nodes it allows in all, beside what is `taken`."""
         return max(0, int((self.high - taken) / self.weights[group] + _ROUNDING))
 
-    def change(self, node: int, source: str | None, destination: str | None) -> float:
-        if not self.nodes >> node & 1:
-            return 0
+    def change(self, source: str | None, destination: str | None) -> float:
+        """When one of its nodes makes this move."""
         return self.weights.get(destination or "", 0) - self.weights.get(source or "", 0)
 
     def gap(self, change: float = 0) -> float:

@@ -102,8 +102,9 @@ class Nodes:
     @cached_property
     def owned(self) -> dict[str, NodeSet]:
         """By owner, lent or not."""
-        groups = self.policy.groups
-        return {name: self.among(groups[name].owns) for name in sorted(groups) if groups[name].owns}
+        owners = self.policy.owners()
+        found = by_key([owners.get(node.name) for node in self.counted]) if owners else {}
+        return {name: found.get(name, NONE) for name in sorted(set(owners.values()))}
 
     @cached_property
     def borrowable(self) -> dict[str, NodeSet]:
