@@ -16,6 +16,7 @@ from reconciler.planner.rules.required_nodes import listings
 from reconciler.planner.state import State, per_plan
 from reconciler.planner.state.assignment import MoveReason
 from reconciler.planner.state.capacity import Capacity
+from reconciler.planner.state.jobs import Jobs
 from reconciler.planner.state.nodeset import NONE, NodeSet, best, each, has, just, set_of, size
 from reconciler.planner.words import duration
 
@@ -125,12 +126,17 @@ def _owners_ranks(state: State) -> list[int]:
     return list(compress(count(), map(theirs.__contains__, state.shapes.by_rank)))
 
 
+@per_plan
+def _owners_jobs(state: State) -> Jobs:
+    return replace(state.jobs, pending=[state.jobs.queue[rank] for rank in _owners_ranks(state)])
+
+
 def _capacity(state: State, roomy: NodeSet) -> Capacity:
     """One of its own, since the pools weigh the same jobs afterwards."""
     slots = [0] * len(state.jobs.queue)
     seats, placement = replace(state.seats, free={}), state.policy.placement
     return Capacity(
-        state.assignment, state.jobs, state.hardware, seats, placement, roomy, slots, slots
+        state.assignment, _owners_jobs(state), state.hardware, seats, placement, roomy, slots, slots
     )
 
 

@@ -128,6 +128,8 @@ class Assignment:
         return [limit for limit in self.limits if limit.budget]
 
     def why_barred(self, node: int, place: str | None) -> str | None:
+        if has(self.nodes.all, node) and not has(self.barred[place], node):
+            return None
         return next((why for why, nodes in self.bars[place].items() if has(nodes, node)), None)
 
     def count(self, group: str | None, nodes: NodeSet) -> int:

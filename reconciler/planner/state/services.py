@@ -92,7 +92,7 @@ def vacate(state: State, group: str, sources: NodeSet) -> tuple[NodeSet, NodeSet
         return NONE, NONE
     nodes, wanted = state.nodes, _wanted(state, group)
     must_leave = ~nodes.eligible[group]
-    at_home = nodes.among(state.policy.groups[group].owns)
+    at_home = nodes.owned.get(group, NONE)
 
     def turn(node: int) -> tuple[bool, bool, bool, bool, float, int]:
         tenants = state.tenants(node) if has(nodes.all, node) else ()

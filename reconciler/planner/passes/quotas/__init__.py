@@ -8,11 +8,10 @@ from reconciler.planner.passes.quotas.greedy import without_search
 from reconciler.planner.passes.quotas.loan_costs import could_lend_fewer
 from reconciler.planner.passes.quotas.movers import Movers
 from reconciler.planner.passes.quotas.shortfalls import shortfalls
-from reconciler.planner.rules.ownership import owner_of
 from reconciler.planner.state import State
 from reconciler.planner.state.assignment import MoveReason
 from reconciler.planner.state.limits import Limit
-from reconciler.planner.state.nodeset import has, set_of, union
+from reconciler.planner.state.nodeset import NONE, has, set_of, union
 
 
 def meet_quotas(state: State) -> None:
@@ -35,7 +34,11 @@ def meet_quotas(state: State) -> None:
         reasons = {
             node: MoveReason("bound", f"it may not be in {assignment.place[node]}")
             if has(misplaced, node)
-            else reason(group, tuple(assignment.effects(node, group)), owner_of(state, node))
+            else reason(
+                group,
+                tuple(assignment.effects(node, group)),
+                goes_home=has(nodes.owned.get(group or "", NONE), node),
+            )
             for node, group in places.items()
             if group != assignment.place[node]
         }
@@ -45,12 +48,12 @@ def meet_quotas(state: State) -> None:
 
 
 def _reason(
-    destination: str | None, effects: Sequence[tuple[Limit, float]], owner: str | None
+    destination: str | None, effects: Sequence[tuple[Limit, float]], *, goes_home: bool
 ) -> MoveReason:
     helped = [limit for limit, change in effects if limit.gap() * change < 0]
     if not helped:
-        if owner and owner == destination:
-            return MoveReason("split", f"{owner} owns it, and the split can do without it")
+        if goes_home:
+            return MoveReason("split", f"{destination} owns it, and the split can do without it")
         if destination:
             return MoveReason("split", f"it stands in for a node that leaves {destination}")
         shared = [limit.reason for limit, _ in effects if limit.firm and limit.high < inf]

@@ -1,8 +1,8 @@
 """Which nodes leave first, and where each of those that leave goes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from reconciler.model.snapshot import Cutoff
@@ -56,6 +56,10 @@ class Movers:
         return listings(self.state).choose(lambda n: (not has(misplaced, n), reluctance(n)))
 
     @cached_property
+    def _last_nodes(self) -> Callable[[str | None], NodeSet]:
+        return cache(lambda group: last_nodes(self.state, group, self._reluctance))
+
+    @cached_property
     def hindered(self) -> dict[str | None, NodeSet]:
         """By destination, the nodes whose move would be deferred."""
         return {
@@ -79,7 +83,7 @@ class Movers:
         for group, members in self.state.assignment.members.items():
             if not nodes & members:
                 continue
-            needed = self._required[None] | last_nodes(self.state, group, self._reluctance)
+            needed = self._required[None] | self._last_nodes(group)
             for alike in subdivide(nodes & members, [needed, *telling]):
                 rank = (
                     bool(group),
