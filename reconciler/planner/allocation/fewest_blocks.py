@@ -53,6 +53,12 @@ def block_of_job(state: State) -> dict[int, NodeSet]:
     return {}
 
 
+@per_plan
+def _awaited(state: State) -> dict[int, NodeSet]:
+    """By shape, the block that its jobs wait for. To search again in each round is slow."""
+    return {}
+
+
 def _best_block(state: State, rank: int) -> NodeSet:
     """One in which it has room, else can start now, else has or could get the most."""
     job, shape, nodes = state.jobs.queue[rank], state.shapes.by_rank[rank], state.nodes
@@ -84,11 +90,14 @@ def _best_block(state: State, rank: int) -> NodeSet:
                 return nodes.blocks[name]
     # Idle nodes that other work counts on will soon be busy, and the job would then choose anew.
     usable = own | others & assignment.unclaimed
+    if suffices((before := _awaited(state).get(shape, NONE)) & usable, 0):
+        return before
     parts = [part for block in blocks if size(part := block & usable) >= job.nodes]
     idle = usable & nodes.empty & assignment.unclaimed
     for part in sorted(parts, key=lambda part: (-size(part & own), -size(part & idle))):
         if suffices(part, 0):
-            return nodes.block_of(best(part))
+            _awaited(state)[shape] = block = nodes.block_of(best(part))
+            return block
     state.record.remark(shape, f"It needs {job.nodes} nodes in one block, and none can spare them.")
     return NONE
 
