@@ -49,6 +49,15 @@ def test_a_node_that_drains_for_long_holds_up_no_other():
     assert patched(rig) == sorted(rig.homes) and rig.counts() == {"a": 6}
 
 
+def test_a_drain_for_a_move_has_the_first_claim_on_in_flight():
+    split, guards = {"a": "rest", "render": 1}, {"in_flight": 2}
+    rig = Rig(*"aaaa", split=split, guards=guards, maintenance=[work()])
+    rig.fill("a", 600, count=4)
+    run = rig.apply()
+    assert [outcome.state for outcome in run.outcomes.values()] == ["waiting"] * 2
+    assert len(run.plan.moves) == len(run.plan.repairs) == 1
+
+
 def test_completion_is_remembered_by_name():
     rig = Rig("a", "render", None, split={"a": 1, "render": 1}, maintenance=[work(at_once=3)])
     rig.apply()

@@ -33,7 +33,7 @@ def maintain(state: State) -> None:
     under_way = [n for n in state.nodes.states if n.maintenance and not n.quarantined]
     in_flight = state.policy.guards.in_flight
     limit = None if in_flight is None else in_flight.at_least_one(len(state.fleet))
-    out = len(under_way)
+    out, leaving = len(under_way), _drained_for_moves(state)
     for work in state.policy.maintenance:
         at_once = work.at_once.at_least_one(len(work.nodes))
         room = at_once - sum(node.maintenance == work.name for node in under_way)
@@ -50,7 +50,7 @@ def maintain(state: State) -> None:
                 _postpone(move, obstacle, state)
             elif room < 1:
                 _postpone(move, f"at_once is {at_once:,}", state)
-            elif limit is not None and out >= limit:
+            elif limit is not None and out + (leaving if move.busy else 0) >= limit:
                 _postpone(move, f"in_flight is {limit:,}", state)
             elif short:
                 _postpone(move, f"{node.group} keeps its min of {short.bound.min}", state)
@@ -80,6 +80,13 @@ def _go_on_with_steps(state: State) -> None:
                 started=True,
                 maintenance=work,
             )
+
+
+def _drained_for_moves(state: State) -> int:
+    """They have the first claim on `in_flight`, since work may be waiting for them."""
+    nodes, place, exclusive = state.nodes.counted, state.assignment.place, state.snapshot.exclusive
+    ways = ((nodes[number].group, place[number]) for number in each(state.nodes.busy))
+    return sum(a != b and not state.policy.hands_over(a, b, exclusive) for a, b in ways)
 
 
 def _minimums(state: State) -> dict[str | None, list[_Minimum]]:
