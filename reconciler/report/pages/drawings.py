@@ -73,10 +73,11 @@ def timeline(usage: Usage, order: Sequence[str]) -> Timeline:
     names = dict.fromkeys((*order, *sorted(filter(None, seen)), None))
     states = [s for s in CONDITIONS if any(use.state == s for use in usage.uses)]
     lanes = [_group_lane(name, intervals, states) for name in names if name in seen]
-    is_daily = sum(each.hours for each in intervals) > 48
+    days = sum(each.hours for each in intervals) / 24
+    style = "%b %d" if days > _TICKS else "%a %H:%M" if days > 1.5 else "%H:%M"
     every = -(-len(intervals) // _TICKS)
     ticks = [
-        f"{each.start:{'%b %d' if is_daily else '%H:%M'}}" if at % every == 0 else ""
+        f"{each.start:{style}}" if at % every == 0 else ""
         for at, each in enumerate(intervals)
     ]
     widths = [round(each.hours, 3) for each in intervals]
