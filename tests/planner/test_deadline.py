@@ -89,17 +89,27 @@ def test_a_wide_job_gets_distinct_nodes_however_small_its_tasks():
     assert targets(result) == {"a": 2, "b": 4}
 
 
-@pytest.mark.parametrize("pools", [pool("deadline"), HALVES])
-def test_a_multi_node_job_keeps_the_idle_nodes_that_it_has_collected(pools):
+@pytest.mark.parametrize(
+    ("pools", "user", "overtaken", "taken"),
+    [
+        (pool("deadline"), "other", False, 0),
+        (HALVES, "wide", False, 0),
+        (HALVES, "other", False, 2),
+        (HALVES, "other", True, 0),
+    ],
+)
+def test_a_wide_job_keeps_its_gathered_nodes_but_for_other_users_fair_share(
+    pools, user, overtaken, taken
+):
     busy = nodes(4, "a", "busy")
     states = busy + nodes(4, "b")
-    work = running(busy, user="third", submitted=at(-90))
+    work = running(busy, user="third", submitted=at(-30 if overtaken else -90))
     jobs = [*work, job(1, "b", user="wide", nodes=5, submitted=at(-60))]
-    jobs.append(job(2, "a", user="other", count=9))
-    assert planned(make_policy(states, pools), states, jobs).moves == ()
+    jobs.append(job(2, "a", user=user, count=9))
+    assert len(planned(make_policy(states, pools), states, jobs).moves) == taken
 
 
-def test_only_one_wide_job_at_a_time_collects_nodes():
+def test_only_one_wide_job_at_a_time_gathers_nodes():
     busy = nodes(4, "c", "busy")
     states = busy + nodes(2, "a") + nodes(1)
     jobs = [*running(busy), job(1, "a", nodes=5), job(2, "b", nodes=4)]
@@ -116,6 +126,14 @@ def test_a_wide_job_counts_on_its_groups_busy_nodes_while_that_keeps_it_on_time(
     assert len(deadline(busy + nodes(3, "b", prefix="idle"), jobs).moves) == lent
 
 
+@pytest.mark.parametrize(("narrow_due", "lent"), [(599, 2), (601, 0)])
+def test_an_overdue_wide_job_idles_no_more_nodes_than_it_must_in_a_backlog(narrow_due, lent):
+    busy = nodes(3, "b", "busy")
+    wide = job(1, "b", nodes=4, deadline=at(-600))
+    jobs = [*running(busy), wide, job(2, "a", count=9, deadline=at(narrow_due))]
+    assert len(deadline(busy + nodes(3, "b", prefix="idle"), jobs).moves) == lent
+
+
 @pytest.mark.parametrize(("least", "destinations"), [(0, {"b"}), (1, set())])
 def test_a_second_wide_job_takes_nothing_when_a_min_would_leave_it_short(least, destinations):
     busy = nodes(6, "a", "busy")
@@ -124,6 +142,13 @@ def test_a_second_wide_job_takes_nothing_when_a_min_would_leave_it_short(least, 
     policy = make_policy(states, HALVES, {"a": {}, "b": {}, "c": {"min": least}})
     result = planned(policy, states, jobs)
     assert {to for to in moved(result).values() if to != "a"} == destinations
+
+
+@pytest.mark.parametrize(("arrived", "taken"), [(-10, 0), (-600, 1)])
+def test_nodes_that_have_just_completed_a_wide_job_protect_its_others(arrived, taken):
+    states = nodes(2, "b") + nodes(2, "b", prefix="new", since=at(arrived))
+    jobs = [job(1, "b", nodes=4), job(2, "a", deadline=at(600))]
+    assert len(deadline(states, jobs).moves) == taken
 
 
 @pytest.mark.parametrize(

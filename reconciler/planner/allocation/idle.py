@@ -17,6 +17,8 @@ class IdleRound(Round):
     borrowing: bool = False
     credit: int = 0
     """How many more nodes the pool may borrow out of turn, if that completes a multi-node task."""
+    rivals: int = 0
+    """The size of the pools whose turn is still to come."""
     leftovers: bool = False
     """Scarce and promised nodes are for any job, now that theirs have had a turn."""
 
@@ -32,7 +34,7 @@ class IdleRound(Round):
         before, turns = lacks[rank], self._pack(rank, one_turn)
         if turns and state.jobs.queue[rank].nodes > 1:
             free = self._free() & self.blocks.one_block(rank)
-            allowed = gang_allowance(state, rank, free, last=self.leftovers)
+            allowed = gang_allowance(state, rank, free, self.rivals, last=self.leftovers)
             if not (turns := min(turns, allowed)):
                 self._give_up(rank)
         if turns:

@@ -30,9 +30,9 @@ def allocate_idle(state: State, pools: Pools) -> None:
     left = _shares_left(state, pools[0].quota.division)
     for algorithm in pools:
         algorithm.quota.left = left[algorithm.pool.name]
-    for algorithm in pools:
-        credit = max(0, loan_to(algorithm, pools))
-        algorithm.allocate(IdleRound(state, algorithm.quota, credit=credit))
+    for turn, algorithm in enumerate(pools, 1):
+        credit, rivals = max(0, loan_to(algorithm, pools)), sum(p.quota.size for p in pools[turn:])
+        algorithm.allocate(IdleRound(state, algorithm.quota, credit=credit, rivals=rivals))
 
 
 def borrow(state: State, pools: Pools) -> None:

@@ -3,6 +3,7 @@
 from reconciler.planner.rules.bars import Bars
 from reconciler.planner.rules.bounds import Bounds
 from reconciler.planner.rules.budgets import Budgets
+from reconciler.planner.rules.gang import Gang
 from reconciler.planner.rules.last_node import LastNode
 from reconciler.planner.rules.least_choice import LeastChoice
 from reconciler.planner.rules.licences import Licences
@@ -27,6 +28,7 @@ RULES: tuple[Rule, ...] = (
     Services(),
     MinStay(),
     Steps(),
+    Gang(),
     ScarceHardware(),
     LeastChoice(),
     LastNode(),

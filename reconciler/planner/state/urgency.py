@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from math import inf
 
 from reconciler.model.policy import Group
@@ -54,9 +55,24 @@ class Urgency:
 
     def turning_points(self, pending: Sequence[Job]) -> Iterator[float]:
         """When time alone can change how these jobs are served: see `margin`, and `rules.gang`."""
-        gangs = [job for job in pending if job.nodes > 1]
-        for due, submitted in zip(self.dues(gangs), self._submissions(gangs), strict=True):
-            yield from (_pressed_in(due, submitted), due)
+        submissions = self._submissions(pending)
+        dues = self._dues(pending, submissions)
+        earliest: dict[tuple[str, int], float] = {}
+        for job, due in zip(pending, dues, strict=True):
+            earliest[job.group, job.nodes] = min(due, earliest.get((job.group, job.nodes), due))
+
+        @cache
+        def narrower(own: str, nodes: int) -> float:
+            others = (
+                at for (group, width), at in earliest.items() if width < nodes and group != own
+            )
+            return min(others, default=inf)
+
+        for job, due, submitted in zip(pending, dues, submissions, strict=True):
+            if job.nodes > 1 and due > 0:
+                yield from (_pressed_in(due, submitted), due)
+            elif job.nodes > 1:
+                yield (due + narrower(job.group, job.nodes)) / 2
 
     def order(self, jobs: Sequence[Job]) -> list[int]:
         """Places in `jobs`. Ties go to the earlier submission, then to the lower id."""
