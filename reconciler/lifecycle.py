@@ -67,6 +67,8 @@ class Transition:
     """It has left a group, or is on its way back, so no restart is still to come."""
     overdue: bool = False
     """Its drain has lasted for the move's `timeout_s`."""
+    stop_error: str = ""
+    """Why its work could not be stopped then. No later sighting shows that."""
     early: bool = False
     """Its move is not due yet."""
     taken: Counter[Step] = field(default_factory=Counter)
@@ -253,8 +255,8 @@ def _leave(transition: Transition, view: View, policy: Policy) -> Step | Wait | 
 def _stop(transition: Transition, driver: Driver, sighting: Sighting) -> Step | Wait:
     if not transition.taken[stop := Step("stop", driver)]:
         return stop
-    if sighting.error:
-        return Wait("empty", f"its time is up, but its work can't be stopped: {sighting.error}")
+    if error := transition.stop_error:
+        return Wait("empty", f"its time is up, but its work can't be stopped: {error}")
     return Wait("steady", sighting.awaited or "its time is up, and its work is being stopped")
 
 

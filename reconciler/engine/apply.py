@@ -367,6 +367,8 @@ class Applier:
             trip.transition.took(step, trip.view[step.driver])
             trip.stepped = now
             sighting = sightings.get(trip.planned.node)
+            if step.action == "stop":
+                trip.transition.stop_error = sighting.error if sighting else ""
             # Work that can't be requeued is simply awaited.
             if sighting and sighting.error and step.action not in ("evict", "stop"):
                 self._finish(trip, Outcome("failed", f"{step.action}: {sighting.error}"))

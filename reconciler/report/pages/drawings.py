@@ -77,8 +77,7 @@ def timeline(usage: Usage, order: Sequence[str]) -> Timeline:
     style = "%b %d" if days > _TICKS else "%a %H:%M" if days > 1.5 else "%H:%M"
     every = -(-len(intervals) // _TICKS)
     ticks = [
-        f"{each.start:{style}}" if at % every == 0 else ""
-        for at, each in enumerate(intervals)
+        f"{each.start:{style}}" if at % every == 0 else "" for at, each in enumerate(intervals)
     ]
     widths = [round(each.hours, 3) for each in intervals]
     return Timeline([*lanes, _moves_lane(intervals)] if lanes else [], widths, ticks, states)

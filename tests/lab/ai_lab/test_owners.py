@@ -20,7 +20,7 @@ def test_a_service_borrows_idle_nodes_and_gives_them_back_in_time(site, ai_lab):
     recall = site.apply(code=None)
     assert [(m["cause"], m["timeout_s"]) for m in recall["moves"]] == [("recall", recall_s)] * 2
     assert not recall["stuck"]
-    site.apply("--wait", "3m", code=None)
+    site.apply("--wait", "2m", code=None)
     slurm.wait_for(widest, "RUNNING")
     print(f"The owner's job started after {time.monotonic() - asked:.0f} s")
     assert (kubernetes.members("infer"), kubernetes.ready("chat")) == ([], {})
