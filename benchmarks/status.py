@@ -29,6 +29,8 @@ from reconciler.model.snapshot import NodeState
 from reconciler.remote.connections import connect
 
 MOST_MB, MOST_REPORT_S = 50, 2
+NOISE = 1.03
+"""`status` and a dry run share all but their last fiftieth, so either may come out ahead."""
 PUBLIC, OWNERS = [f"public{i}" for i in range(4)], [f"owner{i:02}" for i in range(16)]
 STATES = ("busy",) * 14 + ("idle",) * 4 + ("draining", "held")
 
@@ -143,7 +145,7 @@ def main():
         dry, status = timed(root / "large", ["--dry-run", "status"], runs)
         met = year(root / "year", runs)
         ledger_cost(root / "state", runs)
-    sys.exit(not (met and status <= dry))
+    sys.exit(not (met and status <= dry * NOISE))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@ import csv
 import io
 import os
 from collections import Counter
+from datetime import datetime
 
 import pytest
 
@@ -74,3 +75,15 @@ def test_a_long_wait_is_observed_and_a_damaged_hour_is_not(simulated):
 @pytest.mark.parametrize("period", [("--since", "soon"), ("--since", "1d", "--until", "2d")])
 def test_a_period_that_makes_no_sense_is_refused(simulated, period):
     assert "--since" in simulated.run("report", *period, code=2).stderr
+
+
+def test_a_state_host_keeps_the_ledger_and_an_hour_that_cannot_be_stored_fails_no_run(switches):
+    site = switches.site(on="n1,n2")
+    site.env["PATH"] = f"{site.folder}/bin:{os.environ['PATH']}"
+    (switches.state / "usage-2001-08.jsonl").mkdir(parents=True)
+    for time in ("08-31T23:50", "09-01T00:10", "09-01T00:38", "09-01T01:05"):
+        seconds = datetime.fromisoformat(f"2001-{time}Z").timestamp()
+        site.write("bin/date", f"#!/bin/sh\necho {seconds}").chmod(0o755)
+        assert site.apply()["status"] == "converged"
+    report = site.json("report", "--since", "2001-09-01", "--until", "2001-09-01T01:00")
+    assert (report["observed_hours"], report["groups"]["on"]["node_hours"]) == (1, 2)

@@ -39,11 +39,8 @@ receive() {{
 }}
 put() {{ receive && sync incoming && mv -f incoming "$name" && sync .; }}
 append() {{ receive && cat incoming >>"$name"; }}
-# Few processes and no sync. Its reader can tell a file that was cut short.
-jot() {{
-  timeout {EXPIRY_S} head -c "$size" |
-    {{ cat >incoming && mv -f incoming "$name" || cat >/dev/null; }}
-}}
+# Few processes and no sync. tee takes all of its input even when it can't write.
+jot() {{ timeout {EXPIRY_S} head -c "$size" | tee incoming >/dev/null && mv -f incoming "$name"; }}
 delete() {{ rm -f "$name"; }}
 ping() {{ :; }}
 echo ok
