@@ -241,7 +241,7 @@ def _leave(transition: Transition, view: View, policy: Policy) -> Step | Wait | 
                 return _stop(transition, driver, sighting)
             evict = Step("evict", driver)
             consolidates = _consolidates(move, sighting, policy)
-            if consolidates and sighting.immovable and not _is_final(transition):
+            if consolidates and sighting.immovable and not move.is_final:
                 return Outcome("failed", sighting.immovable)
             if (consolidates or _evicts_from(move, sighting)) and not transition.taken[evict]:
                 return evict
@@ -305,11 +305,6 @@ def _evicts_from(move: Move, sighting: Sighting) -> bool:
 
 def _consolidates(move: Move, sighting: Sighting, policy: Policy) -> bool:
     return any(g == move.source and policy.groups[g].driver.consolidates for g in sighting.groups)
-
-
-def _is_final(transition: Transition) -> bool:
-    """The node must leave, so it stays fenced even while its services have nowhere to go."""
-    return transition.stays_out or transition.move.cause in ("retire", "conflict", "recall")
 
 
 def _stops_at_once(sighting: Sighting, policy: Policy) -> bool:

@@ -70,6 +70,12 @@ class Move:
         return self.drains and not self.at_once
 
     @property
+    def is_final(self) -> bool:
+        """The node must leave, so it stays fenced even while its services have nowhere to go."""
+        removed = self.cause == "manual" and self.destination is None
+        return removed or self.cause in ("retire", "conflict", "recall")
+
+    @property
     def stays(self) -> bool:
         """The node is in its destination already, and is not stopped there."""
         return self.cause in ("cancel", "conflict", "settle", "prepare")

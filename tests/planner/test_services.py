@@ -6,13 +6,15 @@ from random import Random
 import pytest
 
 from reconciler.drivers.kubernetes.spec import KubernetesSpec
-from reconciler.model.policy import Dated, Loans, Schedule
+from reconciler.model.policy import Dated, Loans, Maintenance, Schedule
 from tests.support.planning import (
+    amount,
     at,
     fleet_of,
     job,
     make_policy,
     moved,
+    names,
     nodes,
     planned,
     pool,
@@ -167,3 +169,15 @@ def test_a_schedule_drains_a_serving_node_ahead_only_if_its_pods_may_move(consol
     assert moved(result) == drained
     assert all(move.due == at(600) for move in result.moves)
     assert consolidate or "can't be got ready" in result.notes[0]
+
+
+def test_maintenance_takes_only_a_node_whose_services_can_move():
+    states, replicas = serving(3, 1)
+    patch = (Maintenance("patch", names(states), (), None, amount("100%")),)
+    plan = planned(replace(site(states), maintenance=patch), states, replicas)
+    assert [move.node for move in plan.repairs] == ["infer2"] and not plan.stuck
+    states[1], replicas = replace(states[1], state="idle", maintained=("patch",)), replicas[:3]
+    plan = planned(replace(site(states), maintenance=patch), states, replicas)
+    assert [move.node for move in plan.repairs] == ["infer1"]
+    plan = planned(replace(site(states, consolidate=False), maintenance=patch), states, replicas)
+    assert not plan.repairs and "never end" in stuck(plan)["infer1"]

@@ -1,30 +1,26 @@
 """The steps of a move on one Kubernetes cluster."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import msgspec
 
 from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
-from reconciler.drivers.kubernetes import demand, eviction, fence, patches
-from reconciler.drivers.kubernetes.consolidation import Consolidation
+from reconciler.drivers.kubernetes import demand, eviction, patches
 from reconciler.drivers.kubernetes.diagnosis import check_access, check_lists, check_nodes
-from reconciler.drivers.kubernetes.eviction import Obstacle
 from reconciler.drivers.kubernetes.kubectl import NODES, PODS, Kubectl
-from reconciler.drivers.kubernetes.nodes import sight
-from reconciler.drivers.kubernetes.objects import KubeNode, Pod, Taint
+from reconciler.drivers.kubernetes.objects import KubeNode, Pod
 from reconciler.drivers.kubernetes.patches import Patch
 from reconciler.drivers.kubernetes.reading import Reading
-from reconciler.drivers.kubernetes.replacements import Replacements
+from reconciler.drivers.kubernetes.sightings import Sighter
 from reconciler.drivers.kubernetes.spec import KubernetesSpec
 from reconciler.drivers.kubernetes.typed import typed
 from reconciler.model.errors import FailedError
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.snapshot import Problem, Stuck
+from reconciler.model.snapshot import Problem
 from reconciler.remote.commands import Command, Result
 
 _ATTEMPTS = 3
@@ -62,16 +58,16 @@ class KubernetesDriver(Driver):
         self, nodes: Sequence[str], answers: Sequence[Result], *, queue: bool
     ) -> Observation:
         try:
-            reading = self._read(*answers)
+            sighter = self._read(*answers)
         except FailedError as error:
             groups = tuple(self.groups)
             return Observation(problems=[Problem(str(error), groups, groups)])
-        sightings = self._sight(reading, dict.fromkeys((*nodes, *reading.nodes, *reading.clashes)))
-        wanted = (n for n, seen in sightings.items() if seen.busy and (queue or seen.drained))
-        plans = self._consolidations(reading, {g for n in wanted for g in sightings[n].groups})
-        targets = {uid: to for one in plans if queue for uid, to in one.survey().items()}
-        sightings = self._with_awaited(reading, sightings, plans)
-        stuck = list(self._stuck(reading, sightings))
+        reading = sighter.reading
+        sightings = sighter.sight(dict.fromkeys((*nodes, *reading.nodes, *reading.clashes)))
+        consolidations = sighter.consolidations(sightings.values() if queue else ())
+        targets = {uid: node for one in consolidations for uid, node in one.survey().items()}
+        sightings = sighter.with_awaited(sightings)
+        stuck = list(sighter.stuck(sightings))
         if not queue:
             return Observation(sightings, stuck=stuck)
         jobs = list(demand.waiting(reading, self.context.fleet, self.groups, self._labels))
@@ -112,50 +108,45 @@ class KubernetesDriver(Driver):
 
     def evict(self, moves: Sequence[Move]) -> Sightings:
         names = [move.node for move in moves]
+        requeued = [m.node for m in moves if m.evict or m.source not in self._consolidating]
         try:
-            reading = self._read()
-            before = self._sight(reading, names)
-            groups = {group for seen in before.values() for group in seen.groups}
-            services = {
-                name: pods
-                for one in self._consolidations(reading, groups)
-                for name, pods in one.next_round(names).items()
-            }
-            asked = {m.node for m in moves if m.evict or m.source not in self._consolidating}
-            due = self._evictable(reading, {name: before[name] for name in names if name in asked})
-            due = {
-                name: [*due.get(name, ()), *services.get(name, ())] for name in (*due, *services)
-            }
+            sighter = self._read()
+            rounds = (
+                c.next_round(names) for c in sighter.consolidations(sighter.sight(names).values())
+            )
+            services = {name: pods for each in rounds for name, pods in each.items()}
+            due = sighter.requeueable(sighter.sight(requeued))
+            due |= {name: [*due.get(name, ()), *pods] for name, pods in services.items()}
             # The API server knows of budgets that we may not list, and of admission webhooks.
             refused = self._evict(due, dry_run=True)
-            services = {name: pods for name, pods in services.items() if name not in refused}
-            unnoted = self._note_evictions(reading, services)
-            due = {name: pods for name, pods in due.items() if name not in {*refused, *unnoted}}
+            moving = [move for move in moves if move.node in services and move.node not in refused]
+            unnoted = self._note_evictions(sighter, moving, services)
+            due = {n: pods for n, pods in due.items() if n not in refused and n not in unnoted}
             answers = refused | self._evict(due, dry_run=False)
-            reading = self._read() if due else reading
+            sighter = self._read() if due else sighter
         except FailedError as error:
             return _unknown(names, error)
-        after = self._with_awaited(reading, self._sight(reading, names), evicting=asked)
+        after = sighter.with_awaited(sighter.sight(names), evicting=set(requeued))
         for name, complaint in unnoted.items():
             after[name] = replace(after[name], error=complaint, immovable=complaint)
         for name, (pod, result) in answers.items():
             if _is_failure(result):
-                why = f"can't be evicted: {result.complaint}"
-                after[name] = replace(after[name], error=f"pod {pod.name} {why}")
-                if pod in services.get(name, ()) or (name in refused and name not in asked):
-                    after[name] = replace(after[name], immovable=after[name].error)
-            elif name in refused and _NOT_NOW in result.stderr and reading.budgets is None:
-                why = "is kept for now by a disruption budget, which can't be read"
-            else:
-                continue
-            after[name] = replace(after[name], awaited=f"pod {pod.name} {why}")
+                why = f"pod {pod.name} can't be evicted: {result.complaint}"
+                immovable = why if pod in services.get(name, ()) else after[name].immovable
+                after[name] = replace(after[name], error=why, awaited=why, immovable=immovable)
+            elif name in refused and _NOT_NOW in result.stderr and sighter.reading.budgets is None:
+                why = f"pod {pod.name} is kept for now by a disruption budget, which can't be read"
+                after[name] = replace(after[name], awaited=why)
         return after
 
     def stop(self, moves: Sequence[Move]) -> Sightings:
         names = [move.node for move in moves]
         try:
-            reading = self._read()
-            fenced = (n for n, s in self._sight(reading, names).items() if s.drained and not s.held)
+            sighter = self._read()
+            reading = sighter.reading
+            fenced = [
+                n for n, seen in sighter.sight(names).items() if seen.drained and not seen.held
+            ]
             pods = [(name, pod) for name in fenced for pod in reading.work_on(name)]
             commands = [self._kubectl.delete(pod, eviction.grace_s(pod)) for _, pod in pods]
             errors = {
@@ -163,14 +154,16 @@ class KubernetesDriver(Driver):
                 for (name, pod), result in zip(pods, self.context.runner.run(commands), strict=True)
                 if _is_failure(result)
             }
-            reading = self._read() if pods else reading
+            # Its time is up, so it waits for no replacement either.
+            errors |= self._note(reading, dict.fromkeys(fenced))
+            sighter = self._read() if fenced else sighter
         except FailedError as error:
             return _unknown(names, error)
-        return _with_errors(self._with_awaited(reading, self._sight(reading, names)), errors)
+        return _with_errors(sighter.with_awaited(sighter.sight(names)), errors)
 
     def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
         try:
-            reading = self._read()
+            sighter = self._read()
         except FailedError as error:
             remedy = "Install kubectl there, with a kubeconfig that may list nodes and pods."
             return [Finding("error", "kubernetes", str(error), remedy)]
@@ -178,45 +171,31 @@ class KubernetesDriver(Driver):
         evicts = consolidates or any(group.requeue for group in self.groups.values())
         return [
             *check_access(self._kubectl, evicts=evicts, deletes=self._may_time_out()),
-            *check_lists(reading, self._kubectl.host, evicts=evicts, consolidates=consolidates),
-            *check_nodes(self._sight(reading, nodes)),
+            *check_lists(
+                sighter.reading, self._kubectl.host, evicts=evicts, consolidates=consolidates
+            ),
+            *check_nodes(sighter.sight(nodes)),
         ]
 
-    def _read(self, *first_pages: Result) -> Reading:
-        return Reading(self._kubectl, self.context, *first_pages)
+    def _read(self, *first_pages: Result) -> Sighter:
+        reading = Reading(self._kubectl, self.context, *first_pages)
+        return Sighter(reading, self.groups, self._labels, self.context)
 
-    def _sight(self, reading: Reading, names: Iterable[str]) -> dict[str, Sighting]:
-        specs = map(KubernetesSpec.of, self.groups.values())
-        block_labels = [spec.block_label for spec in specs if spec.block_label]
-        replacements = Replacements(reading, datetime.now(UTC))
+    def _note_evictions(
+        self, sighter: Sighter, moves: Sequence[Move], due: _Pods
+    ) -> dict[str, str]:
+        """A node that would not go back into service needn't wait for its last replacements."""
+        records: dict[str, str | None] = {}
+        for move in moves:
+            left = sum(pod.never_ends for pod in sighter.reading.work_on(move.node))
+            is_done = move.is_final and left == len(due[move.node])
+            records[move.node] = None if is_done else sighter.replacements.record(due[move.node])
+        return self._note(sighter.reading, records)
 
-        def one(name: str) -> Sighting:
-            if shared := reading.clashes.get(name):
-                return Sighting(unknown=f"shares the Kubernetes name {shared}: set reconcile_name")
-            node, busy = reading.nodes.get(name), bool(reading.work_on(name))
-            seen = sight(name, node, self._labels, self.context.fences, busy=busy)
-            if not node:
-                return replace(seen, anchored=reading.doubt)
-            if seen.drained and (awaited := replacements.awaited(node)):
-                seen = replace(seen, busy=True, awaited=awaited)
-            block = next(filter(None, map(node.metadata.labels.get, block_labels)), None)
-            return replace(seen, block=block) if block else seen
-
-        return {name: one(name) for name in names}
-
-    def _consolidations(self, reading: Reading, groups: Collection[str]) -> list[Consolidation]:
-        if not (groups := sorted(self._consolidating.intersection(groups))):
-            return []
-        everyone, fleet = self._sight(reading, reading.nodes).items(), self.context.fences.fleet
-        members = ({name: s for name, s in everyone if s.groups[:1] == (g,)} for g in groups)
-        replacements = Replacements(reading, datetime.now(UTC))
-        return [Consolidation(reading, each, replacements, fleet) for each in members]
-
-    def _note_evictions(self, reading: Reading, due: _Pods) -> dict[str, str]:
-        """Returns why it could not, for each node that has no record of them."""
-        record, nodes = Replacements(reading, datetime.now(UTC)).record, reading.nodes
-        notes = {name: patches.note_evictions(nodes[name], record(due[name])) for name in due}
-        said = self._send({n: msgspec.json.encode(p).decode() for n, p in notes.items()}, reading)
+    def _note(self, reading: Reading, records: Mapping[str, str | None]) -> dict[str, str]:
+        """Returns what went wrong, by node."""
+        notes = ((n, patches.note_evictions(reading.nodes[n], records[n])) for n in records)
+        said = self._send({n: msgspec.json.encode(p).decode() for n, p in notes if p}, reading)
         return {name: complaint for name, complaint in said.items() if complaint}
 
     def _close(self, move: Move, node: KubeNode, seen: Sighting) -> Patch:
@@ -225,86 +204,9 @@ class KubernetesDriver(Driver):
         fleet = self.context.fences.fleet
         return patches.close(node, fleet, move.destination or "", inherited=bool(seen.refence))
 
-    def _taint(self, seen: Sighting) -> Taint:
-        return fence.taint_for(self.context.fences.fleet, seen.fenced_for or "")
-
-    def _requeues(self, seen: Sighting) -> bool:
-        return any(self.groups[group].requeue for group in seen.groups)
-
     def _may_time_out(self) -> bool:
         owners = {owner.name: owner for owner in self.context.owners.values()}.values()
         return any(group.may_time_out(owners) for group in self.groups.values())
-
-    def _times_out(self, name: str, seen: Sighting) -> bool:
-        """Whether the pods of a fenced node are stopped in the end."""
-        owner = self.context.owners.get(name)
-        if owner and owner.name == seen.fenced_for and owner.loans.recall_s is not None:
-            return True
-        return any(self.groups[group].drain_timeout_s is not None for group in seen.groups)
-
-    def _obstacles(
-        self, reading: Reading, name: str, seen: Sighting, *, evicting: bool = False
-    ) -> list[Obstacle]:
-        if evicting or self._requeues(seen):
-            found = eviction.obstacles(reading, name, self._taint(seen))
-        else:
-            why = "its group lacks `consolidate: true`"
-            pods = reading.work_on(name) if seen.drained else ()
-            found = [Obstacle(p, why if p.never_ends else "") for p in pods if not p.is_terminating]
-        return [one for one in found if not self._is_consolidated(one.pod, seen)]
-
-    def _is_consolidated(self, pod: Pod, seen: Sighting) -> bool:
-        return pod.never_ends and not self._consolidating.isdisjoint(seen.groups)
-
-    def _with_awaited(
-        self,
-        reading: Reading,
-        sightings: Sightings,
-        plans: Sequence[Consolidation] | None = None,
-        evicting: Collection[str] = (),
-    ) -> dict[str, Sighting]:
-        if plans is None:
-            draining = (seen for seen in sightings.values() if seen.busy and seen.drained)
-            plans = self._consolidations(reading, {g for seen in draining for g in seen.groups})
-
-        def one(name: str, seen: Sighting) -> Sighting:
-            found = self._obstacles(reading, name, seen, evicting=name in evicting)
-            seen = replace(seen, awaited=seen.awaited or eviction.describe(reading, found))
-            for plan in plans:
-                seen = plan.sighting(name, seen)
-            return seen
-
-        return {name: one(name, seen) if seen.busy else seen for name, seen in sightings.items()}
-
-    def _stuck(self, reading: Reading, sightings: Sightings) -> Iterator[Stuck]:
-        for name, seen in sightings.items():
-            if not (seen.drained and seen.busy):
-                continue
-            if seen.fenced_for and not (seen.groups or seen.fenced_for in self.groups):
-                taint = self._taint(seen)
-                ways = ((pod, eviction.ignores_fence(pod, taint)) for pod in reading.work_on(name))
-                if found := [Obstacle(pod, how) for pod, how in ways if how]:
-                    what = eviction.describe(reading, found)
-                    yield Stuck(name, f"it is meant for {seen.fenced_for}, but {what}")
-                    continue
-            if self._times_out(name, seen):
-                continue
-            if any(one.needs_a_person for one in self._obstacles(reading, name, seen)):
-                yield Stuck(name, f"it can't be emptied: {seen.awaited}")
-
-    def _evictable(self, reading: Reading, sightings: Sightings) -> _Pods:
-        """The work on each fenced node that eviction would empty."""
-        due: dict[str, list[Pod]] = {}
-        chosen: list[Pod] = []
-        for name, seen in sightings.items():
-            pods = [pod for pod in reading.work_on(name) if not pod.is_terminating]
-            pods = [pod for pod in pods if not self._is_consolidated(pod, seen)]
-            if not (pods and seen.drained) or seen.held:
-                continue
-            if not eviction.obstacles(reading, name, self._taint(seen), chosen):
-                due[name] = pods
-                chosen += pods
-        return due
 
     def _evict(self, due: _Pods, *, dry_run: bool) -> dict[str, tuple[Pod, Result]]:
         """Returns the worst refusal on each node that had one."""
@@ -321,8 +223,8 @@ class KubernetesDriver(Driver):
         complaints: dict[str, str] = {}
         try:
             for attempts_left in range(_ATTEMPTS, -1, -1):
-                reading = self._read(*self.context.runner.run(self.probes(names, queue=False)))
-                seen = self._sight(reading, names)
+                sighter = self._read(*self.context.runner.run(self.probes(names, queue=False)))
+                reading, seen = sighter.reading, sighter.sight(names)
                 due = _due(moves, step, reading, seen)
                 fresh = {name: patch for name, patch in due.items() if tried.get(name) != patch}
                 if not fresh or not attempts_left:
@@ -333,7 +235,7 @@ class KubernetesDriver(Driver):
             return _unknown(names, error)
         undone = "something else keeps changing the node in Kubernetes"
         errors = {name: complaints.get(name) or undone for name in due}
-        return _with_errors(self._with_awaited(reading, seen), errors)
+        return _with_errors(sighter.with_awaited(seen), errors)
 
     def _send(self, due: Mapping[str, str], reading: Reading) -> dict[str, str]:
         """Returns what kubectl said against each node's batch."""

@@ -32,7 +32,7 @@ def leave(node: KubeNode, labels: Labels) -> Patch:
     return _if_unchanged(node, changes)
 
 
-def note_evictions(node: KubeNode, record: str) -> Patch:
+def note_evictions(node: KubeNode, record: str | None) -> Patch:
     return _if_unchanged(node, _annotate(node, replacements.ANNOTATION, record))
 
 

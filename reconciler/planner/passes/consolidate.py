@@ -36,7 +36,7 @@ def name_services(state: State) -> None:
         kept = usable & found.stay & ~state.assignment.members[job.group]
         if kept and (person := _needs_a_person(state, job, usable, kept)):
             stuck[shape] = (
-                f"It needs {_with_service(state, best(person))}: {_why(state, best(person))}."
+                f"It needs {_with_service(state, best(person))}: {found.why(best(person))}."
             )
         elif kept:
             for reason, nodes in found.staying.items():
@@ -107,7 +107,7 @@ def _unmoved(state: State) -> Iterator[Stuck]:
         seen, place = state.nodes.counted[node], assignment.place[node]
         if place != seen.group and assignment.reasons[node].cause != "demand":
             is_barred = has(found.stay & assignment.barred[place], node)
-            if why := _why(state, node) if is_barred else never_requeued(state, node):
+            if why := found.why(node) if is_barred else never_requeued(state, node):
                 yield Stuck(seen.name, f"can't go to {place or 'spare'}: {why}")
 
 
@@ -122,10 +122,6 @@ def _never_empty(state: State) -> Iterator[Stuck]:
             yield Stuck(seen.name, f"it can't be emptied: {seen.immovable}")
         elif service and not (group.driver.consolidates or group.stops_at_once):
             yield Stuck(seen.name, f"it can't be emptied: the service {service} never ends")
-
-
-def _why(state: State, node: int) -> str:
-    return next(why for why, nodes in services(state).staying.items() if has(nodes, node))
 
 
 def _a_service(state: State, name: str) -> str:

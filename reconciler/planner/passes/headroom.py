@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
-from math import ceil
+from math import ceil, fsum
 
 from reconciler.model.frozen import frozen
 from reconciler.model.snapshot import Job
@@ -16,7 +16,17 @@ from reconciler.planner.passes.allocate import loan_to
 from reconciler.planner.select import why_not
 from reconciler.planner.state import State, per_plan
 from reconciler.planner.state.assignment import MoveReason
-from reconciler.planner.state.nodeset import ANY, NodeSet, best, each, just, set_of, size, union
+from reconciler.planner.state.nodeset import (
+    ANY,
+    NodeSet,
+    best,
+    each,
+    has,
+    just,
+    set_of,
+    size,
+    union,
+)
 from reconciler.planner.state.services import services
 from reconciler.planner.state.usage import share, usage
 from reconciler.planner.words import spelled
@@ -156,12 +166,17 @@ def _need(state: State, group: str) -> _Need:
 def _running(state: State, group: str) -> float:
     """Work that stays in the group. Services do, even when their node leaves."""
     nodes, load = state.nodes, state.policy.placement.target_load
-    staying = (
-        state.assignment.members[group] & nodes.busy | nodes.origin[group] & services(state).movable
-    )
-    listed = staying & ~nodes.absent & ~nodes.named(state.jobs.guessed)
-    unlisted = size(staying & ~nodes.absent) - size(listed)
-    return unlisted + sum(usage(nodes.counted[n], state.tenants(n), load) for n in each(listed))
+    members = nodes.origin[group] & ~nodes.absent & (nodes.busy | services(state).nodes)
+    leaving = ~state.assignment.members[group] | nodes.draining
+
+    def used(number: int) -> float:
+        node, tenants = nodes.counted[number], state.tenants(number)
+        if has(leaving, number):
+            tenants = [pair for pair in tenants if pair[0].service]
+            return usage(node, tenants, load) if tenants else 0
+        return 1 if node.name in state.jobs.guessed else usage(node, tenants, load)
+
+    return fsum(map(used, each(members)))
 
 
 def _waiting(state: State, group: str) -> float:

@@ -9,10 +9,12 @@ from reconciler.model.policy import Bound, Maintenance
 from reconciler.model.snapshot import NodeState, Stuck
 from reconciler.planner.rules.bars import any_bar, lasting_bar
 from reconciler.planner.rules.drain_timeout import with_timeout
+from reconciler.planner.rules.services import never_emptied
 from reconciler.planner.rules.steps import at_steps, stopped_by_failures
 from reconciler.planner.state import State
 from reconciler.planner.state.nodes import SIDELINED, conflict_of, is_busy
 from reconciler.planner.state.nodeset import each, size
+from reconciler.planner.state.services import services
 from reconciler.planner.words import duration
 
 
@@ -46,7 +48,9 @@ def maintain(state: State) -> None:
                 state.record.stuck.append(Stuck(node.name, f"can't have {work.name}: {why}"))
             elif bar := lasting_bar(node, node.group):
                 state.record.stuck.append(Stuck(node.name, f"can't have {work.name}: {bar}"))
-            elif obstacle := _obstacle(node, work, state):
+            elif (serves := never_emptied(state, node.name)) and not _is_rolling(node, state):
+                state.record.stuck.append(Stuck(node.name, f"can't have {work.name}: {serves}"))
+            elif obstacle := serves or _obstacle(node, work, state):
                 _postpone(move, obstacle, state)
             elif room < 1:
                 _postpone(move, f"at_once is {at_once:,}", state)
@@ -126,6 +130,15 @@ def _in_turn(state: State, work: Maintenance, seen: set[str]) -> Iterator[NodeSt
             state.record.stuck.append(Stuck(node.name, node.unchecked))
         else:
             yield node
+
+
+def _is_rolling(node: NodeState, state: State) -> bool:
+    """Another member is out or about to be, and comes back with room for this one's services."""
+    group, nodes = state.policy.groups[node.group or ""], state.nodes
+    out = at_steps(state) | nodes.draining | nodes.named(state.record.repairs)
+    return group.driver.consolidates and bool(
+        nodes.origin[group.name] & (out | services(state).movable)
+    )
 
 
 def _obstacle(node: NodeState, work: Maintenance, state: State) -> str:

@@ -40,6 +40,17 @@ def _timed(state: State, owned: NodeSet) -> NodeSet:
     return set_of(node for node, limit in limits if limit is not None)
 
 
+def never_emptied(state: State, name: str) -> str:
+    """Why a drain that leaves the node in its group, as for maintenance, would not end."""
+    found, node = services(state), state.nodes.numbers[name]
+    if not has(found.nodes & ~found.movable | found.stay, node):
+        return ""
+    group = state.policy.groups[state.nodes.counted[node].group or ""]
+    if not group.driver.consolidates and (group.stops_at_once or group.drain_timeout_s is not None):
+        return ""
+    return found.why(node) or "its services never end"
+
+
 def never_requeued(state: State, node: int) -> str | None:
     """`preempt: requeue` stops work only for waiting work, and only if it can stop all of it."""
     if not has(services(state).nodes & state.nodes.all, node):

@@ -14,6 +14,7 @@ from reconciler.planner.state.nodeset import (
     NodeSet,
     Rejections,
     each,
+    flagged,
     has,
     just,
     set_of,
@@ -35,6 +36,9 @@ class Services:
     """Why others can't leave."""
     stay: NodeSet = NONE
     """All of those."""
+
+    def why(self, node: int) -> str:
+        return next((why for why, nodes in self.staying.items() if has(nodes, node)), "")
 
     def keep(self, reason: str, nodes: NodeSet) -> None:
         if nodes := nodes & ~self.stay:
@@ -85,19 +89,21 @@ def _consolidate(state: State, group: str, own: NodeSet, found: Services) -> Non
 def vacate(state: State, group: str, sources: NodeSet) -> tuple[NodeSet, NodeSet]:
     """Those of these members whose services fit on the others, and the ones that would take them.
 
-    Nodes that are on their way out go first, then those that another group could use, and among
-    equals the emptiest. Services go to the fullest nodes first.
+    Nodes that are on their way out or due for maintenance go first, then those that another group
+    could use, and among equals the emptiest. Services go to the fullest nodes first.
     """
     if not sources:
         return NONE, NONE
-    nodes, wanted = state.nodes, _wanted(state, group)
+    nodes, due = state.nodes, _due_for_maintenance(state)
+    wanted = _wanted(state, group) | due
     must_leave = ~nodes.eligible[group]
     at_home = nodes.owned.get(group, NONE)
 
-    def turn(node: int) -> tuple[bool, bool, bool, bool, float, int]:
+    def turn(node: int) -> tuple[float, ...]:
         tenants = state.tenants(node) if has(nodes.all, node) else ()
         return (
             not has(must_leave | nodes.draining, node),
+            not has(due, node),
             not has(wanted, node),
             has(at_home, node),
             not all(job.service for job, _ in tenants),
@@ -116,7 +122,7 @@ def vacate(state: State, group: str, sources: NodeSet) -> tuple[NodeSet, NodeSet
     for node in order:
         # No node is filled to free one that is wanted less, nor an idle one to free its equal.
         closed = idle & wanted if has(wanted, node) else idle | wanted
-        if has(must_leave, node):
+        if has(must_leave | due, node):
             closed = NONE
         if not has(room.receivers, node):
             room.vacate(node, closed)
@@ -131,6 +137,14 @@ def _wanted(state: State, group: str) -> NodeSet:
     wanted = wanted or union(nodes for name, nodes in eligible.items() if name != group)
     wanted &= ~state.nodes.where(lambda node: any(bar.until for bar in node.barred))
     return wanted | state.nodes.draining
+
+
+def _due_for_maintenance(state: State) -> NodeSet:
+    nodes = state.nodes
+    return union(
+        nodes.among(work.nodes) & ~flagged([work.name in n.maintained for n in nodes.counted])
+        for work in state.policy.maintenance
+    )
 
 
 def _services_on(state: State, name: str) -> list[tuple[Job, float]]:
