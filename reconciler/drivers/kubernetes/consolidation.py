@@ -51,7 +51,7 @@ class Consolidation:
         # The planner may want one of those that took pods instead, as for its hardware.
         self._paper.undo(*(self._placed[name] for name in self._placed if name not in fenced))
         for name in later:
-            self._paper.undo(self._try(name))
+            self._try(name, keep=False)
         placements = (one for placed in self._placed.values() for one in placed)
         return {one.pod.metadata.uid: one.target for one in placements if one.particular}
 
@@ -105,12 +105,12 @@ class Consolidation:
                 return budget.metadata.uid, budget.status.disruptions_allowed
         return owner_of(pod), 1
 
-    def _try(self, name: str) -> list[Placement]:
+    def _try(self, name: str, *, keep: bool = True) -> list[Placement]:
         pods = self._services[name]
         if why := self._obstacle(name, pods):
             self._immovable[name] = why
             return []
-        found = self._paper.vacate(name, pods)
+        found = self._paper.vacate(name, pods, keep=keep)
         if isinstance(found, list):
             self._placed[name] = found
             return found

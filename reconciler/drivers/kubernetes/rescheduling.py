@@ -1,6 +1,6 @@
 """Pods moved to other nodes on paper, under the rules by which the scheduler would place them."""
 
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from reconciler.drivers.kubernetes.selectors import Constraints
 from reconciler.drivers.kubernetes.volumes import Storage
 from reconciler.model.frozen import frozen
 
+_Size = frozenset[tuple[str, int]]
 _ANY_ADDRESS = ("", "0.0.0.0")
 
 
@@ -46,9 +47,8 @@ class Rescheduler:
                 self._occupy(pod, name, 1)
         self.members = sorted(members, key=lambda name: (-self._load(name), name))
         """The fullest first."""
-        self._at_first = {name: free.copy() for name, free in self._free.items()}
         self._vacated: set[str] = set()
-        self._roomy: dict[object, list[str]] = {}
+        self._roomy: dict[_Size, OrderedDict[str, None]] = {}
         self._allowed: dict[Constraints, set[str]] = {}
 
     def doubt(self, pod: Pod) -> str:
@@ -64,9 +64,15 @@ class Rescheduler:
             return "has pod affinity with a namespaceSelector"
         return self._storage.doubt(pod)
 
-    def vacate(self, source: str, pods: Sequence[Pod]) -> list[Placement] | tuple[Pod, str]:
+    def vacate(
+        self, source: str, pods: Sequence[Pod], *, keep: bool
+    ) -> list[Placement] | tuple[Pod, str]:
         """Place all these pods of a node. Or place none, and give one that fits nowhere and why."""
         placed: list[Placement] = []
+        for size in {frozenset(requests(pod).items()) for pod in pods}:
+            roomy = self._shortlist(size)
+            while roomy and not self._fits(next(iter(roomy)), size):
+                roomy.popitem(last=False)
         self._vacated.add(source)
         for pod in pods:
             self._count(pod, source, -1)
@@ -78,12 +84,18 @@ class Rescheduler:
                 return pod, why
             self._count(pod, target, 1)
             placed.append(Placement(pod, source, target, bool(tests)))
+        if keep:
+            for roomy in self._roomy.values():
+                roomy.pop(source, None)
+        else:
+            self._put_back(source, pods, placed)
         return placed
 
     def undo(self, *vacated: Sequence[Placement]) -> None:
         """Take back what `vacate` gave."""
         for placed in filter(None, vacated):
             self._put_back(placed[0].source, [one.pod for one in placed], placed)
+        self._roomy.clear()
 
     def is_particular(self, pod: Pod, source: str) -> bool:
         return bool(self._tests(pod, source))
@@ -104,15 +116,18 @@ class Rescheduler:
         return (n for n in self._with_room(pod) if all(passes(nodes[n]) for _, passes in tests))
 
     def _with_room(self, pod: Pod) -> Iterator[str]:
-        asked = requests(pod).items()
+        size = frozenset(requests(pod).items())
+        return (n for n in self._shortlist(size) if n not in self._vacated and self._fits(n, size))
 
-        def fits(free: Amounts) -> bool:
-            return all(free[key] >= amount for key, amount in asked)
+    def _shortlist(self, size: _Size) -> OrderedDict[str, None]:
+        """So that nodes which are full or vacated aren't tried again by every pod of this size."""
+        if size not in self._roomy:
+            members = (name for name in self.members if name not in self._vacated)
+            self._roomy[size] = OrderedDict.fromkeys(n for n in members if self._fits(n, size))
+        return self._roomy[size]
 
-        # Nodes that were too full at the start are skipped for every pod of this size.
-        if (size := frozenset(asked)) not in self._roomy:
-            self._roomy[size] = [name for name in self.members if fits(self._at_first[name])]
-        return (n for n in self._roomy[size] if n not in self._vacated and fits(self._free[n]))
+    def _fits(self, name: str, size: _Size) -> bool:
+        return all(self._free[name][key] >= amount for key, amount in size)
 
     def _tests(self, pod: Pod, source: str) -> list[Test]:
         """What it needs of a node besides room."""

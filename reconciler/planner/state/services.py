@@ -1,7 +1,7 @@
 """The nodes that run work with no end, and which of them could be emptied onto the others."""
 
-from collections import deque
-from collections.abc import Sequence
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
@@ -162,7 +162,7 @@ class _Room:
             bin.fresh = False
             for job, slots in state.tenants(node):
                 bin.add(job, slots)
-        self._open: dict[object, deque[int]] = {}
+        self._open: dict[object, OrderedDict[int, None]] = {}
 
     def vacate(self, source: int, closed: NodeSet) -> None:
         """Place all its services, or none."""
@@ -172,11 +172,10 @@ class _Room:
             for _ in range(round(slots))
         ]
         jobs.sort(key=lambda job: (bool(job.restarts_on), _SIZE(job)), reverse=True)
-        choices = [self._choices(job) for job in jobs]
-        closed |= self.vacated | just(source)
+        choices = [self._choices(job, closed) for job in jobs]
         placed: list[tuple[Job, int]] = []
         for job, nodes in zip(jobs, choices, strict=True):
-            fitting = (n for n in nodes if self._bins[n].slots_for(job) and not has(closed, n))
+            fitting = (n for n in nodes if n != source and self._bins[n].slots_for(job))
             if (target := next(fitting, None)) is None:
                 for other, node in placed:
                     self._bins[node].add(other, -1)
@@ -184,19 +183,23 @@ class _Room:
             self._bins[target].add(job, 1)
             placed.append((job, target))
         self.vacated |= just(source)
+        for still_open in self._open.values():
+            still_open.pop(source, None)
         self.receivers |= set_of(node for _, node in placed)
 
-    def _choices(self, job: Job) -> Sequence[int]:
+    def _choices(self, job: Job, closed: NodeSet) -> Iterable[int]:
         """Nodes that have filled up are dropped, so that no later job of its size tries them."""
         state, bins = self._state, self._bins
         if job.restarts_on:
-            return [node for node in each(state.nodes.named([job.restarts_on])) if node in bins]
-        if (key := (_SIZE(job), job.resources)) not in self._open:
-            fitting = state.hardware.fitting(job)
-            self._open[key] = deque(n for n in bins if bins[n].slots_for(job) and has(fitting, n))
+            named = state.nodes.named([job.restarts_on]) & ~(closed | self.vacated)
+            return [node for node in each(named) if node in bins]
+        if (key := (_SIZE(job), job.resources, closed)) not in self._open:
+            usable = set(each(state.hardware.fitting(job) & ~(closed | self.vacated)))
+            roomy = (node for node in bins if node in usable and bins[node].slots_for(job))
+            self._open[key] = OrderedDict.fromkeys(roomy)
         nodes = self._open[key]
-        while nodes and not bins[nodes[0]].slots_for(job):
-            nodes.popleft()
+        while nodes and not bins[next(iter(nodes))].slots_for(job):
+            nodes.popitem(last=False)
         return nodes
 
 
