@@ -3,7 +3,8 @@
 python benchmarks/backtests.py TRACES
 python benchmarks/backtests.py TRACES --trace hpc2n --utilisation 50 --table waits
 
-TRACES holds NASA-iPSC-1993-3.1-cln.swf.gz and hpc2n.swf, from the Parallel Workloads Archive.
+TRACES holds NASA-iPSC-1993-3.1-cln.swf.gz and hpc2n.swf, from the Parallel Workloads Archive, and
+the folder itp, with cluster06.csv to cluster10.csv of microsoft/elasticflow-traces.
 """
 
 import argparse
@@ -26,7 +27,7 @@ from reconciler.report import tables
 from reconciler.report.simulation.rows import lasting
 from reconciler.simulation.backtest import Bench, Timing
 from reconciler.simulation.scores import fates, percentile
-from reconciler.simulation.traces import load_trace
+from reconciler.simulation.traces import load_traces
 from reconciler.simulation.workload import Selection, workload
 
 
@@ -35,14 +36,16 @@ class Machine:
     file: str
     nodes: int
     cpus: int
+    gpus: int = 0
 
 
 MACHINES = {
     "nasa": Machine("NASA-iPSC-1993-3.1-cln.swf.gz", 128, 1),
     "hpc2n": Machine("hpc2n.swf", 120, 2),
+    "itp": Machine("itp", 75, 8, gpus=8),
 }
-SLA_FACTORS = {"a": 1, "b": 2, "c": 4, "d": 8}
-"""Times the trace's 95th-percentile run time, so that few jobs are late whatever is done."""
+SLA_FACTORS = {"a": 1, "b": 2, "c": 4, "d": 8, "e": 8}
+"""Times the trace's 95th-percentile run time, as the longest that a job should wait."""
 DRIVERS = {
     "slurm": {"driver": "slurm", "controller": "head"},
     "slurm-min-0": {"driver": "slurm", "controller": "head", "min": 0},
@@ -62,14 +65,14 @@ POOLS = {
     "deadline": {"main": {"share": "100%", "algorithm": "deadline"}},
     "fair_share": {"main": {"share": "100%", "algorithm": "fair_share"}},
 }
-TIMING = Timing()
 
 
 def site_of(machine, policy):
     with tempfile.TemporaryDirectory() as folder:
         hosts, rules = Path(folder, "hosts.ini"), Path(folder, "policy.yaml")
         hosts.write_text(
-            f"head\n[compute]\nn[001:{machine.nodes:03}] reconcile_cpus={machine.cpus}\n"
+            f"head\n[compute]\nn[001:{machine.nodes:03}] reconcile_cpus={machine.cpus} "
+            f"reconcile_gpus={machine.gpus}\n"
             "[all:vars]\nansible_connection=simulated\n"
         )
         rules.write_text(json.dumps(policy))
@@ -83,11 +86,18 @@ class Cell:
         self.label = {"Trace": name, "Used": f"{percent}%"}
         self.machine = machine = MACHINES[name]
         self.arguments = arguments
-        trace = load_trace(arguments.traces / machine.file, UTC)
+        self.timing = Timing(move_s=arguments.move_time)
+        trace = load_traces([arguments.traces / machine.file], UTC, {})
+        # Each of the GPU clusters is a group. Otherwise users are dealt over four.
+        clusters = sorted({each.partition for each in trace.records}) if machine.gpus else []
+        self.groups = list(SLA_FACTORS)[: len(clusters) or 4]
+        mapping = dict(zip(clusters, self.groups, strict=False))
         site = self.site("default")
 
         def arrivals(load):
-            selection = Selection("user", load=load, widest=machine.nodes // 4)
+            selection = Selection(
+                "partition" if clusters else "user", mapping, load, machine.nodes // 4
+            )
             return workload(trace, site.policy, site.fleet, selection).arrivals
 
         plain = arrivals(1)
@@ -101,7 +111,7 @@ class Cell:
 
     def site(self, pools, slas=None, min_stay=None):
         machine, kind = self.machine, self.arguments.groups
-        groups = {name: dict(DRIVERS[kind]) for name in SLA_FACTORS}
+        groups = {name: dict(DRIVERS[kind]) for name in self.groups}
         for name, group in groups.items():
             if kind == "service":
                 group |= {"unit": f"{name}.service", "demand": {"host": "head", "command": "queue"}}
@@ -116,12 +126,16 @@ class Cell:
         """Its history, and the CPU seconds that it took."""
         site = self.site(pools, self.slas if with_slas else None, min_stay)
         began = time.process_time()
-        history = self.bench.under(pools, site.policy, site.fleet, TIMING)
+        history = self.bench.under(pools, site.policy, site.fleet, self.timing)
         return history, time.process_time() - began
 
     @cached_property
     def fixed(self):
         return self.bench.fixed()
+
+    @cached_property
+    def threshold(self):
+        return self.bench.threshold(self.timing)[1]
 
     @cached_property
     def merged(self):
@@ -172,7 +186,8 @@ def seconds(value):
 def waits(cell):
     history, cpu_s = cell.replays["default", False]
     ours, fixed, merged = map(cell.mean_wait, (history, cell.fixed, cell.merged))
-    bound = 1.25 * merged + TIMING.interval_s + TIMING.move_s
+    bound = 1.25 * merged + cell.timing.interval_s + cell.timing.move_s
+    scaled = cell.mean_wait(cell.threshold)
     return {
         "Load": f"{cell.load:.2f}",
         "Jobs": f"{len(cell.arrivals):,}",
@@ -182,22 +197,23 @@ def waits(cell):
         "Within bound": verdict(ours <= bound),
         "Fixed": seconds(fixed),
         "A third of fixed": verdict(ours <= fixed / 3) if bound <= fixed / 3 else "no room",
+        "Threshold": seconds(scaled),
+        "Half of threshold": verdict(ours <= scaled / 2) if bound <= scaled / 2 else "no room",
         "Moves": f"{len(history.moves):,}",
+        "Threshold's moves": f"{len(cell.threshold.moves):,}",
         "Plans": f"{history.plans:,}",
-        "CPU s": f"{cpu_s:.0f}",
+        "CPU s": f"{cpu_s:.1f}",
     }
 
 
 def deadlines(cell):
     ours, fixed = cell.missed(cell.replays["deadline", True][0]), cell.missed(cell.fixed)
-    always_late = sum(each.runtime_s > cell.slas[each.job.group] for each in cell.arrivals)
     return {
         "Shortest sla": lasting(cell.slas["a"]),
         "deadline": f"{ours:,}",
         "Fixed": f"{fixed:,}",
         "Half of fixed": verdict(ours <= fixed / 2),
         "Merged": f"{cell.missed(cell.merged):,}",
-        "Always late": f"{always_late:,}",
     }
 
 
@@ -259,6 +275,7 @@ def main():
     parser.add_argument("--utilisation", nargs="+", type=int, default=[30, 50, 70])
     parser.add_argument("--table", nargs="+", choices=TABLES, default=list(TABLES)[:3])
     parser.add_argument("--groups", choices=DRIVERS, default="slurm", help="what runs the groups")
+    parser.add_argument("--move-time", type=int, default=120, help="in seconds")
     parser.add_argument("--min-stay", nargs="+", type=int, default=[0, 120, 300, 900, 3600])
     parser.add_argument(
         "--jobs", type=int, help="only this many of the first jobs, for a quick look"
@@ -276,8 +293,9 @@ def main():
             cell = Cell(*place, arguments)
             cell.replays = {key: future.result() for key, future in replays[place].items()}
             for table, found in rows.items():
-                found.append(cell.label | TABLES[table][1](cell))
-    for table, found in rows.items():
+                if table != "fairness" or not cell.machine.gpus:  # Those traces name no users.
+                    found.append(cell.label | TABLES[table][1](cell))
+    for table, found in filter(all, rows.items()):
         headings = list(found[0])
         cells = [list(row.values()) for row in found]
         print(f"{TABLES[table][0]}:\n")

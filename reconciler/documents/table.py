@@ -22,7 +22,7 @@ def parse_table(
     data: bytes, source: str, layout: Any, review: Callable[[Any], Sequence[Fault]]
 ) -> list[Any]:
     check_count(data.count(b"\n"), source)
-    rows = _rows(decode(data, source), source)
+    rows = csv_rows(decode(data, source), source)
     columns = _Columns(*next(rows, (1, [])), layout, source)
     records, lines, mistakes = [], [], []
     for line, cells in rows:
@@ -47,7 +47,7 @@ def _mistake(source: str, line: int, fault: Fault) -> Mistake:
     return Mistake(source, line, f"{place[0]}: {message}" if place else message)
 
 
-def _rows(text: str, source: str) -> Iterator[tuple[int, list[str]]]:
+def csv_rows(text: str, source: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that has anything in it, and its line."""
     text = _EXCEL_HINT.sub("", text)
     # No column's name holds a separator, so the header settles which one is in use.

@@ -2,11 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import Literal
 
 from reconciler.model.frozen import frozen
 
+CURRENT = "current"
+ACTUAL = "actual"
 FIXED = "fixed"
+THRESHOLD = "threshold"
 MERGED = "merged"
+REFERENCES = (CURRENT, ACTUAL, FIXED, THRESHOLD, MERGED)
+
+SCAVENGER = "(scavenger)"
+"""In place of a group, which can't have such a name."""
 
 
 @frozen
@@ -22,6 +30,7 @@ class Scores:
     bounded_slowdown: float
     utilisation: float
     """Their share of the whole fleet's CPU time."""
+    gpu_utilisation: float
     fairness: float
     """Jain's index of their users' mean bounded slowdowns: 1 when all fare alike."""
 
@@ -44,10 +53,33 @@ class Timeline:
 
 
 @frozen
+class Worse:
+    """A group that waits longer under a policy than it would without."""
+
+    group: str
+    than: str | None
+    """None is an owner's own nodes, with none lent."""
+    measure: Literal["never_started", "mean_wait_s", "p95_wait_s"]
+    value: float
+    was: float
+
+
+@frozen
+class Autoscaler:
+    """The settings of the `threshold` reference."""
+
+    idle_s: float
+    """How long a node is idle before it may be taken."""
+    gathers: bool
+    """A multi-node job takes idle nodes as they come, and not only once there are enough."""
+
+
+@frozen
 class Result:
     """One policy's, or one reference's."""
 
     scores: Scores
+    """Scavengers count only toward its utilisations. They are among `groups`."""
     traffic: Traffic
     groups: Mapping[str, Scores]
     traffic_into: Mapping[str, Traffic]
@@ -57,12 +89,14 @@ class Result:
     timeline: Timeline
     plans: int
     """How often the planner was asked."""
+    worse: Sequence[Worse] = ()
 
 
 @frozen
 class Backtest:
     trace: str
     nodes: int
+    gpus: int
     span_s: float
     """From the first arrival to the last."""
     interval_s: float
@@ -70,9 +104,8 @@ class Backtest:
     load: float
     skipped: Mapping[str, int]
     """How many of the trace's jobs were left out, by reason."""
-    always_late: int
-    """Jobs that run for longer than their group's `sla`, and so miss it under any policy."""
     fixed_split: Mapping[str, int]
+    threshold: Autoscaler
     notes: Sequence[str]
     results: Mapping[str, Result]
-    """The policies in the order given, then `fixed` and `merged`."""
+    """The policies in the order given, then the references."""

@@ -1,91 +1,32 @@
-"""One workload, replayed under each policy and both references."""
+"""One workload, replayed under each policy and beside the references."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from reconciler.model.backtest import FIXED, MERGED, Backtest, Result
+from reconciler.model.backtest import (
+    ACTUAL,
+    CURRENT,
+    FIXED,
+    MERGED,
+    SCAVENGER,
+    THRESHOLD,
+    Backtest,
+    Result,
+)
 from reconciler.model.errors import InputError, Mistake
 from reconciler.model.fleet import Fleet
-from reconciler.model.frozen import frozen
 from reconciler.model.policy import Policy
-from reconciler.simulation import references, scores
-from reconciler.simulation.beginning import seat_members
-from reconciler.simulation.cycles import Cycles, arrange
-from reconciler.simulation.mover import Mover
-from reconciler.simulation.replay import History, Replay
-from reconciler.simulation.seats import DEFAULT_CPUS, Hardware, takes_part
+from reconciler.simulation import scores
+from reconciler.simulation.beginning import Members
+from reconciler.simulation.bench import Bench, Progress, usable
+from reconciler.simulation.controller import Timing
+from reconciler.simulation.replay import History
+from reconciler.simulation.seats import DEFAULT_CPUS
 from reconciler.simulation.traces.records import Trace
 from reconciler.simulation.workload import Arrival, Selection, workload
-from reconciler.simulation.world import World
 
-Progress = Callable[[str, int, int], None]
-
-
-@frozen
-class Timing:
-    interval_s: float = 60
-    move_s: float = 120
-    skip: bool = True
-    """False asks the planner in every cycle, which gives the same result more slowly."""
-
-
-class Bench:
-    """The jobs, deadlines and references all come from the first policy."""
-
-    def __init__(
-        self,
-        policy: Policy,
-        fleet: Fleet,
-        arrivals: Sequence[Arrival],
-        progress: Progress = lambda doing, done, total: None,
-    ) -> None:
-        self._policy = policy
-        self._fleet = _usable(fleet)
-        self._arrivals = arrivals
-        self._start = arrivals[0].time
-        self._progress = progress
-        self.slas = {name: group.sla_s for name, group in policy.groups.items()}
-        self.split = references.fixed_split(policy, self._fleet, arrivals)
-
-    def under(self, name: str, policy: Policy, fleet: Fleet, timing: Timing) -> History:
-        # max_change catches a bad edit, and trying edits is what a backtest is for.
-        policy = replace(policy, guards=replace(policy.guards, max_change=None))
-        world = World(policy, fleet, self._start)
-        seat_members(world)
-        arrange(world)
-        cycles = Cycles(Mover(world, timing.move_s), timing.interval_s, skip=timing.skip)
-        return Replay(world, self._arrivals, cycles, self._reporter(name)).run()
-
-    def fixed(self) -> History:
-        world = references.seated(self._policy, self._fleet, self.split, self._start)
-        history = Replay(world, self._arrivals, progress=self._reporter(FIXED)).run()
-        sizes = Counter(self.split.values())
-        history.nodes = {name: [(self._start, sizes[name])] for name in self._policy.groups}
-        return history
-
-    def merged(self) -> History:
-        world = references.merged(self._fleet, self._start)
-        eligible = {
-            name: None if group.nodes.issuperset(self._fleet) else group.nodes
-            for name, group in self._policy.groups.items()
-        }
-        return Replay(world, self._arrivals, progress=self._reporter(MERGED)).run(eligible)
-
-    def score(self, history: History, policy: Policy, fleet: Fleet) -> Result:
-        cpus = sum(Hardware.of(node).cpus for node in _usable(fleet).values())
-        fates = scores.fates(self._arrivals, history, self.slas)
-        return scores.result(fates, history, list(policy.groups), max(cpus, 1))
-
-    def _reporter(self, name: str) -> Callable[[int], None]:
-        total = len(self._arrivals)
-        every = max(total // 200, 1)
-
-        def report(ended: int) -> None:
-            if ended % every == 0:
-                self._progress(f"jobs replayed under {name}", ended, total)
-
-        return report
+__all__ = ["Bench", "Timing", "backtest"]
 
 
 def backtest(
@@ -93,38 +34,54 @@ def backtest(
     candidates: Mapping[str, tuple[Policy, Fleet]],
     selection: Selection,
     timing: Timing,
+    members: Members | None = None,
     progress: Progress = lambda doing, done, total: None,
 ) -> Backtest:
+    """`members` are a snapshot's."""
     first, fleet = next(iter(candidates.values()))
-    jobs = workload(trace, first, _usable(fleet), selection)
+    jobs = workload(trace, first, usable(fleet), selection)
     _check_groups([policy for policy, _ in candidates.values()], jobs.arrivals)
-    bench = Bench(first, fleet, jobs.arrivals, progress)
+    bench = Bench(first, fleet, jobs.arrivals, progress, members)
     histories = {name: bench.under(name, *each, timing) for name, each in candidates.items()}
+    autoscaler, scaled = bench.threshold(timing)
+    references = {
+        CURRENT: bench.current(),
+        ACTUAL: bench.actual() if selection.load == 1 else None,
+        FIXED: bench.fixed(),
+        THRESHOLD: scaled,
+        MERGED: bench.merged(),
+    }
     results = {name: bench.score(histories[name], *each) for name, each in candidates.items()}
-    results[FIXED] = bench.score(bench.fixed(), first, fleet)
-    results[MERGED] = bench.score(bench.merged(), first, fleet)
+    results |= {name: bench.score(each, first, fleet) for name, each in references.items() if each}
+    baseline = CURRENT if CURRENT in results else FIXED
+    for name, (policy, _) in candidates.items():
+        worse = scores.worse(results[name].groups, results[baseline].groups, baseline, timing)
+        worse += scores.worse(results[name].groups, bench.unlent(policy), None, timing)
+        results[name] = replace(results[name], worse=worse)
     sizes = Counter(bench.split.values())
     return Backtest(
         trace=trace.source,
-        nodes=len(_usable(fleet)),
+        nodes=len(usable(fleet)),
+        gpus=sum(node.gpus or 0 for node in usable(fleet).values()),
         span_s=jobs.arrivals[-1].time - jobs.arrivals[0].time,
         interval_s=timing.interval_s,
         move_s=timing.move_s,
         load=selection.load,
         skipped=dict(jobs.skipped.most_common()),
-        always_late=sum(each.runtime_s > bench.slas[each.job.group] for each in jobs.arrivals),
         fixed_split={name: sizes[name] for name in first.groups},
-        notes=[*trace.notes(fleet), *_notes(candidates, results), *_punctuality(histories)],
+        threshold=autoscaler,
+        notes=[
+            *trace.notes(fleet),
+            *_lacking(results, jobs.arrivals),
+            *_notes(candidates, results),
+            *_punctuality(histories),
+        ],
         results=results,
     )
 
 
-def _usable(fleet: Fleet) -> Fleet:
-    return {name: node for name, node in fleet.items() if takes_part(node)}
-
-
 def _check_groups(policies: Sequence[Policy], arrivals: Sequence[Arrival]) -> None:
-    used = {arrival.job.group for arrival in arrivals}
+    used = {arrival.job.group for arrival in arrivals} - {SCAVENGER}
     mistakes = [
         Mistake(policy.source, None, f'has no group "{name}", where the first policy has jobs.')
         for policy in policies
@@ -132,6 +89,15 @@ def _check_groups(policies: Sequence[Policy], arrivals: Sequence[Arrival]) -> No
     ]
     if mistakes:
         raise InputError(*mistakes)
+
+
+def _lacking(results: Mapping[str, Result], arrivals: Sequence[Arrival]) -> Iterator[str]:
+    if CURRENT not in results:
+        yield f"Every node begins spare. --snapshot starts from today's groups, and adds {CURRENT}."
+    unknown = sum(each.waited_s is None for each in arrivals)
+    if ACTUAL not in results and unknown < len(arrivals):
+        why = f"{unknown:,} jobs have no recorded wait" if unknown else "--load changes the waits"
+        yield f"{ACTUAL} is left out, since {why}."
 
 
 def _punctuality(histories: Mapping[str, History]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The simulated cluster's first state, from the inventory's `simulated_*` variables."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from reconciler.documents.units import parse_duration
@@ -15,15 +15,25 @@ _QUEUED = re.compile(r"(\S+) +([0-9]{1,7}) *x *(\S+)(?: +(\S+))?")
 _REPLICAS = re.compile(r"([0-9]{1,3})/([1-9][0-9]{0,2})")
 _Readers = dict[str, Callable[[World, str, str], None]]
 
+Members = Mapping[str, str]
+"""The group of each node that has one."""
 
-def seat_members(world: World) -> None:
-    """The start of a replay: no queue, and only the nodes that take part."""
+
+def seat_members(world: World, members: Members | None = None) -> None:
+    """The start of a replay: no queue, and only the nodes that take part.
+
+    `members` replace the inventory's. Those of a group that the policy lacks begin spare.
+    """
 
     def join(world: World, node: str, group: str) -> None:
         if takes_part(world.fleet[node]):
             _join(world, node, group)
 
-    _each(world, {"simulated_group": join})
+    if members is None:
+        _each(world, {"simulated_group": join})
+    for node, group in (members or {}).items():
+        if node in world.fleet and group in world.policy.groups:
+            join(world, node, group)
 
 
 def begin(world: World) -> None:

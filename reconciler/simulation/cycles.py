@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
-from math import ceil, inf
-from typing import NamedTuple
+from math import inf
 
 from reconciler.model.errors import FailedError
 from reconciler.model.plan import Plan
@@ -19,19 +18,12 @@ from reconciler.planner.state.schedules import (
     under,
 )
 from reconciler.planner.state.urgency import Urgency
+from reconciler.simulation.controller import Controller, Switched
 from reconciler.simulation.mover import HOUR_S, Mover
 from reconciler.simulation.world import World, moment
 
 _FOLLOW_WAITING_WORK = ("static", "deadline", "fair_share")
 """With nothing queued, these move nothing just because running work has ended."""
-
-
-class Switched(NamedTuple):
-    """A move that a schedule asked for at its boundary."""
-
-    source: str | None
-    on_time: bool
-    """It was made in that first cycle, and left no work of another group on the node."""
 
 
 def arrange(world: World) -> None:
@@ -42,14 +34,10 @@ def arrange(world: World) -> None:
     )
 
 
-class Cycles:
+class Cycles(Controller):
     def __init__(self, mover: Mover, interval_s: float, *, skip: bool = True) -> None:
-        self.mover = mover
-        self.plans = 0
-        self.switched: list[Switched] = []
-        self._world = world = mover.world
-        self._start = self.next = world.now
-        self._interval_s = interval_s
+        super().__init__(world := mover.world, interval_s)
+        self.mover, self.made, self.sizes = mover, mover.made, mover.sizes
         self._skip = skip
         self._schedule = in_force_at(world.policy, moment(world.now))
         self._changed = True
@@ -58,7 +46,6 @@ class Cycles:
         self._alarm = inf
 
     def notice(self) -> None:
-        """A job has arrived, started or ended, or a node has become ready."""
         if not self._calm or self._queued():
             self._changed = True
             self.next = min(self.next, self._cycle_from(self._world.now))
@@ -77,11 +64,31 @@ class Cycles:
         else:
             self.next = inf if self._alarm == inf else max(following, self._cycle_from(self._alarm))
 
+    def losses(self) -> Iterator[tuple[str | None, float]]:
+        """A node with a cutoff does take work, so it counts only while a job waits in its group."""
+        world, mover = self._world, self.mover
+        if not (mover.arriving or mover.cut_off or mover.draining):
+            return
+        for name in [name for name, seat in mover.arriving.items() if seat.ready_at <= world.now]:
+            del mover.arriving[name]
+        mover.cut_off = {name: seat for name, seat in mover.cut_off.items() if seat.cutoff}
+        bound_for = {
+            name: seat.cutoff.to
+            for name, seat in mover.cut_off.items()
+            if seat.cutoff and seat.group and world.schedulers[seat.group].queue
+        }
+        bound_for |= {name: seat.group for name, seat in mover.arriving.items()}
+        bound_for |= {name: move.destination for name, move in mover.draining.items()}
+        for name, group in bound_for.items():
+            seats = world.seats[name].values()
+            yield group, min(seat.free.cpus / seat.hardware.cpus for seat in seats)
+
     def _judge(self, decided: Plan) -> None:
         for move in (*decided.moves, *decided.deferred):
             if move.cause in SCHEDULED and not (move.due and move.due > decided.time):
                 seats, to = self._world.seats[move.node].values(), move.destination
-                is_free = all(to in (None, task.job.group) for seat in seats for task in seat.tasks)
+                tasks = (task for seat in seats for task in seat.tasks if not task.scavenges)
+                is_free = all(to in (None, task.job.group) for task in tasks)
                 is_there = self.mover.memory[move.node].group == to
                 self.switched.append(Switched(move.source, is_there and is_free))
 
@@ -149,12 +156,6 @@ class Cycles:
         for job in pending if owners else ():
             if job.submitted and job.group in owners:
                 yield job.submitted.timestamp() + SCHEDULING_S
-
-    def _queued(self) -> bool:
-        return any(scheduler.queue for scheduler in self._world.schedulers.values())
-
-    def _cycle_from(self, time: float) -> float:
-        return self._start + ceil((time - self._start) / self._interval_s) * self._interval_s
 
 
 def _plan(policy: Policy, mover: Mover) -> Plan:

@@ -75,7 +75,7 @@ class SimulatedService(Driver):
             case "evict":
                 self._evict(seat, move)
             case "stop":
-                if all(task.job.group == move.source for task in seat.tasks):
+                if all(task.job.group == move.source or task.scavenges for task in seat.tasks):
                     self._world.requeue(seat.tasks)
             case "remove":
                 self._remove(seat)
@@ -92,8 +92,8 @@ class SimulatedService(Driver):
             self._world.leave(seat)
 
     def _evict(self, seat: Seat, move: Move) -> None:
-        """Only the work of the group that the node is leaving."""
-        leaving = [task for task in seat.tasks if task.job.group == move.source]
+        """Only the work of the group that the node is leaving, and scavengers."""
+        leaving = [task for task in seat.tasks if task.job.group == move.source or task.scavenges]
         if move.source in self.groups and self.groups[move.source].driver.consolidates:
             leaving = [task for task in leaving if move.evict and not task.job.service]
             move_services(self._world, seat)

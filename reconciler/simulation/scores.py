@@ -3,18 +3,29 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, pairwise
-from math import ceil
+from math import ceil, inf
 from statistics import fmean
+from typing import Literal, NamedTuple
 
-from reconciler.model.backtest import Result, Scores, Timeline, Traffic
+from reconciler.model.backtest import SCAVENGER, Result, Scores, Timeline, Traffic, Worse
+from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
+from reconciler.simulation.controller import Timing
 from reconciler.simulation.replay import History, Steps
+from reconciler.simulation.seats import Hardware
 from reconciler.simulation.workload import Arrival
 from reconciler.simulation.world import moment
 
 SHORTEST_S = 10
 """Bounded slowdown takes any shorter job to be this long, as is usual."""
 POINTS = 400
+NOTICEABLE = 1.1
+"""A wait is worse when it is this many times as long, and longer by more than a cycle."""
+
+
+class _Capacity(NamedTuple):
+    cpu_s: float
+    gpu_s: float
 
 
 @frozen
@@ -32,7 +43,7 @@ class Fate:
 
 
 def fates(arrivals: Sequence[Arrival], history: History, slas: Mapping[str, float]) -> list[Fate]:
-    """A job is late when it ends more than its group's `sla` after it arrived."""
+    """A job is late when it waits for longer than its group's `sla`."""
     last = _last(arrivals, history)
     found = []
     for arrival in arrivals:
@@ -40,28 +51,34 @@ def fates(arrivals: Sequence[Arrival], history: History, slas: Mapping[str, floa
         if end is None:
             found.append(Fate(arrival, last - arrival.time, started=False, late=True))
         else:
-            taken = end - arrival.time
-            late = taken > slas[arrival.job.group]
-            found.append(Fate(arrival, max(0, taken - arrival.runtime_s), True, late))
+            wait_s = max(0, round(end - arrival.time - arrival.runtime_s, 3))
+            found.append(Fate(arrival, wait_s, True, wait_s > slas.get(arrival.job.group, inf)))
     return found
 
 
-def result(everyone: Sequence[Fate], history: History, groups: Sequence[str], cpus: int) -> Result:
+def result(
+    everyone: Sequence[Fate], history: History, groups: Sequence[str], fleet: Fleet
+) -> Result:
     arrivals = [fate.arrival for fate in everyone]
     start, end = arrivals[0].time, _last(arrivals, history)
-    capacity = cpus * max(end - start, 1)
+    nodes, span_s = list(map(Hardware.of, fleet.values())), max(end - start, 1)
+    cpus, gpus = sum(node.cpus for node in nodes), sum(node.gpus for node in nodes)
+    capacity = _Capacity(max(cpus, 1) * span_s, max(gpus, 1) * span_s)
     by_group = _by(everyone, lambda fate: fate.arrival.job.group)
-    waits = sorted(fate.wait_s for fate in everyone)
+    scavengers = by_group.get(SCAVENGER, [])
+    served = [fate for fate in everyone if fate.arrival.job.group != SCAVENGER]
+    shown = [*groups, SCAVENGER] if scavengers else groups
+    waits = sorted(fate.wait_s for fate in served)
     moves_into = Counter(move.destination for move in history.moves)
-    step_s = max(end - start, 1) / POINTS
+    step_s = span_s / POINTS
     return Result(
-        scores=_scores(everyone, capacity),
+        scores=_scores(served, capacity, scavengers),
         traffic=Traffic(len(history.moves), round(sum(history.lost_node_s.values()), 3)),
-        groups={name: _scores(by_group[name], capacity) for name in groups},
+        groups={name: _scores(by_group[name], capacity) for name in shown},
         traffic_into={
-            name: Traffic(moves_into[name], round(history.lost_node_s[name], 3)) for name in groups
+            name: Traffic(moves_into[name], round(history.lost_node_s[name], 3)) for name in shown
         },
-        users={name: _scores(each, capacity) for name, each in sorted(_by_user(everyone).items())},
+        users={name: _scores(each, capacity) for name, each in sorted(_by_user(served).items())},
         wait_quantiles_s=[percentile(waits, 100 * index / POINTS) for index in range(POINTS + 1)],
         timeline=Timeline(
             moment(start),
@@ -71,6 +88,28 @@ def result(everyone: Sequence[Fate], history: History, groups: Sequence[str], cp
         ),
         plans=history.plans,
     )
+
+
+def worse(
+    groups: Mapping[str, Scores], without: Mapping[str, Scores], than: str | None, timing: Timing
+) -> list[Worse]:
+    """Each group's first measure that is worse than it is `without`."""
+    waits: tuple[Literal["mean_wait_s", "p95_wait_s"], ...] = ("mean_wait_s", "p95_wait_s")
+    found = []
+    for name in (name for name in groups if name in without):
+        now, before = groups[name], without[name]
+        if now.never_started > before.never_started:
+            found.append(
+                Worse(name, than, "never_started", now.never_started, before.never_started)
+            )
+            continue
+        # Where more jobs never started, the waits say only how long that replay went on.
+        for measure in waits if now.never_started == before.never_started else ():
+            value, was = getattr(now, measure), getattr(before, measure)
+            if value > max(was * NOTICEABLE, was + timing.interval_s):
+                found.append(Worse(name, than, measure, value, was))
+                break
+    return found
 
 
 def percentile(ordered: Sequence[float], percent: float) -> float:
@@ -93,11 +132,14 @@ def _by_user(some: Sequence[Fate]) -> dict[str, list[Fate]]:
     return _by(some, lambda fate: fate.arrival.job.user)
 
 
-def _scores(some: Sequence[Fate], capacity: float) -> Scores:
+def _scores(some: Sequence[Fate], capacity: _Capacity, scavengers: Sequence[Fate] = ()) -> Scores:
     if not some:
-        return Scores(0, 0, 0, 0, 0, bounded_slowdown=1, utilisation=0, fairness=1)
+        return Scores(
+            0, 0, 0, 0, 0, bounded_slowdown=1, utilisation=0, gpu_utilisation=0, fairness=1
+        )
     waits = sorted(fate.wait_s for fate in some)
     users = [fmean(fate.slowdown for fate in each) for each in _by_user(some).values()]
+    done = [fate.arrival for fate in (*some, *scavengers) if fate.started]
     return Scores(
         jobs=len(some),
         never_started=sum(not fate.started for fate in some),
@@ -105,7 +147,8 @@ def _scores(some: Sequence[Fate], capacity: float) -> Scores:
         p95_wait_s=round(percentile(waits, 95), 3),
         missed_deadlines=sum(fate.late for fate in some),
         bounded_slowdown=round(fmean(fate.slowdown for fate in some), 3),
-        utilisation=round(sum(fate.arrival.cpu_s for fate in some if fate.started) / capacity, 6),
+        utilisation=round(sum(each.cpu_s for each in done) / capacity.cpu_s, 6),
+        gpu_utilisation=round(sum(each.gpu_s for each in done) / capacity.gpu_s, 6),
         fairness=round(sum(users) ** 2 / (len(users) * sum(each**2 for each in users)), 4),
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from math import inf
 
+from reconciler.model.backtest import SCAVENGER
 from reconciler.model.fleet import Node
 from reconciler.model.frozen import frozen
 from reconciler.model.snapshot import Cutoff, Job
@@ -67,11 +68,14 @@ class Task:
     """What its own scheduler plans with. No job outlasts it."""
     shape: Hashable = field(init=False)
     """Equal for tasks that fit in the same places."""
+    scavenges: bool = field(init=False)
+    """It is among its seats' `tasks`, but takes nothing from what they have `free`."""
 
     def __post_init__(self) -> None:
         job = self.job
         if job.service:
             self.runtime_s = _A_CENTURY_S
+        self.scavenges = job.group == SCAVENGER
         self.limit_s = max(job.runtime_s, self.runtime_s)
         needs = job.nodes, job.cpus, job.memory_mib, job.gpus, job.features, job.exclusive
         self.shape = (*needs, job.one_block, id(self.only_on))
@@ -162,7 +166,9 @@ class Seat:
         if self.free.holds(job):
             return self.ready_at
         room = Room(self.free.cpus, self.free.memory_mib, self.free.gpus, self.free.tasks)
-        for task in sorted(self.tasks, key=lambda each: each.due):
+        for task in sorted(
+            (each for each in self.tasks if not each.scavenges), key=lambda t: t.due
+        ):
             room.charge(task.job, self.hardware, -1)
             if room.holds(job):
                 break

@@ -6,10 +6,11 @@ from dataclasses import field
 from math import ceil
 from typing import Literal
 
+from reconciler.model.backtest import SCAVENGER
 from reconciler.model.errors import InputError, Mistake, did_you_mean
 from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
-from reconciler.model.policy import Group, Policy
+from reconciler.model.policy import Policy
 from reconciler.model.snapshot import Job
 from reconciler.simulation.seats import Hardware
 from reconciler.simulation.traces.records import Record, Trace
@@ -31,6 +32,8 @@ class Selection:
     """2 makes jobs arrive twice as fast."""
     widest: int | None = None
     """In nodes."""
+    scavengers: Sequence[str] = ()
+    """Partitions or queues."""
 
 
 @frozen
@@ -39,6 +42,12 @@ class Arrival:
     job: Job
     """What the queue shows. Its `runtime_s` is the user's limit, or 0."""
     runtime_s: float
+    waited_s: float | None = None
+    """On the real cluster."""
+
+    @property
+    def gpu_s(self) -> float:
+        return self.job.nodes * self.job.gpus * self.runtime_s
 
     @property
     def cpu_s(self) -> float:
@@ -52,13 +61,20 @@ class Workload:
     skipped: Counter[str]
 
 
+def scavenged(policy: Policy) -> frozenset[str]:
+    """The nodes that a batch scheduler knows, and so may give to scavengers."""
+    return frozenset[str]().union(*(each.nodes for each in policy.groups.values() if each.system))
+
+
 def workload(trace: Trace, policy: Policy, fleet: Fleet, selection: Selection) -> Workload:
     group_of = _grouping(trace, policy, selection)
-    shapers = {name: _Shaper(group, fleet) for name, group in policy.groups.items()}
+    shapers = {name: _Shaper(name, group.nodes, fleet) for name, group in policy.groups.items()}
+    shapers[SCAVENGER] = _Shaper(SCAVENGER, scavenged(policy), fleet)
+    scavenges = _scavenging(trace, policy, selection)
     skipped, kept = Counter(trace.skipped), []
     for record in sorted(trace.records, key=lambda each: each.submitted):
         label = getattr(record, selection.group_by)
-        group = group_of(label)
+        group = SCAVENGER if scavenges(record) else group_of(label)
         if group is None:
             why = f'"{label}" is no group (see --map)' if label else "is unknown"
             skipped[f"whose {selection.group_by} {why}"] += 1
@@ -68,7 +84,7 @@ def workload(trace: Trace, policy: Policy, fleet: Fleet, selection: Selection) -
             skipped[f"wider than {selection.widest} nodes"] += 1
         else:
             kept.append((record, shape))
-    if not kept:
+    if all(shape.group == SCAVENGER for _, shape in kept):
         raise InputError(Mistake(trace.source, None, _nothing_left(skipped, selection)))
     first, last = kept[0][0].submitted, kept[-1][0].submitted
     if (last - first) / selection.load > MAX_YEARS * 365 * 86400:
@@ -81,7 +97,8 @@ def workload(trace: Trace, policy: Policy, fleet: Fleet, selection: Selection) -
         ids[record.id] += 1
         identity = record.id if ids[record.id] == 1 else f"{record.id}#{ids[record.id]}"
         time = first + round((record.submitted - first) / selection.load)
-        arrivals.append(Arrival(time, _job(identity, record, shape, time), record.runtime_s))
+        job = _job(identity, record, shape, time)
+        arrivals.append(Arrival(time, job, record.runtime_s, record.waited_s))
     return Workload(arrivals, skipped)
 
 
@@ -104,7 +121,29 @@ def _nothing_left(skipped: Counter[str], selection: Selection) -> str:
     reasons = "; ".join(f"{count:,} {reason}" for reason, count in skipped.most_common(5))
     advice = " Try --group-by queue or user, or --map NAME=GROUP."
     unmapped = any(reason.startswith(f"whose {selection.group_by}") for reason in skipped)
-    return f"no job is left to replay ({reasons}).{advice if unmapped else ''}"
+    return (
+        f"no job is left to replay ({reasons or 'all are scavengers'}).{advice if unmapped else ''}"
+    )
+
+
+def _scavenging(trace: Trace, policy: Policy, selection: Selection) -> Callable[[Record], bool]:
+    if not selection.scavengers:
+        return lambda record: False
+    if not scavenged(policy):
+        raise InputError(Mistake("--scavenger", None, "the policy has no Slurm group to run them."))
+    labels = {
+        (kind, getattr(each, kind)) for each in trace.records for kind in ("partition", "queue")
+    }
+    called = {
+        label: {label[1].casefold(), trace.names.get(label, "").casefold()} for label in labels
+    }
+    known = set[str]().union(*called.values()) - {""}
+    if wrong := [name for name in selection.scavengers if name.casefold() not in known]:
+        cause = f'no job has the partition or queue "{wrong[0]}".{did_you_mean(wrong[0], known)}'
+        raise InputError(Mistake("--scavenger", None, cause))
+    wanted = {name.casefold() for name in selection.scavengers}
+    chosen = {label for label in labels if called[label] & wanted}
+    return lambda each: ("partition", each.partition) in chosen or ("queue", each.queue) in chosen
 
 
 def _grouping(trace: Trace, policy: Policy, selection: Selection) -> Callable[[str], str | None]:
@@ -133,9 +172,9 @@ def _grouping(trace: Trace, policy: Policy, selection: Selection) -> Callable[[s
 class _Shaper:
     """Spreads jobs over the nodes that may join one group."""
 
-    def __init__(self, group: Group, fleet: Fleet) -> None:
-        nodes = [fleet[name] for name in sorted(group.nodes) if name in fleet]
-        self._group = group.name
+    def __init__(self, group: str, may_join: frozenset[str], fleet: Fleet) -> None:
+        nodes = [fleet[name] for name in sorted(may_join) if name in fleet]
+        self._group = group
         self._classes = Counter(map(Hardware.of, nodes))
         self._knows_memory = all(node.memory_mib for node in nodes)
         self._shapes: dict[tuple[int, float, int, int], Job | None] = {}
@@ -147,15 +186,20 @@ class _Shaper:
         return self._shapes[key]
 
     def _spread(self, record: Record) -> Job | None:
-        """On as few of the commonest nodes as its CPUs need, or else as the trace had it."""
-        widths = [ceil(record.processors / each.cpus) for each, _ in self._classes.most_common()]
-        for nodes in filter(None, (*widths, record.nodes)):
+        """On as few of the commonest nodes as its CPUs need, or else as the trace had it.
+
+        A job with only a count of nodes fills them, and one with none spreads for its GPUs.
+        """
+        kinds = [each for each, _ in self._classes.most_common()]
+        widths = [ceil(record.processors / each.cpus) for each in kinds]
+        for_gpus = (ceil(record.gpus / each.gpus) for each in kinds if each.gpus)
+        for nodes in filter(None, (*widths, *([record.nodes] if record.nodes else for_gpus))):
             job = Job(
                 "",
                 self._group,
                 "pending",
                 nodes=nodes,
-                cpus=ceil(record.processors / nodes),
+                cpus=ceil(record.processors / nodes) or (kinds[0].cpus if kinds else 1),
                 memory_mib=int(record.memory_mib / nodes) if self._knows_memory else 0,
                 gpus=ceil(record.gpus / nodes),
             )

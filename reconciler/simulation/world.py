@@ -13,6 +13,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Group, Policy
 from reconciler.model.snapshot import CUTOFF_S, Cutoff, Job
+from reconciler.simulation.scavengers import Scavengers, in_the_way
 from reconciler.simulation.scheduler import Scheduler
 from reconciler.simulation.seats import Hardware, Seat, Task, is_asleep
 
@@ -39,6 +40,8 @@ class World:
         """By node, then by system."""
         self.schedulers: dict[str, Scheduler] = defaultdict(Scheduler)
         self.running: dict[int, Task] = {}
+        """The groups' tasks."""
+        self.scavengers: Scavengers | None = None
         self.harm: list[Harm] = []
         self.steps: dict[str, list[str]] = defaultdict(list)
         """The site's steps that each node has been through."""
@@ -81,6 +84,12 @@ class World:
             other.drained = other.hosts_spares and other is not seat
         self.join(seat, group)
         return seat
+
+    def admit_scavengers(self) -> None:
+        self.scavengers = Scavengers()
+        for seats in self.seats.values():
+            for seat in seats.values():
+                self.scavengers.offer(seat, self.now)
 
     def drain(self, seat: Seat, destination: str | None = None) -> None:
         if seat.hosts_spares:
@@ -156,6 +165,8 @@ class World:
         if seat.group is not None:
             self.schedulers[seat.group].offer(seat, self.now)
             self._stirred.add(seat.group)
+        if self.scavengers:
+            self.scavengers.offer(seat, self.now)
 
     def submit(self, job: Job, runtime_s: float, only_on: frozenset[str] | None = None) -> None:
         """Queue one task. It starts, if it can, at the next `run_until`."""
@@ -168,6 +179,10 @@ class World:
     def jobs(self) -> list[Job]:
         pending = (task.job for each in self.schedulers.values() for task in each.queue)
         return [*(task.job for task in self.running.values()), *pending]
+
+    @property
+    def is_working(self) -> bool:
+        return bool(self.running or (self.scavengers and self.scavengers.running))
 
     @property
     def next_event(self) -> float:
@@ -204,11 +219,16 @@ class World:
     def _dispatch(self) -> None:
         for group in sorted(self._stirred):
             self.schedulers[group].dispatch(self.now, self._start)
+        if self.scavengers:
+            self.scavengers.dispatch(self.now, self._start)
         self._stirred.clear()
 
     def _enqueue(self, task: Task) -> None:
-        self.schedulers[task.job.group].enqueue(task)
-        self._stirred.add(task.job.group)
+        if self.scavengers and task.scavenges:
+            self.scavengers.enqueue(task)
+        else:
+            self.schedulers[task.job.group].enqueue(task)
+            self._stirred.add(task.job.group)
 
     def _start(self, task: Task, seats: list[Seat]) -> None:
         self._run(task, seats, self.now)
@@ -217,18 +237,28 @@ class World:
         task.seats, task.started = tuple(seats), started
         names = tuple(seat.node for seat in task.seats)
         task.job = replace(task.job, state="running", started=moment(started), runs_on=names)
-        self.running[task.serial] = task
+        if self.scavengers and task.scavenges:
+            self.scavengers.running += 1
+        else:
+            self.running[task.serial] = task
         self._expect(started + task.runtime_s, task)
         for seat in task.seats:
             seat.tasks.append(task)
-            seat.free.charge(task.job, seat.hardware, 1)
+            if not task.scavenges:
+                seat.free.charge(task.job, seat.hardware, 1)
+            while self.scavengers and (scavenger := in_the_way(seat)):
+                self.requeue([scavenger])
             self.refresh(seat)
 
     def _stop(self, task: Task) -> None:
-        del self.running[task.serial]
+        if self.scavengers and task.scavenges:
+            self.scavengers.running -= 1
+        else:
+            del self.running[task.serial]
         for seat in task.seats:
             seat.tasks.remove(task)
-            seat.free.charge(task.job, seat.hardware, -1)
+            if not task.scavenges:
+                seat.free.charge(task.job, seat.hardware, -1)
             self.refresh(seat)
         task.seats = ()
 

@@ -35,11 +35,11 @@ def test_the_demo_shows_demand_and_drains_and_then_stays_converged(demo):
     assert demo.json("--check")["groups"]["render"]["waiting"] == 0
 
 
-def test_policies_stand_beside_both_references_on_the_same_jobs(demo):
+def test_policies_stand_beside_the_references_on_the_same_jobs(demo):
     demo.write("slow.yaml", DEMO_POLICY + "guards: {per_hour: 1}\n")
     outcome = demo.json("simulate", "-p", "demo.yaml", "-p", "slow.yaml", "--trace", "jobs.txt")
     results = outcome["results"]
-    assert list(results) == ["demo", "slow", "fixed", "merged"]
+    assert list(results) == ["demo", "slow", "current", "fixed", "threshold", "merged"]
     assert {result["jobs"] for result in results.values()} == {2}
     assert results["slow"]["mean_wait_s"] > results["demo"]["mean_wait_s"] > 0
     assert (results["merged"]["mean_wait_s"], results["merged"]["moves"]) == (0, 0)
@@ -76,7 +76,8 @@ def test_names_stay_text_and_the_report_needs_no_network(demo):
     assert "default-src 'none'" in page and "<script src" not in page
     figures = re.findall(r'<script type="application/json">(.*?)</script>', page)
     names = [{line["name"] for line in json.loads(figure)["data"]} for figure in figures]
-    assert names == [{"&lt;i&gt;mine", "fixed", "merged"}] * 2 + [{"batch", "debug", "render"}]
+    lines = {"&lt;i&gt;mine", "current", "fixed", "threshold", "merged"}
+    assert names == [lines, lines, {"batch", "debug", "render"}]
 
 
 def test_hardware_that_the_inventory_lacks_is_named_or_taken_from_a_snapshot(demo):

@@ -26,7 +26,7 @@ SWF = """\
 HEADER = "JobID|JobName|User|Partition|Submit|Start|End|Timelimit|AllocTRES|State\n"
 TIMES = "2027-01-04T09:00:00|2027-01-04T09:05:00|2027-01-04T10:05:00"
 ROW = f"17|train|ann|gpu|{TIMES}|1-00:00:00|cpu=8,gres/gpu=2,mem=16G,node=1|COMPLETED\n"
-JOB = Record("17", NINE, 3600, 8, "ann", "gpu", "", 86400, 16384, 2, 1)
+JOB = Record("17", NINE, 3600, 8, "ann", "gpu", "", 86400, 16384, 2, 1, waited_s=300)
 
 
 def parsed(text, zone=UTC):
@@ -43,7 +43,7 @@ def test_swf_takes_extra_columns_and_counts_what_it_skips():
     trace = parsed(SWF)
     assert trace.records == [
         Record("1", 1010, 300, 4, "7", "1", "2", 600, 8),
-        Record("2", 1020, 30, 2),
+        Record("2", 1020, 30, 2, waited_s=5),
     ]
     assert trace.names == {("partition", "1"): "batch"}
     assert trace.skipped == {
@@ -78,7 +78,7 @@ def test_a_trace_may_be_gzipped_under_any_name_and_saved_on_windows(tmp_path):
         HEADER + ROW.replace("gres/gpu=2", "gres/gpu:a100=2,gres/gpu=2,gres/gpumem=80G"),
         HEADER + ROW.replace("gres/gpu=2", "gres/gpu:a100=1,gres/gpu:v100=1"),
         HEADER + ROW.replace("COMPLETED", "CANCELLED by 1001"),
-        HEADER + ROW.replace(TIMES, f"{NINE:.0f}|{NINE + 1:.0f}|{NINE + 3601:.0f}"),
+        HEADER + ROW.replace(TIMES, f"{NINE:.0f}|{NINE + 300:.0f}|{NINE + 3900:.0f}"),
         HEADER + ROW.replace("COMPLETED", "RUNNING") + HEADER + ROW + HEADER + ROW,
     ],
 )

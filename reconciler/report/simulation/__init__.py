@@ -11,6 +11,7 @@ from reconciler.report.simulation.rows import (
     comparison,
     preamble,
     remarks,
+    warnings,
 )
 from reconciler.report.tables import table
 from reconciler.report.words import markdown, printable
@@ -28,9 +29,10 @@ def _text(backtest: Backtest) -> str:
     blocks = [
         preamble(backtest, printable),
         *(_parts(each, "text") for each in tables),
+        map(printable, warnings(backtest)),
         map(printable, remarks(backtest)),
     ]
-    return "\n\n".join(map("\n".join, blocks))
+    return "\n\n".join(filter(None, map("\n".join, blocks)))
 
 
 def _markdown(backtest: Backtest) -> str:
@@ -39,6 +41,7 @@ def _markdown(backtest: Backtest) -> str:
         "### reconcile simulate",
         " ".join(preamble(backtest, markdown)),
         *(part for each in tables for part in _parts(each, "markdown")),
+        *(f"**{markdown(warning)}**" for warning in warnings(backtest)),
         "\n".join(f"- {markdown(remark)}" for remark in remarks(backtest)),
     ]
     return "\n\n".join(blocks)
@@ -52,6 +55,7 @@ def _parts(content: Table, format: str) -> list[str]:
 def _json(backtest: Backtest) -> str:
     document = {each.name: getattr(backtest, each.name) for each in fields(backtest)}
     document["results"] = {name: _result(result) for name, result in backtest.results.items()}
+    document["threshold"] = asdict(backtest.threshold)
     return json_result(simulated=True, **document)
 
 
@@ -60,6 +64,7 @@ def _result(result: Result) -> dict[str, object]:
         **asdict(result.scores),
         **asdict(result.traffic),
         "plans": result.plans,
+        "worse": list(map(asdict, result.worse)),
         "groups": {
             name: asdict(scores) | asdict(result.traffic_into[name])
             for name, scores in result.groups.items()

@@ -5,7 +5,16 @@ from html import escape
 from itertools import cycle
 from typing import Any
 
-from reconciler.model.backtest import FIXED, MERGED, Backtest, Result, Timeline
+from reconciler.model.backtest import (
+    ACTUAL,
+    CURRENT,
+    FIXED,
+    MERGED,
+    THRESHOLD,
+    Backtest,
+    Result,
+    Timeline,
+)
 from reconciler.report.simulation.rows import lasting
 from reconciler.report.words import printable
 
@@ -14,7 +23,13 @@ Figure = dict[str, Any]
 # Okabe and Ito's colours, and Paul Tol's muted ones: both suit colour-blind readers.
 _POLICY_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _GROUP_COLOURS = ("#6699cc", "#ddcc77", "#44aa99", "#cc6677", "#aa4499", "#999933", "#332288")
-_REFERENCES = {FIXED: ("#8c959f", "solid"), MERGED: ("#1f2328", "dot")}
+_REFERENCES = {
+    CURRENT: ("#882255", "dash"),
+    ACTUAL: ("#882255", "dot"),
+    FIXED: ("#8c959f", "solid"),
+    THRESHOLD: ("#999933", "dash"),
+    MERGED: ("#1f2328", "dot"),
+}
 _WAIT_TICKS = (1, 10, 60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400)
 _GRID = {"gridcolor": "#eaeef2", "zeroline": False, "automargin": True}
 

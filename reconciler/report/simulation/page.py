@@ -17,6 +17,7 @@ def render_page(backtest: Backtest) -> str:
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(source)
     return template.render(
         preamble=rows.preamble(backtest),
+        warnings=rows.warnings(backtest),
         remarks=rows.remarks(backtest),
         colours=charts.colours(backtest),
         comparison=rows.comparison(backtest),
@@ -30,7 +31,7 @@ def render_page(backtest: Backtest) -> str:
 
 
 def _groups(backtest: Backtest) -> rows.Table:
-    headings = ("Group", "Policy", "Jobs", *rows.SCORE_HEADINGS, "Moves in")
+    headings = ("Group", "Policy", "Jobs", *rows.score_headings(backtest.gpus), "Moves in")
     return rows.Table("", headings, list(_group_rows(backtest)))
 
 
@@ -40,5 +41,6 @@ def _group_rows(backtest: Backtest) -> Iterator[tuple[str, ...]]:
         for name, result in backtest.results.items():
             if scores := result.groups.get(group):
                 moves = f"{result.traffic_into[group].moves:,}"
-                yield label, name, f"{scores.jobs:,}", *rows.score_cells(scores), moves
+                cells = rows.score_cells(scores, backtest.gpus)
+                yield label, name, f"{scores.jobs:,}", *cells, moves
                 label = ""

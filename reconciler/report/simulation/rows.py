@@ -3,12 +3,23 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import PurePath
 
-from reconciler.model.backtest import FIXED, MERGED, Backtest, Result, Scores
+from reconciler.model.backtest import (
+    ACTUAL,
+    CURRENT,
+    FIXED,
+    MERGED,
+    SCAVENGER,
+    THRESHOLD,
+    Backtest,
+    Result,
+    Scores,
+    Worse,
+)
 from reconciler.model.frozen import frozen
 from reconciler.model.words import counted
 
 _MOST_NAMED = 8
-SCORE_HEADINGS = ("Mean wait", "95% wait", "Missed", "Slowdown", "Used", "Fairness")
+_MEASURES = {"mean_wait_s": "mean wait", "p95_wait_s": "95% wait"}
 
 
 @frozen
@@ -42,17 +53,47 @@ def preamble(backtest: Backtest, escape: Callable[[str], str] = str) -> list[str
     ]
 
 
+def warnings(backtest: Backtest) -> Iterator[str]:
+    for name, result in backtest.results.items():
+        for each in result.worse[:_MOST_NAMED]:
+            yield f"Worse under {name}: {setback(each)}"
+        if more := len(result.worse[_MOST_NAMED:]):
+            yield f"Worse under {name}: {more:,} more, in --format json."
+
+
+def setback(worse: Worse) -> str:
+    who = worse.group if worse.than else f"the owner {worse.group}"
+    than = f"under {worse.than}" if worse.than else "on its own nodes with none lent"
+    if worse.measure == "never_started":
+        jobs = counted(int(worse.value), "job")
+        return f"{who} has {jobs} that never started, against {worse.was:,.0f} {than}."
+    measure = f"{_MEASURES[worse.measure]} of {lasting(worse.value)}"
+    return f"{who} has a {measure}, against {lasting(worse.was)} {than}."
+
+
 def remarks(backtest: Backtest) -> Iterator[str]:
     split = _some([f"{name} {size:,}" for name, size in backtest.fixed_split.items()], ", ")
-    yield f"{FIXED}: a split sized in hindsight ({split})."
-    yield f"{MERGED}: one queue for all nodes, the practical limit."
-    if backtest.always_late:
-        late = counted(backtest.always_late, "job")
-        yield f"{late} ran for longer than the sla, and would be late under any policy."
-    if skipped := backtest.skipped:
+    idle_s = backtest.threshold.idle_s
+    idle = f"nodes idle for {lasting(idle_s)}" if idle_s else "idle nodes"
+    when = "as they come" if backtest.threshold.gathers else "that they can start"
+    meanings = {
+        CURRENT: "every node stays in the group where it begins.",
+        ACTUAL: "the waits that the trace recorded, with all that the replay leaves out.",
+        FIXED: f"a split sized in hindsight ({split}).",
+        THRESHOLD: f"an autoscaler tuned in hindsight. It gives {idle} to the oldest job {when}.",
+        MERGED: "one queue for all nodes, the practical limit.",
+    }
+    yield from (f"{name}: {text}" for name, text in meanings.items() if name in backtest.results)
+    if SCAVENGER in backtest.results[MERGED].groups:
+        yield "Scavengers count toward what is used, but their waits only in their own row."
+    yield from skipped_jobs(backtest.skipped)
+    yield from backtest.notes
+
+
+def skipped_jobs(skipped: Mapping[str, int]) -> Iterator[str]:
+    if skipped:
         reasons = _some([f"{count:,} {reason}" for reason, count in skipped.items()], "; ")
         yield f"Skipped {counted(sum(skipped.values()), 'job')}: {reasons}."
-    yield from backtest.notes
 
 
 def _some(items: Sequence[str], separator: str) -> str:
@@ -60,13 +101,19 @@ def _some(items: Sequence[str], separator: str) -> str:
     return separator.join([*items[:_MOST_NAMED], *more])
 
 
-def score_cells(scores: Scores) -> list[str]:
+def score_headings(gpus: int) -> list[str]:
+    used = ["Used", "GPUs used"] if gpus else ["Used"]
+    return ["Mean wait", "95% wait", "Missed", "Slowdown", *used, "Fairness"]
+
+
+def score_cells(scores: Scores, gpus: int) -> list[str]:
     return [
         lasting(scores.mean_wait_s),
         lasting(scores.p95_wait_s),
         f"{scores.missed_deadlines:,}",
         f"{scores.bounded_slowdown:,.1f}",
         f"{scores.utilisation:.0%}",
+        *([f"{scores.gpu_utilisation:.0%}"] if gpus else []),
         f"{scores.fairness:.2f}",
     ]
 
@@ -75,13 +122,13 @@ def comparison(backtest: Backtest) -> Table:
     rows = [
         (
             name,
-            *score_cells(result.scores),
+            *score_cells(result.scores, backtest.gpus),
             f"{result.traffic.moves:,}",
             f"{result.traffic.lost_node_s / 3600:,.1f}",
         )
         for name, result in backtest.results.items()
     ]
-    return Table("", ("Policy", *SCORE_HEADINGS, "Moves", "Node-hours lost"), rows)
+    return Table("", ("Policy", *score_headings(backtest.gpus), "Moves", "Node-hours lost"), rows)
 
 
 def by_group(backtest: Backtest, most: int) -> Table:

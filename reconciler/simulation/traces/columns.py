@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import combinations_with_replacement, islice
 
 from reconciler.model.errors import InputError, Mistake
-from reconciler.simulation.traces.records import MAX_LINE, Trace
+from reconciler.simulation.traces.records import MAX_LINE, TITLE_LINES, Trace
 
 EXPORT = (
     "sacct --allusers --allocations --duplicates --parsable2 --starttime now-30days --format "
@@ -45,8 +45,6 @@ _SHAPES = {
 }
 _MOST_READINGS = 1000
 _HEADER = re.compile(r'(?i)(?:^|[|,;\t])[ "]*(?:jobid|jobidraw|submit)[ "]*(?:[|,;\t]|$)')
-_TITLE_LINES = 20
-"""Above the header there may be a title, or sacct's own warnings."""
 
 Row = Mapping[str, str]
 """By the column's name, in lower case."""
@@ -60,7 +58,7 @@ def rows(trace: Trace, text: str) -> Iterator[tuple[int, Row]]:
         if not re.search("[0-9]", content) and _HEADER.search(content):
             header = headers.setdefault(content, _Header(content, trace.source, line, text))
         elif header is None:
-            if line > _TITLE_LINES:
+            if line > TITLE_LINES:
                 break
         elif content.strip('|,;\t "') and (begun or not header.is_tail(content)):
             line, content = (begun[0], f"{begun[1]} {content}") if begun else (line, content)
@@ -73,7 +71,10 @@ def rows(trace: Trace, text: str) -> Iterator[tuple[int, Row]]:
     if begun:
         raise InputError(Mistake(trace.source, begun[0], "ends in the middle of a job."))
     if header is None:
-        advice = f"is neither SWF nor sacct's parsable output with a header. Export by: {EXPORT}"
+        advice = (
+            "is neither SWF nor sacct's parsable output with a header. For any other CSV, name its "
+            f"columns with --column NAME=HEADER. From Slurm, export by: {EXPORT}"
+        )
         raise InputError(Mistake(trace.source, None, advice))
 
 
@@ -87,7 +88,10 @@ class _Header:
         self._loose = [i for i, name in enumerate(names) if name in _FREE_TEXT and not self._quoted]
         usable = {name for name in names if name != "end" or "start" in names}
         if missing := [name for name, any_of in _NEEDED.items() if usable.isdisjoint(any_of)]:
-            message = f"the header lacks {'; '.join(missing)}. Export by: {EXPORT}"
+            message = (
+                f"the header lacks {'; '.join(missing)}. Export by: {EXPORT}\n"
+                "If it is not from sacct, name its columns with --column NAME=HEADER."
+            )
             raise InputError(Mistake(source, line, message))
 
     def is_tail(self, text: str) -> bool:

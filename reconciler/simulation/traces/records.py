@@ -1,4 +1,4 @@
-"""A trace in either format, and what both parsers share."""
+"""A trace in any format, and what the parsers share."""
 
 import re
 from collections import Counter
@@ -11,6 +11,8 @@ from reconciler.model.frozen import frozen
 
 MAX_MISTAKES = 20
 MAX_LINE = 65536
+TITLE_LINES = 20
+"""Above the header there may be a title, or sacct's own warnings."""
 LARGEST = 1e10
 """Above any real count, size or time in seconds, and still a date when added to the epoch."""
 
@@ -36,6 +38,7 @@ class Record:
     memory_mib: float = 0
     gpus: int = 0
     nodes: int = 0
+    waited_s: float | None = None
 
 
 @dataclass(slots=True)

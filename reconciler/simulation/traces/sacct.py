@@ -81,6 +81,7 @@ def _job(identity: str, row: Row, zone: tzinfo) -> Record | str:
         memory_mib=_memory_mib(tres.get("mem") or row.get("reqmem", ""), processors, nodes),
         gpus=_gpus(tres),
         nodes=nodes,
+        waited_s=None if start is None else max(start - submitted, 0),
     )
 
 

@@ -10,6 +10,7 @@ from reconciler.simulation.traces.records import Record, Trace, number
 _FIELDS = 18
 _NUMBERS = {
     1: "submit time",
+    2: "wait time",
     3: "run time",
     4: "allocated processors",
     7: "requested processors",
@@ -51,7 +52,7 @@ def _job(line: str) -> Record | str:
         raise ValueError(
             f"an SWF job has {_FIELDS} fields with spaces between them, and this has {len(fields)}."
         )
-    submitted, runtime, allocated, requested, limit, memory_kib, status = (
+    submitted, wait, runtime, allocated, requested, limit, memory_kib, status = (
         number(fields[index], name) for index, name in _NUMBERS.items()
     )
     processors = ceil(allocated if allocated > 0 else requested)
@@ -68,7 +69,16 @@ def _job(line: str) -> Record | str:
     user, queue, partition = (_label(fields[index]) for index in (_USER, _QUEUE, _PARTITION))
     memory_mib = max(memory_kib, 0) * processors / 1024
     return Record(
-        fields[0], submitted, runtime, processors, user, partition, queue, max(limit, 0), memory_mib
+        fields[0],
+        submitted,
+        runtime,
+        processors,
+        user,
+        partition,
+        queue,
+        max(limit, 0),
+        memory_mib,
+        waited_s=wait if wait >= 0 else None,
     )
 
 
