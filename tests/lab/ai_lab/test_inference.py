@@ -134,10 +134,18 @@ def test_a_burst_that_fits_in_the_headroom_starts_with_no_move_and_the_group_res
     kubernetes = ai_lab.kubernetes
     ai_lab.declare(site, {"headroom": 2, "idle_timeout": 0})
     assert len(settle(site)) == 2
-    kubernetes.deploy("chat", 4, limits={GPU: "2"})
+    evenly = {
+        "topologyKey": "kubernetes.io/hostname",
+        "maxSkew": 1,
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": {"app": "chat"}},
+    }
+    kubernetes.deploy("chat", 4, limits={GPU: "2"}, topologySpreadConstraints=[evenly])
     assert len(set(kubernetes.await_ready("chat", 4).values())) == 2
     assert len(settle(site)) == 2 and len(kubernetes.members("infer")) == 4
 
-    kubernetes.kubectl("delete", "pods", "-l", "app=chat")
-    assert len(set(kubernetes.await_ready("chat", 4).values())) > 2
+    for replicas in (0, 4):
+        kubernetes.scale("chat", replicas)
+        pods = kubernetes.await_ready("chat", replicas)
+    assert len(set(pods.values())) == 4, "no node is empty"
     assert not settle(site)
