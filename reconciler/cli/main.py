@@ -40,6 +40,7 @@ SUBCOMMANDS = {
     "undo": "Put the nodes of an earlier run back where they were.",
     "history": "Show what earlier runs did.",
     "simulate": "Replay a job trace through policies and compare them.",
+    "tune": "Search for the settings that suit a job trace, and print a patch.",
     "plugins": "List algorithms and drivers, with their options.",
     "allocate": "Place a network of virtual machines on hosts.",
     "allocator": "Serve allocations over TCP.",

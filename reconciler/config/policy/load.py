@@ -29,9 +29,12 @@ FILE_LIMIT_MIB = 4
 MAX_PER_SECTION = 1000
 
 
-def load_policy(path: Path, inventory: "Inventory") -> tuple[Policy, Fleet]:
+def load_policy(
+    path: Path, inventory: "Inventory", text: str | None = None
+) -> tuple[Policy, Fleet]:
+    """`text` stands in for what the file holds."""
     source, mistakes = str(path), list[Mistake]()
-    written = parse_tree(read_text(path, FILE_LIMIT_MIB), source, mistakes)
+    written = parse_tree(text or read_text(path, FILE_LIMIT_MIB), source, mistakes)
     root = Entry(source, mistakes).fill(written, SCHEMA)
     _refuse_at_once(root)
     check(root, SCHEMA)
