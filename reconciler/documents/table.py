@@ -14,7 +14,7 @@ from reconciler.documents.json_file import check_count
 from reconciler.documents.text import decode
 from reconciler.model.errors import InputError, Mistake
 
-_TOTALS = ("total", "totals", "grand total", "sum")
+TOTALS = ("total", "totals", "grand total", "sum")
 _EXCEL_HINT = re.compile(r"\Asep=.(?=[\r\n])", re.IGNORECASE)
 
 
@@ -81,7 +81,7 @@ class _Columns:
         if cells == self._header:
             faults.append(((), "the header is repeated here."))
             return {}
-        if cells[0].lower() in _TOTALS:
+        if cells[0].lower() in TOTALS:
             faults.append(((), "this looks like a row of totals, which would count twice."))
             return {}
         if len(cells) < len(self._names) or any(cells[len(self._names) :]):

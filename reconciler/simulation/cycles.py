@@ -44,6 +44,9 @@ class Cycles(Controller):
         self._calm = False
         """The last plan was empty, and so is the next, as long as nothing is queued."""
         self._alarm = inf
+        self._only_for_jobs = skip and _moves_only_for_jobs(world.policy)
+        self._is_done = False
+        """All of the last plan has been carried out."""
 
     def notice(self) -> None:
         if not self._calm or self._queued():
@@ -56,6 +59,8 @@ class Cycles(Controller):
         is_boundary, self._schedule = schedule is not self._schedule, schedule
         if is_boundary:
             self._judge(self._replan())
+        elif self._is_done and all(each.has_enough() for each in world.schedulers.values()):
+            self._changed, self._calm, self._alarm = False, not self._queued(), inf
         elif self._changed or self._alarm <= world.now or not self._skip:
             self._replan()
         following = self._cycle_from(world.now + self._interval_s / 2)
@@ -102,14 +107,13 @@ class Cycles(Controller):
         self._changed = self.mover.apply(decided) or any(pool.plugin for pool in pools)
         # What a scale wants is always due an `sla` from now, so time alone lets a job overtake it.
         self._changed |= queued and bool(rules.scales)
+        unfinished = self.mover.draining or decided.deferred or decided.stuck
+        self._is_done = self._only_for_jobs and not unfinished
         self._calm = (
             not (queued or rules.scales or self._changed or decided.moves or decided.deferred)
             and not decided.prepared
             and all(pool.algorithm in _FOLLOW_WAITING_WORK for pool in pools)
-            and all(
-                g.idle_timeout_s is None and not (g.owns or g.headroom)
-                for g in rules.groups.values()
-            )
+            and _keeps_idle_nodes(rules)
         )
         if self._calm or self._changed:
             self._alarm = inf
@@ -140,9 +144,10 @@ class Cycles(Controller):
             cooldown_s = rules.scales[group].cooldown_s
             yield from (low.since.timestamp() + cooldown_s for low in reading.lows)
         yield from (until for until, _ in self.mover.in_maintenance.values())
+        stay_s = rules.guards.min_stay or 0
         for memory in self.mover.memory.values():
-            if memory.since is not None:
-                yield memory.since + (rules.guards.min_stay or 0)
+            if memory.since is not None and memory.since + stay_s > self._world.now:
+                yield memory.since + stay_s
             if memory.lease:
                 yield memory.lease.until.timestamp()
             if memory.group and memory.idle_since is not None:
@@ -156,6 +161,23 @@ class Cycles(Controller):
         for job in pending if owners else ():
             if job.submitted and job.group in owners:
                 yield job.submitted.timestamp() + SCHEDULING_S
+
+
+def _moves_only_for_jobs(policy: Policy) -> bool:
+    """Whether its plan is empty while every group has an empty node for each that its jobs want."""
+    pools = policy.pools.values()
+    return (
+        len({(pool.nodes, frozenset(pool.groups)) for pool in pools}) == 1
+        and all(pool.algorithm in ("deadline", "fair_share") for pool in pools)
+        and policy.placement.target_load == 1
+        and not (policy.schedules or policy.scales or policy.maintenance)
+        and _keeps_idle_nodes(policy)
+    )
+
+
+def _keeps_idle_nodes(policy: Policy) -> bool:
+    groups = policy.groups.values()
+    return all(g.idle_timeout_s is None and not (g.owns or g.headroom) for g in groups)
 
 
 def _plan(policy: Policy, mover: Mover) -> Plan:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reconciler.drivers.interface import Context
-from reconciler.lifecycle import Step, Transition, View, Wait, next_step
+from reconciler.drivers.interface import Context, Driver, Sighting
+from reconciler.lifecycle import Step, Transition, Wait, next_step
 from reconciler.model.errors import FailedError
 from reconciler.model.plan import Move, Plan
 from reconciler.model.progress import ended, progress_of, started
@@ -72,6 +72,7 @@ class Mover:
         self._cursor: str | None = None
         self._limit = in_flight_limit(world.policy, world.fleet)
         self._hardware = {name: Hardware.of(node) for name, node in world.fleet.items()}
+        self._absent = {name for name, node in world.fleet.items() if not takes_part(node)}
         self._timed = {
             name
             for groups in (world.policy.groups, *(each.groups for each in world.policy.schedules))
@@ -146,13 +147,14 @@ class Mover:
         early = bool(move.due and move.due > moment(world.now))
         progress = progress_of(move, None, world.policy)
         transition = Transition(move, overdue=overdue, early=early, progress=progress)
+        view: dict[Driver, Sighting] = {each: each.sight(seats[each.system]) for each in drivers}
         while True:
-            view: View = {driver: driver.sight(seats[driver.system]) for driver in drivers}
             step = next_step(transition, view, world.policy)
             if isinstance(step, StagedStep) and transition.progress:
                 world.take_step(node, step.label)
                 begun = started(transition.progress, step, world.policy)
                 transition.progress = ended(begun, step, world.policy)
+                view = {driver: driver.sight(seats[driver.system]) for driver in drivers}
                 continue
             if not isinstance(step, Step):
                 break
@@ -161,6 +163,7 @@ class Mover:
             if step.action == "cut_off":
                 self.cut_off[node] = seats[driver.system]
             transition.took(step, view[driver])
+            view[driver] = driver.sight(seats[driver.system])
         if isinstance(step, Wait):
             self.drained_at[node], earlier = began, self.draining.get(node)
             if not earlier or (earlier.destination, earlier.timeout_s) != (
@@ -198,19 +201,18 @@ class Mover:
 
     def _state(self, name: str) -> NodeState:
         memory, hardware, move = self.memory[name], self._hardware[name], self.draining.get(name)
-        busy = any(seat.tasks for seat in self.world.seats[name].values())
+        busy, cutoff = False, None
+        for seat in self.world.seats[name].values():
+            busy, cutoff = busy or bool(seat.tasks), cutoff or seat.cutoff
         if busy or move or memory.group not in self._timed:
             memory.idle_since = None
         elif memory.idle_since is None:
             memory.idle_since = max(self.world.now, memory.since or self.world.now)
-        cutoff = next(
-            (each.cutoff for each in self.world.seats[name].values() if each.cutoff), None
-        )
         begun = cutoff if cutoff and cutoff.begun and memory.group else None
         state: State = "draining" if move or begun else "busy" if busy else "idle"
         return NodeState(
             name,
-            state if takes_part(self.world.fleet[name]) else "held",
+            "held" if name in self._absent else state,
             memory.group,
             hardware.cpus,
             hardware.memory_mib,

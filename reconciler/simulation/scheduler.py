@@ -60,13 +60,33 @@ class Scheduler:
         self._listed[seat.node] = entries, (key, seat.node)
         insort(entries, (key, seat.node))
 
+    def has_enough(self) -> bool:
+        """Whether every waiting task could have empty nodes to itself, once they have arrived."""
+        if not self.queue:
+            return True
+        if self._limited or len(self.queue) > len(self._members):
+            return False
+        empty = [seat for seat in self._members.values() if not seat.tasks]
+        if len(empty) < sum(task.job.nodes for task in self.queue):
+            return False
+        shapes = {task.shape: task for task in self.queue}.values()
+        return all(t.may_use(seat) and not t.job.one_block for t in shapes for seat in empty)
+
     def dispatch(self, now: float, start: Callable[[Task, list[Seat]], None]) -> None:
         """Call `start` for each task that can begin. It must `offer` the seats again."""
         when, reserved = inf, frozenset[str]()
         # Room only shrinks during a pass, so a shape that found none is not tried again,
         # unless a shorter task of that shape might suit a limited member.
         crowded: dict[tuple[Hashable, bool], float] = {}
+        # A reservation is dear, and matters only once a later task could start.
+        blocked: list[Task] = []
         for task in self.queue[:BACKFILL_DEPTH] if self._vacancies else ():
+            if blocked and task.limit_s < crowded.get((task.shape, False), inf):
+                for first in blocked if self._find(task, now, ()) else ():
+                    when, reserved = self._reserve(first, now)
+                    if reserved or first is blocked[-1]:
+                        blocked = []
+                        break
             outlasts = now + task.limit_s > when
             if task.limit_s >= crowded.get((task.shape, outlasts), inf):
                 continue
@@ -78,7 +98,7 @@ class Scheduler:
             else:
                 crowded[task.shape, outlasts] = task.limit_s if self._limited else 0
                 if not reserved:
-                    when, reserved = self._reserve(task, now)
+                    blocked.append(task)
 
     def _find(self, task: Task, now: float, reserved: Collection[str]) -> list[Seat]:
         job, vacancies = task.job, self._vacancies

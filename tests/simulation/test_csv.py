@@ -22,7 +22,7 @@ def parsed(text, **columns):
     [
         PLAIN,
         PLAIN.replace(",", "\t").replace("\n", "\r\n"),
-        "Jobs, by day\n\n" + PLAIN + ",,,\n" + PLAIN.splitlines()[0],
+        "Jobs, by day\n\n" + PLAIN + ",,,\nTotal,100,90,2\n" + PLAIN.splitlines()[0],
         '"Job ID","Submission Time",note,Duration,num_gpu\nx,100,"a,\nb",1m30s,2.0\n',
         "id;submit;runtime;gpus\nx;100,0;00:01:30;2\n",
         "id,submit,runtime,gpus\nx,1970-01-01 00:01:40,9e1,2\n",
@@ -49,6 +49,7 @@ def test_column_names_any_header_and_wins_over_the_usual_one():
         (PLAIN + "y,01/02/2027,5,1\n", {}, ':3: "01/02/2027" is not a date'),
         ("Title\n" + PLAIN + "y,5,5,1.000\n", {}, ':4: "1.000" is ambiguous'),
         (PLAIN + "y,1799053200000,5,1\n", {}, "out of range"),
+        (PLAIN.replace("100", "46401.375"), {}, "a spreadsheet's count of days"),
         (PLAIN + "y,5,5\n", {}, "has 3 cells"),
     ],
 )

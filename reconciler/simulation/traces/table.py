@@ -7,7 +7,7 @@ from itertools import islice
 from math import ceil
 from pathlib import PurePath
 
-from reconciler.documents.table import csv_rows
+from reconciler.documents.table import TOTALS, csv_rows
 from reconciler.documents.units import (
     parse_duration,
     parse_memory_mib,
@@ -39,6 +39,8 @@ COLUMNS = {
 _SIZES = ("cpus", "gpus", "nodes")
 _NOTHING = {"", "-", "-1", "unknown", "none", "null", "nan", "na", "n/a", "unlimited"}
 _KNOWN = {header: name for name, more in COLUMNS.items() for header in (name, *more)}
+_SPREADSHEET_DAYS = range(36526, 54789)
+"""The years 2000 to 2049."""
 _GPU_REMEDY = "Name their column with --column gpus=HEADER."
 
 
@@ -73,13 +75,20 @@ def parse_table(text: str, source: str, zone: tzinfo, columns: Mapping[str, str]
         try:
             if len(cells) <= max(places.values()) or any(cells[len(header) :]):
                 raise ValueError(f"has {len(cells)} cells, but the header has {len(header)}.")
-            if cells != header:
+            if cells != header and cells[0].lower() not in TOTALS:
                 row = _Row({column: cells[at] for column, at in places.items()}, has_decimal_comma)
                 trace.take(_job(row, f"{name}:{line}", name, zone))
         except ValueError as error:
             trace.reject(line, str(error))
     if trace.mistakes:
         raise InputError(*trace.mistakes)
+    times = [record.submitted for record in trace.records]
+    if any(time % 1 for time in times) and all(int(time) in _SPREADSHEET_DAYS for time in times):
+        message = (
+            f"a time such as {times[0]} may be a spreadsheet's count of days. "
+            "Write the times like 2027-01-04 09:00:00, or in whole seconds."
+        )
+        raise InputError(Mistake(source, None, message))
     return trace
 
 
