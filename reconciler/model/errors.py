@@ -47,7 +47,9 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     spelled = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(word.lower(), spelled, n=1)
+    # difflib takes two swapped letters for a larger mistake than two missing ones.
+    swapped = [choice for choice in spelled if sorted(choice) == sorted(word.lower())]
+    nearest = get_close_matches(word.lower(), swapped) or get_close_matches(word.lower(), spelled)
     return f' Did you mean "{spelled[nearest[0]]}"?' if nearest else ""
 
 
