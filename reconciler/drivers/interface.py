@@ -6,8 +6,8 @@ step from what every driver last saw, so each step must be safe to repeat.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from reconciler.drivers.node_shell import NodeShell
@@ -94,6 +94,15 @@ class Sighting:
 
 Sightings = Mapping[str, Sighting]
 """By inventory name."""
+
+
+def with_errors(seen: Sightings, errors: Mapping[str, str]) -> Sightings:
+    return {name: replace(one, error=errors.get(name) or one.error) for name, one in seen.items()}
+
+
+def all_unknown(names: Iterable[str], error: Exception) -> Sightings:
+    """What a step returns when its system can't be read."""
+    return dict.fromkeys(names, Sighting(unknown=str(error), error=str(error)))
 
 
 @frozen

@@ -10,7 +10,7 @@ from reconciler.model.policy import Group
 if TYPE_CHECKING:
     from reconciler.drivers.interface import Context, Driver
 
-_FOLDERS = ("slurm", "systemd", "windows", "command", "kubernetes")
+_FOLDERS = ("slurm", "systemd", "windows", "command", "kubernetes", "htcondor")
 
 BUILT_IN: dict[str, type[Descriptor]] = {
     name: import_module(f"reconciler.drivers.{name}.spec").DESCRIPTOR for name in _FOLDERS

@@ -1,12 +1,20 @@
 """The steps of a move on one Kubernetes cluster."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
 
-from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
+from reconciler.drivers.interface import (
+    Context,
+    Driver,
+    Observation,
+    Sighting,
+    Sightings,
+    all_unknown,
+    with_errors,
+)
 from reconciler.drivers.kubernetes import demand, eviction, patches
 from reconciler.drivers.kubernetes.diagnosis import check_access, check_lists, check_nodes
 from reconciler.drivers.kubernetes.kubectl import NODES, PODS, Kubectl
@@ -104,7 +112,7 @@ class KubernetesDriver(Driver):
 
         after = self._take(moves, join)
         bars = {m.node: _bar(m, after[m.node]) for m in moves if not after[m.node].held}
-        return _with_errors(after, bars)
+        return with_errors(after, bars)
 
     def evict(self, moves: Sequence[Move]) -> Sightings:
         names = [move.node for move in moves]
@@ -125,7 +133,7 @@ class KubernetesDriver(Driver):
             answers = refused | self._evict(due, dry_run=False)
             sighter = self._read() if due else sighter
         except FailedError as error:
-            return _unknown(names, error)
+            return all_unknown(names, error)
         after = sighter.with_awaited(sighter.sight(names), evicting=set(requeued))
         for name, complaint in unnoted.items():
             after[name] = replace(after[name], error=complaint, immovable=complaint)
@@ -158,8 +166,8 @@ class KubernetesDriver(Driver):
             errors |= self._note(reading, dict.fromkeys(fenced))
             sighter = self._read() if fenced else sighter
         except FailedError as error:
-            return _unknown(names, error)
-        return _with_errors(sighter.with_awaited(sighter.sight(names)), errors)
+            return all_unknown(names, error)
+        return with_errors(sighter.with_awaited(sighter.sight(names)), errors)
 
     def diagnose(self, nodes: Sequence[str]) -> Sequence[Finding]:
         try:
@@ -232,10 +240,10 @@ class KubernetesDriver(Driver):
                 complaints |= self._send(fresh, reading)
                 tried |= fresh
         except FailedError as error:
-            return _unknown(names, error)
+            return all_unknown(names, error)
         undone = "something else keeps changing the node in Kubernetes"
         errors = {name: complaints.get(name) or undone for name in due}
-        return _with_errors(sighter.with_awaited(seen), errors)
+        return with_errors(sighter.with_awaited(seen), errors)
 
     def _send(self, due: Mapping[str, str], reading: Reading) -> dict[str, str]:
         """Returns what kubectl said against each node's batch."""
@@ -266,11 +274,3 @@ def _bar(move: Move, seen: Sighting) -> str:
 
 def _is_failure(result: Result) -> bool:
     return not result.ok and not any(word in result.stderr for word in _NOT_FAILURES)
-
-
-def _with_errors(seen: Sightings, errors: Mapping[str, str]) -> Sightings:
-    return {name: replace(one, error=errors.get(name) or one.error) for name, one in seen.items()}
-
-
-def _unknown(names: Iterable[str], error: FailedError) -> Sightings:
-    return dict.fromkeys(names, Sighting(unknown=str(error), error=str(error)))

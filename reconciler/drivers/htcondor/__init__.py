@@ -1,0 +1,1 @@
+"""An HTCondor pool, reached by running its tools on one host."""
