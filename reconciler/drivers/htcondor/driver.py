@@ -60,9 +60,9 @@ class HTCondorDriver(Driver):
         if not queue:
             reading.refresh(nodes)
             return Observation(self._sight(reading, everyone))
-        self._stepped.clear()
+        stepped, self._stepped = self._stepped, {}
         seen = self._sight(reading, everyone)
-        doubtful = [name for name in reading.startds if self._may_be_stale(name, seen[name])]
+        doubtful = [n for n in reading.startds if n in stepped or self._may_be_stale(n, seen[n])]
         reading.refresh(doubtful)
         seen |= self._sight(reading, doubtful)
         # Two pools never share a startd.

@@ -133,6 +133,8 @@ class HTCondor:
                 self.start(host, daemon)
         until(lambda: self._try("condor_q", "-name", "cm.lab") is not None)
         self._try("condor_rm", "-all")
+        # A job whose claim was refused would stay until its shadow gave up.
+        self._try("condor_rm", "-all", "-forcex")
         until(lambda: not self.run("condor_q", "-allusers", "-af", "ClusterId"))
         for node in NODES:
             if node in self._altered:
