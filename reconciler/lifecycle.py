@@ -209,8 +209,10 @@ def _obstacle(transition: Transition, view: View) -> Wait | Outcome | None:
     return None if transition.touched else _bar(move, view)
 
 
-def _silence(view: View) -> Wait | None:
+def _silence(view: View) -> Wait | Outcome | None:
     """Past `_obstacle`, only a node that has been changed can still be unknown."""
+    if asleep := next((each.unknown for each in view.values() if each.asleep), ""):
+        return Outcome("yielded", asleep)
     return next((Wait("answering", each.unknown) for each in view.values() if each.unknown), None)
 
 
@@ -315,6 +317,8 @@ def _site_step(transition: Transition, view: View, policy: Policy) -> StagedStep
     if not (due := transition.owed(policy)):
         return None
     for driver, sighting in view.items():
+        if sighting.opted_out:
+            return Outcome("yielded", "opted out")
         if sighting.open:
             return Outcome("failed", f"{', '.join(driver.groups)} can still give it work")
     return due[0]

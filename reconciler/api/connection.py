@@ -192,8 +192,10 @@ class Connection:
         until: datetime | timedelta | None = None,
     ) -> "Usage":
         """Each end is a moment, or how long ago that was."""
+        from reconciler.api.planning import require_zones
         from reconciler.engine.usage_report import usage_report
 
+        require_zones(since=since, until=until)
         return usage_report(self.cluster(), since, until)
 
     def _saw(self, seen: "Seen") -> None:

@@ -67,6 +67,8 @@ def _load(
 
 def allowing(site: Site, allow: Collection[str]) -> Site:
     """The site with some of its policy's guards lifted."""
+    if isinstance(allow, str):
+        raise InputError(Mistake("allow", None, f'expected a list, such as ["{allow}"].'))
     if unknown := sorted(set(allow) - {*GUARDS, "backoff", "orphans"}):
         raise InputError(Mistake("allow", None, f'there is no guard "{unknown[0]}".'))
     lifted = {name: None for name in GUARDS if name in allow}

@@ -20,9 +20,9 @@ def with_awaited(plan: Plan, snapshot: Snapshot, policy: Policy) -> Plan:
     names = {move.node for move in moves if waits(move)}
     if not (names or any(move.waits_for for move in moves)):
         return plan
-    said = {
-        name: job_and_end(job, snapshot.time) for name, job in last_jobs(snapshot, names).items()
-    }
+    moved = {move.node for move in moves if move.consolidates}
+    last = last_jobs(snapshot, names, moved)
+    said = {name: job_and_end(job, snapshot.time) for name, job in last.items()}
     # A driver knows better, as of a reservation or a disruption budget.
     said |= {n.name: n.awaited for n in snapshot.nodes if n.awaited and n.name in names}
 
@@ -32,8 +32,13 @@ def with_awaited(plan: Plan, snapshot: Snapshot, policy: Policy) -> Plan:
     return replace(plan, moves=told(plan.moves), repairs=told(plan.repairs))
 
 
-def last_jobs(snapshot: Snapshot, nodes: Collection[str]) -> dict[str, Job]:
-    """The one that ends last on each node. One with no known end is the very last."""
+def last_jobs(
+    snapshot: Snapshot, nodes: Collection[str], consolidated: Collection[str] = ()
+) -> dict[str, Job]:
+    """The one that ends last on each node. One with no known end is the very last.
+
+    The services of a `consolidated` node are moved, so nothing waits for their end.
+    """
 
     def lateness(job: Job) -> tuple[bool, datetime, str]:
         end = end_of(job)
@@ -42,7 +47,8 @@ def last_jobs(snapshot: Snapshot, nodes: Collection[str]) -> dict[str, Job]:
     found: dict[str, Job] = {}
     for job in snapshot.jobs if nodes else ():
         for name in job.runs_on:
-            if name in nodes and job.state == "running":
+            is_moved = job.service and name in consolidated
+            if name in nodes and job.state == "running" and not is_moved:
                 found[name] = max(job, found.get(name, job), key=lateness)
     return found
 

@@ -100,7 +100,8 @@ def _moves(run: Run, snapshot: Snapshot) -> Iterator[MoveStatus]:
     }
     deferred = {move.node: move for move in plan.deferred}
     awaited = {name for name, move in left.items() if move.waits_for}
-    jobs = last_jobs(snapshot, awaited.union(n for n, each in draining.items() if not each.empty))
+    awaited.update(name for name, each in draining.items() if not each.empty)
+    jobs = last_jobs(snapshot, awaited, {name for name, move in left.items() if move.consolidates})
 
     def status(move: Move) -> MoveStatus:
         job, node = jobs.get(move.node), draining.get(move.node)

@@ -109,7 +109,10 @@ class SnapshotBuilder:
         transit, progress = node_status.unfinished(record, view), record.progress
         at_steps = progress and progress.step and not record.removal
         if progress and at_steps and (transit or node.name in self._by_hand):
-            view, record = during_steps(view), replace(record, setbacks=[])
+            # During a step a silent desk may be rebooting. Between two it has gone to sleep.
+            if not (progress.is_between_steps and any(each.asleep for each in view.values())):
+                view = during_steps(view)
+            record = replace(record, setbacks=[])
             # It has left its source and been changed, so a return there would be a move too.
             transit = transit and replace(transit, source=transit.destination)
         answers = self._survey.done_when.get(node.name, ())

@@ -104,3 +104,21 @@ def _redone(cluster: Cluster, snapshot: Snapshot, plan: Plan, made: Moves) -> It
             f"as {first.node} to {first.destination or 'spare'} ({first.reason}). Revert the "
             "policy, or follow the undo with `reconcile freeze`."
         )
+    elif cancelled := _cancelled(cluster, snapshot, plan):
+        yield (
+            f"The policy would cancel the drain of {fold(cancelled)} at the next run. Give the "
+            "undo a --wait that outlasts the work."
+        )
+
+
+def _cancelled(cluster: Cluster, snapshot: Snapshot, plan: Plan) -> list[str]:
+    """The nodes that the undo leaves draining, and that the policy would put back to work."""
+    waiting = {move.node: move.destination for move in plan.moves if move.busy and move.drains}
+    if not waiting:
+        return []
+    nodes = tuple(
+        replace(node, state="draining", to=waiting[node.name]) if node.name in waiting else node
+        for node in snapshot.nodes
+    )
+    then = plan_by_policy(cluster.policy, cluster.fleet, replace(snapshot, nodes=nodes))
+    return [move.node for move in then.repairs if move.cause == "cancel" and move.node in waiting]

@@ -70,3 +70,8 @@ class Progress:
     finished: bool = False
     silent_since: datetime | None = None
     """Since when it has not answered one of its systems, between or after its steps."""
+
+    @property
+    def is_between_steps(self) -> bool:
+        """The last step that was started has ended."""
+        return bool(self.done) and self.done[-1].partition(" ")[2] == self.step

@@ -15,7 +15,7 @@ from reconciler.report.jobs import fold_jobs
 from reconciler.report.json_result import json_result
 from reconciler.report.stuck import by_reason, stuck_lines
 from reconciler.report.tables import table
-from reconciler.report.words import SIMULATED, arrow, clipped, escaped, folded, printable
+from reconciler.report.words import SIMULATED, arrow_or_repair, clipped, escaped, folded, printable
 
 _UNFINISHED = "unfinished"
 _TYPED_WIDTH = 300
@@ -88,7 +88,10 @@ def _moves(entry: Entry) -> list[tuple[str, str, str]]:
     outcomes = entry.ended.outcomes if entry.ended else ()
     undone = {node: each.state for each in outcomes if each.state != "done" for node in each.nodes}
     rows = []
-    intents = [(arrow(m.source, m.destination), m.reason, m.nodes) for m in entry.began.moves]
+    intents = [
+        (arrow_or_repair(m.source, m.destination, m.cause), m.reason, m.nodes)
+        for m in entry.began.moves
+    ]
     for (route, reason), nodes in _together(intents).items():
         states = Counter(undone[node] for node in nodes if node in undone)
         if left := ", ".join(f"{count:,} {state}" for state, count in sorted(states.items())):

@@ -10,6 +10,14 @@ SIMULATED = "This cluster is simulated."
 _PLAIN = re.compile(r"""(?:[^\W_]|(?<=[^\W_])_(?=[^\W_])|[ ,;%()'"/=+?→…×-]|[.:](?![/a-zA-Z_]))*""")
 _NAMES = re.compile(r"[\w.,…\[\]-]+")
 _MARKUP = re.compile(r"[][\\`*_~<>&|!$:@#]|(?<=www)\.")
+_REPAIRS = {
+    "files": "new files",
+    "cancel": "undrain",
+    "settle": "mend",
+    "prepare": "cutoff",
+    "maintenance": "maintenance",
+    "steps": "steps",
+}
 
 
 def printable(text: str) -> str:
@@ -36,6 +44,12 @@ def escaped(text: str, format: str) -> str:
 
 def arrow(source: str | None, destination: str | None) -> str:
     return f"{source or 'spare'} → {destination or 'spare'}"
+
+
+def arrow_or_repair(source: str | None, destination: str | None, cause: str) -> str:
+    if source != destination:
+        return arrow(source, destination)
+    return f"{source or 'spare'}: {_REPAIRS.get(cause, 'stays')}"
 
 
 def clipped(text: str, width: int) -> str:

@@ -30,6 +30,12 @@ def text(description: str = "") -> Schema:
     return typed("string", description, minLength=1)
 
 
+def variable(description: str) -> Schema:
+    """`writeOnly` keeps a mistake from quoting the value, which may be the secret itself."""
+    advice = "the name of an environment variable"
+    return form("string", "[A-Za-z_][A-Za-z0-9_]*", advice, description, writeOnly=True)
+
+
 def line(description: str = "") -> Schema:
     return form("string", r"[^\u0000-\u001f]+", "one line of text", description)
 

@@ -1,10 +1,12 @@
 import subprocess
 import sys
+from datetime import datetime
 
 import pytest
 
 import reconciler
 from tests.support.manual import examples
+from tests.support.site import ROOT
 from tests.support.switches import Switches
 
 
@@ -53,3 +55,25 @@ def test_bad_input_names_its_file_and_line(site):
     with pytest.raises(reconciler.InputError) as raised:
         reconciler.load_site(hosts, policy)
     assert (str(policy), 2) in [(each.source, each.line) for each in raised.value.mistakes]
+
+
+def test_a_secret_in_place_of_its_variable_is_not_quoted(site):
+    policy = (ROOT / "policies/studio.yaml").read_text()
+    policy = policy.replace("per_node: 1", "credentials_env: 'ops:hunter2'")
+    policy = site.policy(f"{policy}notify: {{webhook_env: 'https://chat/hunter2'}}")
+    with pytest.raises(reconciler.InputError) as raised:
+        reconciler.load_site(ROOT / "inventories/studio.ini", policy)
+    assert str(raised.value).count("environment variable") == 2
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_time_with_no_zone_and_a_guard_outside_a_list_are_bad_input(site):
+    hosts = site.inventory((ROOT / "inventories/studio.ini").read_text())
+    naive = datetime.fromisoformat("2027-01-01")
+    with reconciler.connect(reconciler.load_site(hosts, ROOT / "policies/studio.yaml")) as cluster:
+        with pytest.raises(reconciler.InputError, match=r"at: .* needs a time zone"):
+            cluster.preview(at=naive)
+        with pytest.raises(reconciler.InputError, match=r"since: .* needs a time zone"):
+            cluster.report(naive)
+        with pytest.raises(reconciler.InputError, match="expected a list"):
+            cluster.preview(allow="max_change")

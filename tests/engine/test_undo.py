@@ -86,3 +86,12 @@ def test_a_damaged_last_run_is_not_passed_over_for_an_older_one():
     rig.store.files["journal/29990101-000000.jsonl"] = b"?\n"
     with pytest.raises(FailedError, match="Name the run"):
         undo(rig)
+
+
+def test_an_undo_says_that_a_pool_that_follows_demand_would_cancel_its_drain():
+    rig = Rig("a", pools={"main": {"share": "100%", "algorithm": "deadline"}})
+    rig.fill("render", 7200)
+    cycles(rig, 1)
+    rig.world.advance(1)
+    assert "would cancel the drain of n1" in undo(rig).plan.notes[-1]
+    assert [move.cause for move in rig.apply().plan.repairs] == ["cancel"]

@@ -148,6 +148,8 @@ class Watched(Driver):
         return self._blurred(seen, just_drained=action == "drain")
 
     def _blurred(self, sightings, just_drained=False):
+        out = self.rig.opted_out & sightings.keys()
+        sightings = sightings | {name: replace(sightings[name], opted_out=True) for name in out}
         if self.shows_drains:
             return sightings
         return {
@@ -171,7 +173,7 @@ class Rig:
     def __init__(self, *homes, **settings):
         self.homes = {f"n{i}": home for i, home in enumerate(homes, start=1)}
         self.fuse, self.steps, self.world = Fuse(), [], None
-        self.store = MemoryStore(self.fuse)
+        self.store, self.opted_out = MemoryStore(self.fuse), set()
         self.before_step = lambda action, nodes: None
         self.edit(**settings)
 

@@ -92,6 +92,8 @@ def _complaint(error: ValidationError, rules: Schema) -> str:
     if "patternErrorMessage" not in rules and rules["type"] == ["object"]:
         # What stands where a plugin's options belong may be a password.
         return f"expected {kinds}."
+    if rules.get("writeOnly"):
+        return f"expected {rules['patternErrorMessage']}, not its value and with no $."
     bracketed = rules["type"] == ["string"] and isinstance(error.instance, list | dict)
     hint = " Put text that starts with [ or { in quotes." if bracketed else ""
     return f"expected {rules.get('patternErrorMessage', kinds)}, not {found}.{hint}"

@@ -17,12 +17,7 @@ SCALE = a.keys(
         # Not a pattern, whose mistake would quote a password.
         "prometheus": a.text("The server's URL."),
         "query": a.text("PromQL that gives exactly one series."),
-        "credentials_env": a.form(
-            "string",
-            "[A-Za-z_][A-Za-z0-9_]*",
-            "the name of an environment variable",
-            "The variable that holds a bearer token, or user:password.",
-        ),
+        "credentials_env": a.variable("The variable that holds a bearer token, or user:password."),
         "max_age": a.duration("Samples that are older than this are stale."),
         "host": a.text("Where the command runs."),
         "command": a.text("Prints one number."),

@@ -187,11 +187,8 @@ _STATE = {
 }
 
 _NOTIFY = {
-    "webhook_env": a.form(
-        "string",
-        r"[A-Za-z_][A-Za-z0-9_]*",
-        "the name of an environment variable",
-        "The environment variable that holds the URL of a Slack-compatible webhook.",
+    "webhook_env": a.variable(
+        "The environment variable that holds the URL of a Slack-compatible webhook."
     ),
     "stuck_after": a.duration("How long something is stuck or refused before it is posted."),
 }

@@ -1,5 +1,6 @@
 """The keys that all service groups have."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import field
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
@@ -30,6 +31,7 @@ HOOK_KEYS = {
     "timeout": a.duration("How long one command may take."),
 }
 BUILT_IN_OPT_OUTS = ("in-use", "logged-in")
+_MEANT_BUILT_IN = r"(?i)true|yes|on|in[-_ ]?use|logged[-_ ]?(in|on)"
 _DRAIN_HOOKS = ("drain", "undrain", "busy")
 _POSIX_PATH = PurePosixPath("/etc/worker.env")
 
@@ -115,6 +117,8 @@ def read_hooks(group: Entry, scope: Scope, example: PurePath = _POSIX_PATH) -> H
 
 def _opt_out(entry: Entry, *, windows: bool) -> Template | None:
     if (word := entry.get("").strip()) not in BUILT_IN_OPT_OUTS:
+        if re.fullmatch(_MEANT_BUILT_IN, word):
+            entry.fail(f'"{word}" would be run as a command. Did you mean in-use or logged-in?')
         return command(entry)
     from reconciler.drivers.services.source import script
 

@@ -35,7 +35,7 @@ def explain_node(name: str, state: State, plan: Plan) -> Explanation:
     facts = {
         "state": node.state,
         "group": node.group,
-        "since": node.since.isoformat() if node.since else None,
+        "since": node.since.isoformat(timespec="seconds") if node.since else None,
         "cpus": node.cpus,
         "memory_mib": node.memory_mib,
         "gpus": node.gpus,

@@ -6,14 +6,14 @@ from math import inf
 
 from reconciler.model.plan import Move
 from reconciler.model.policy import Bound, Maintenance
-from reconciler.model.snapshot import NodeState, Stuck
+from reconciler.model.snapshot import OPTED_OUT, NodeState, Stuck
 from reconciler.planner.rules.bars import any_bar, lasting_bar
 from reconciler.planner.rules.drain_timeout import with_timeout
 from reconciler.planner.rules.services import never_emptied
 from reconciler.planner.rules.steps import at_steps, stopped_by_failures
 from reconciler.planner.state import State
 from reconciler.planner.state.nodes import SIDELINED, conflict_of, is_busy
-from reconciler.planner.state.nodeset import each, size
+from reconciler.planner.state.nodeset import each, has, size
 from reconciler.planner.state.services import services
 from reconciler.planner.words import duration
 
@@ -32,7 +32,8 @@ def maintain(state: State) -> None:
     if not state.policy.maintenance:
         return
     minimums, seen = _minimums(state), set[str]()
-    under_way = [n for n in state.nodes.states if n.maintenance and not n.quarantined]
+    begun = (node for node in state.nodes.states if node.maintenance)
+    under_way = [node for node in begun if not (node.quarantined or _is_away(node))]
     in_flight = state.policy.guards.in_flight
     limit = None if in_flight is None else in_flight.at_least_one(len(state.fleet))
     out, leaving = len(under_way), _drained_for_moves(state)
@@ -89,7 +90,8 @@ def _go_on_with_steps(state: State) -> None:
 def _drained_for_moves(state: State) -> int:
     """They have the first claim on `in_flight`, since work may be waiting for them."""
     nodes, place, exclusive = state.nodes.counted, state.assignment.place, state.snapshot.exclusive
-    ways = ((nodes[number].group, place[number]) for number in each(state.nodes.busy))
+    busy = state.nodes.busy | services(state).movable
+    ways = ((nodes[number].group, place[number]) for number in each(busy))
     return sum(a != b and not state.policy.hands_over(a, b, exclusive) for a, b in ways)
 
 
@@ -154,7 +156,7 @@ def _obstacle(node: NodeState, work: Maintenance, state: State) -> str:
 
 def _move(node: NodeState, work: Maintenance, state: State) -> Move:
     busy, free_in = is_busy(node), state.jobs.free_in(node.name)
-    ends = f"; its work ends within {duration(free_in)}" if busy and free_in < inf else ""
+    ends = f"; its work ends within {duration(free_in)}" if busy and 0 < free_in < inf else ""
     return Move(
         node.name,
         node.group,
@@ -164,12 +166,18 @@ def _move(node: NodeState, work: Maintenance, state: State) -> Move:
         busy=busy,
         drains=True,
         started=node.state == "draining",
+        consolidates=has(services(state).movable, state.nodes.numbers[node.name]),
         maintenance=work.name,
     )
 
 
 def _postpone(move: Move, reason: str, state: State) -> None:
     state.record.postponed.append(replace(move, reason=f"{move.maintenance}: {reason}"))
+
+
+def _is_away(node: NodeState) -> bool:
+    """A desk that sleeps, or that its user has taken back, returns with no administrator's help."""
+    return node.asleep or node.reason == OPTED_OUT
 
 
 def _note_sidelined(state: State, work: Maintenance) -> None:
@@ -179,7 +187,9 @@ def _note_sidelined(state: State, work: Maintenance) -> None:
         if not due or node.state not in SIDELINED or state.fleet[node.name].retire:
             continue
         why = f"it is {node.state} ({node.reason})"
-        if node.absent_since and not node.quarantined:
+        if _is_away(node) and not node.quarantined:
+            _postpone(_move(node, work, state), node.reason, state)
+        elif node.absent_since and not node.quarantined:
             _postpone(_move(node, work, state), why, state)
         else:
             state.record.stuck.append(Stuck(node.name, f"can't have {work.name}: {why}"))

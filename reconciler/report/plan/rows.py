@@ -12,20 +12,12 @@ from reconciler.model.snapshot import NodeState
 from reconciler.model.words import counted
 from reconciler.report.jobs import fold_jobs
 from reconciler.report.tables import table
-from reconciler.report.words import arrow, clipped
+from reconciler.report.words import arrow, arrow_or_repair, clipped
 
 _GROUP_HEADINGS = ("Group", "Driver", "Now", "Target", "Waiting", "Regions")
 _REASON_WIDTH = 240
 _ERRORS_SEARCHED = 8
 """Every view shows at least this many."""
-_REPAIRS = {
-    "files": "new files",
-    "cancel": "undrain",
-    "settle": "mend",
-    "prepare": "cutoff",
-    "maintenance": "maintenance",
-    "steps": "steps",
-}
 _OUTCOMES = ("failed", "yielded", "waiting", "queued", "done")
 
 
@@ -106,9 +98,7 @@ def group_table(plan: Plan, most: int, format: str) -> tuple[str, int]:
 
 
 def route(move: Move) -> str:
-    if move.source != move.destination:
-        return arrow(move.source, move.destination)
-    return f"{move.source or 'spare'}: {_REPAIRS.get(move.cause, 'stays')}"
+    return arrow_or_repair(move.source, move.destination, move.cause)
 
 
 def _becoming_spare(plan: Plan) -> int:

@@ -113,6 +113,8 @@ def test_a_demand_command_runs_on_the_first_host_that_matches(policies):
         (f"{SAFE}, drain: a", '"undrain" is missing'),
         (f"{SAFE}, busy: [ -f /run/busy ]", "in quotes"),
         (f"{SAFE}, timeout: 0", "must be above zero"),
+        (f"{SAFE}, opt_out: true", "Did you mean in-use or logged-in?"),
+        (f"{SAFE}, opt_out: logged_in", "Did you mean in-use or logged-in?"),
         (f"{SAFE}, opt_out_file: opt-out", "must be absolute"),
         (f"{SAFE}, files: {{/etc/env: gone.j2}}", "gone.j2: can't be read"),
         (f"{SAFE}, demand: {{command: q}}", 'give "host" and "command"'),
