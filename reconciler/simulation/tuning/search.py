@@ -1,4 +1,4 @@
-"""The search: each setting alone, the best together, CMA-ES, and then the fewest changes."""
+"""The search: the defaults, each setting alone, CMA-ES, and then the fewest changes."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -15,7 +15,7 @@ from reconciler.simulation.tuning.trials import Trial, Trials
 NEGLIGIBLE = 0.03
 """A change is dropped if the objective is within this of the best without it."""
 _STRIDE = 2
-"""How many values away from the present one a setting is first tried."""
+"""How many values away a setting is first tried."""
 _GENERATIONS = 12
 _FEWEST_IN_A_GENERATION = 8
 
@@ -49,6 +49,7 @@ class Search:
 
     def explore(self, most: int, seed: int, until: float) -> None:
         self._until = until
+        self._try_defaults()
         self._probe(most)
         self._evolve(most, seed)
 
@@ -69,18 +70,22 @@ class Search:
                 return
             self._adopt(kept[-1])
 
+    def _try_defaults(self) -> None:
+        """Poor settings hide what mending another would gain, and make every replay slow."""
+        free = self._settings.free
+        but_shares = tuple(each.present if each.whole else each.usual for each in free)
+        self._improve([but_shares, tuple(each.usual for each in free)])
+
     def _probe(self, most: int) -> None:
         start, free = self.best, self._settings.free
         steps = [(n, each.usual) for n, each in enumerate(free)]
-        for stride in (-_STRIDE, _STRIDE):
+        for stride in (_STRIDE, -_STRIDE):
             steps += (
-                (n, min(max(each.present + stride, 0), len(each.values) - 1))
+                (n, min(max(start[n] + stride, 0), len(each.values) - 1))
                 for n, each in enumerate(free)
             )
-        steps = [(n, at) for n, at in dict.fromkeys(steps) if at != start[n]][: max(most // 2, 1)]
-        # Several poor settings can each hide what mending another would gain.
-        self._improve([tuple(each.usual for each in free)])
-        better = self._outcome_of(start).cost(self._objective) * (1 - NEGLIGIBLE)
+        steps = [(n, at) for n, at in dict.fromkeys(steps) if at != start[n]][: most // 2]
+        better = self.outcome.cost(self._objective) * (1 - NEGLIGIBLE)
         self._improve(self._together(start, steps, better)[: max(most - self.tried, 1)])
 
     def _evolve(self, most: int, seed: int) -> None:
@@ -108,7 +113,7 @@ class Search:
 
     def _together(self, start: Choice, steps: Sequence[Step], most_cost: float) -> list[Choice]:
         """Of the steps that are good enough alone: the best, the best two, and so on."""
-        costs = self._costs([_taking(start, step) for step in steps], self._outcome_of(start))
+        costs = self._costs([_taking(start, step) for step in steps])
         best: dict[int, int] = {}
         for cost, (setting, at) in sorted(zip(costs, steps, strict=True)):
             if cost <= most_cost:
@@ -130,11 +135,11 @@ class Search:
         assert outcome is not None
         return outcome
 
-    def _costs(self, choices: Iterable[Choice], rival: Outcome | None = None) -> list[float]:
+    def _costs(self, choices: Iterable[Choice]) -> list[float]:
         texts = list(map(self._text, choices))
         new = [text for text in dict.fromkeys(texts) if text not in self._outcomes]
         # Long queues make the slowest replays, so hopeless ones are given up early.
-        most_s = (rival or self.outcome).queued_s * (1.5 if self._objective == "wait" else 4) + 1
+        most_s = self.outcome.queued_s * (1.5 if self._objective == "wait" else 4) + 1
         found = self._trials.run([Trial(text, most_wait_s=most_s) for text in new], self._until)
         for text, each in zip(new, found, strict=True):
             if each is not None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from math import inf
-from multiprocessing import get_context, parent_process
+from multiprocessing import active_children, get_context, parent_process
 from threading import Thread
 from typing import NamedTuple
 
@@ -68,7 +68,10 @@ def open_trials(study: Study, processes: int, on_done: Callable[[], None]) -> It
     try:
         yield Trials(pool, on_done)
     except BaseException:
-        pool.shutdown(wait=False, cancel_futures=True)
+        # Or the exit would wait for replays that nobody wants.
+        for worker in active_children():
+            worker.terminate()
+        pool.shutdown(cancel_futures=True)
         raise
     pool.shutdown()
 
