@@ -76,12 +76,14 @@ def test_an_owner_is_not_made_to_wait_for_the_good_of_the_rest(site):
       b: {driver: slurm, controller: head}
     pools: {main: {share: 100%, algorithm: deadline}}
     """
-    arguments = tuned(site, policy, jobs(*"bbba" * 3))[:-2]
+    # The owner wants six nodes back while the borrower's jobs run.
+    bursts = (f"{5000 * n},600,1,b\n" * 6 + f"{5000 * n + 500},600,1,a\n" * 6 for n in range(6))
+    arguments = tuned(site, policy, jobs() + "".join(bursts))[:-2]
     found = site.json(*arguments, "--keep", "groups.*.headroom", "--keep", "groups.*.min")
     for part in (found["seen"], found["unseen"]):
         waits = [each["groups"]["a"]["mean_wait_s"] for each in part.values() if each]
         assert max(waits) <= 60
-    assert [each["key"] for each in found["changes"]] == ["groups.a.loans.max"]
+    assert {"key": "groups.a.loans.max", "old": "0", "new": "1"} in found["changes"]
 
 
 @pytest.mark.parametrize(
