@@ -49,6 +49,9 @@ ANSWER_S = 5
 POLL_S = 0.2
 """How often we ask whether one of the site's steps has ended, which contacts no host."""
 
+SHORTEST_PAUSE_S, LONGEST_PAUSE_S = 0.25, 5
+"""Between two readings of the nodes that we wait for."""
+
 STALE_S = 30
 """After this long, as at a prompt, nodes are read again before their moves begin."""
 
@@ -158,16 +161,15 @@ class Applier:
     def _work(self, snapshot: Snapshot) -> None:
         clock = self._cluster.clock
         deadline = clock.time + timedelta(seconds=self._pace.wait_s)
-        pause, switches = 0.25, Switches(self._cluster, snapshot)
+        switches = Switches(self._cluster, snapshot)
         self._collect()
         self._begin([self._queued[name] for name in self._conflicts(snapshot)], snapshot)
         while True:
             if self._collect() and self._is_outdated(switches):
                 return
             if self._take_steps() or (not self._settling("steady") and self._begin_wave(snapshot)):
-                pause = 0.25
                 continue
-            left = (deadline - clock.time).total_seconds()
+            left, pause = (deadline - clock.time).total_seconds(), self._pause()
             if self._settling("steady") or self._settling("answering"):
                 clock.advance(min(pause, 2))
                 self._look_again()
@@ -182,7 +184,12 @@ class Applier:
                     return
             else:
                 return
-            pause = min(pause * 1.5, 15)
+
+    def _pause(self) -> float:
+        """A tenth of the time since the last step: quick at first, and light on a long wait."""
+        now = self._cluster.clock.time
+        last = max((trip.stepped for trip in self._trips.values()), default=now)
+        return min(max((now - last).total_seconds() / 10, SHORTEST_PAUSE_S), LONGEST_PAUSE_S)
 
     def _conflicts(self, snapshot: Snapshot) -> list[str]:
         return [n.name for n in snapshot.nodes if n.conflict and n.name in self._queued]

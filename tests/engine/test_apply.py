@@ -82,6 +82,13 @@ def test_a_wait_ends_when_a_schedule_no_longer_wants_its_moves():
     assert rig.counts() == {"a": 2} and not rig.stranded()
 
 
+def test_a_long_wait_reads_a_system_only_every_few_seconds():
+    rig = Rig("a", split={"render": 1})
+    rig.fill("a", 3600)
+    assert rig.apply(wait_s=7200).status == "converged"
+    assert 3600 / 10 < max(rig.readings.values()) < 3600 / 4
+
+
 def test_a_wait_goes_on_through_a_switch_that_still_wants_its_moves():
     rig = Rig("a", None, split={"render": 2}, schedules=from_one_o_clock({"render": "100%"}))
     rig.fill("a", 7200)

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -118,6 +119,7 @@ class Watched(Driver):
         self.hosts_spares = self.shows_drains = inner.hosts_spares
 
     def observe(self, nodes, answers, *, queue):
+        self.rig.readings[self] += 1
         seen = self.inner.observe(nodes, answers, queue=queue)
         return replace(seen, nodes=self._blurred(seen.nodes))
 
@@ -174,7 +176,7 @@ class Rig:
         self.homes = {f"n{i}": home for i, home in enumerate(homes, start=1)}
         self.fuse, self.steps, self.world = Fuse(), [], None
         self.store, self.opted_out = MemoryStore(self.fuse), set()
-        self.before_step = lambda action, nodes: None
+        self.before_step, self.readings = lambda action, nodes: None, Counter()
         self.edit(**settings)
 
     def edit(self, split=None, *, groups=GROUPS, pools=None, guards=(), variables=(), **sections):
