@@ -109,7 +109,7 @@ class Cell:
         self.bench = Bench(site.policy, site.fleet, self.arrivals)
         self.replays = {}
 
-    def site(self, pools, slas=None, min_stay=None):
+    def site(self, pools, slas=None, min_stay=None, off_after=None):
         machine, kind = self.machine, self.arguments.groups
         groups = {name: dict(DRIVERS[kind]) for name in self.groups}
         for name, group in groups.items():
@@ -118,13 +118,21 @@ class Cell:
             if slas:
                 group["sla"] = f"{slas[name]}s"
         policy = {"version": 1, "nodes": "compute", "groups": groups, "pools": POOLS[pools]}
+        if off_after:
+            policy["power"] = {
+                "method": "commands",
+                "on": "-",
+                "status": "-",
+                "off_after": off_after,
+            }
+            policy["groups"] = {name: groups[name] | {"idle_timeout": "10m"} for name in groups}
         if min_stay is not None:
             policy["guards"] = {"min_stay": f"{min_stay}s"}
         return site_of(machine, policy)
 
-    def replay(self, pools, with_slas=False, min_stay=None):
+    def replay(self, pools, with_slas=False, min_stay=None, off_after=None):
         """Its history, and the CPU seconds that it took."""
-        site = self.site(pools, self.slas if with_slas else None, min_stay)
+        site = self.site(pools, self.slas if with_slas else None, min_stay, off_after)
         began = time.process_time()
         history = self.bench.under(pools, site.policy, site.fleet, self.timing)
         return history, time.process_time() - began
@@ -241,11 +249,28 @@ def stays(cell):
     return row
 
 
+def power(cell):
+    """Against the default policy, which has no `idle_timeout` either."""
+    history = cell.replays["default", False, None, "30m"][0]
+    ours, always_on = cell.mean_wait(history), cell.mean_wait(cell.replays["default", False][0])
+    use = history.power
+    return {
+        "Idle node-hours": f"{use.idle_node_s / 3600:,.0f}",
+        "Off": f"{use.off_node_s / 3600:,.0f} ({use.off_node_s / use.idle_node_s:.0%})",
+        "Half": verdict(use.off_node_s >= use.idle_node_s / 2),
+        "Boots": f"{use.boots:,}",
+        "Always on": seconds(always_on),
+        "With power": seconds(ours),
+        "Within a boot": verdict(ours <= always_on + cell.timing.boot_s),
+    }
+
+
 TABLES = {
     "waits": ("Mean wait, in seconds", waits),
     "deadlines": ("Missed deadlines", deadlines),
     "fairness": ("Light users' 95th-percentile wait, in seconds", fairness),
     "min_stay": ("Mean wait in seconds / moves, by min_stay", stays),
+    "power": ("Time off, and mean wait in seconds", power),
 }
 
 
@@ -256,8 +281,9 @@ def needed(arguments):
         "deadlines": [("deadline", True)],
         "fairness": [(pools, True) for pools in POOLS],
         "min_stay": [("default", False, stay) for stay in arguments.min_stay],
+        "power": [("default", False), ("default", False, None, "30m")],
     }
-    return sorted({key for table in arguments.table for key in by_table[table]})
+    return list(dict.fromkeys(key for table in arguments.table for key in by_table[table]))
 
 
 def replay(place, key, arguments):

@@ -1,4 +1,4 @@
-"""A node's lifecycle: fence, wait, remove, the site's steps, add.
+"""A node's lifecycle: fence, wait, remove, power and the site's steps, add.
 
 `next_step` picks the step from what the drivers last saw. That one rule applies a plan, turns a
 failed move back, cancels a drain, recovers after a kill, and moves the simulator's nodes. A step
@@ -136,6 +136,7 @@ def next_step(transition: Transition, view: View, policy: Policy) -> Next:
         or _silence(view)
         or _leave(transition, view, policy)
         or _site_step(transition, view, policy)
+        or _stay_off(transition)
         or _come_back(transition, view)
         or _cut_off(transition.move, view)
         or _join(transition, view)
@@ -217,7 +218,10 @@ def _silence(view: View) -> Wait | Outcome | None:
 
 
 def _bar(move: Move, view: View) -> Outcome | None:
-    """No node is drained for a group that won't have it."""
+    """No node is drained for a group that won't have it, or switched off once it has one."""
+    for sighting in view.values() if move.cause == "power_off" else ():
+        if sighting.groups or sighting.busy or sighting.anchored:
+            return Outcome("yielded", sighting.anchored or "it is no longer spare and empty")
     if move.destination in (None, move.source):
         return None
     for driver, sighting in view.items():
@@ -322,6 +326,11 @@ def _site_step(transition: Transition, view: View, policy: Policy) -> StagedStep
         if sighting.open:
             return Outcome("failed", f"{', '.join(driver.groups)} can still give it work")
     return due[0]
+
+
+def _stay_off(transition: Transition) -> Outcome | None:
+    """Behind its fences, so that no scheduler plans with it or gives it work as it boots."""
+    return Outcome("done") if transition.progress and transition.progress.is_at_rest else None
 
 
 def _come_back(transition: Transition, view: View) -> Step | Wait | None:

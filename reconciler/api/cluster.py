@@ -23,6 +23,7 @@ def assemble(
     cluster = _real(site, remote)
     if not site.policy.has_steps:
         return cluster
+    from reconciler.engine.store.host import state_host
     from reconciler.steps.runner import HostSteps
     from reconciler.steps.site import StepSite
 
@@ -32,7 +33,8 @@ def assemble(
         if driver.shell
         for name in cluster.eligible(driver)
     }
-    needs = StepSite(site.policy, site.fleet, site.inventory, ssh_config, shells, show)
+    host = (site.policy.power and site.policy.power.host) or state_host(site.policy) or ""
+    needs = StepSite(site.policy, site.fleet, site.inventory, ssh_config, shells, show, host)
     return replace(cluster, steps=HostSteps(needs, remote))
 
 

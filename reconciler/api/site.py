@@ -50,6 +50,9 @@ def _load(
     warn(inventory.warnings())
     policy, fleet = load_policy(policy_path(file), inventory)
     inventory.check(fleet, logins(policy))
+    if power := policy.power:
+        # Nothing could be read or woken without these.
+        policy = replace(policy, power=replace(power, nodes=power.nodes.difference(logins(policy))))
     warn(missed_holds(inventory.scopes, fleet))
     rules = (policy.pools, *(schedule.pools for schedule in policy.schedules))
     if any(pool.plugin for pools in rules for pool in pools.values()):
@@ -93,7 +96,7 @@ def hosts_in_use(site: Site) -> dict[str, Host]:
 
 def logins(policy: Policy) -> list[str]:
     """The hosts that run commands for other nodes."""
-    names = [policy.state.host]
+    names = [policy.state.host, policy.power.host if policy.power else None]
     for group in policy.groups.values():
         names += group.driver.logins
         if isinstance(group.demand, DemandCommand):

@@ -33,6 +33,7 @@ class Replaying:
     widest: int | None
     interval: float
     move_time: float
+    boot_time: float
     timezone: tzinfo
     snapshot: Path | None
 
@@ -55,7 +56,7 @@ class Replaying:
     def timing(self) -> "Timing":
         from reconciler.simulation.controller import Timing
 
-        return Timing(self.interval, self.move_time)
+        return Timing(self.interval, self.move_time, boot_s=self.boot_time)
 
     def with_hardware(self, fleet: Fleet) -> Fleet:
         seen = self._seen
@@ -138,6 +139,7 @@ def replay_options(command: F) -> F:
             "--interval", type=DURATION, default="60s", show_default=True, help="Between cycles."
         ),
         option("--move-time", type=DURATION, default="120s", show_default=True, help="For a move."),
+        option("--boot-time", type=DURATION, default="5m", show_default=True, help="For `power`."),
         option("--timezone", callback=_zone, metavar="ZONE", help="Of the times. Default: UTC."),
         option("--snapshot", type=FILE, help="Begin with its groups and its hardware."),
     ]

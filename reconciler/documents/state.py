@@ -84,6 +84,12 @@ class NodeRecord(Struct, omit_defaults=True):
     """Release 0.1 drained or cordoned it, and that has yet to give way to a fence."""
     progress: Progress | None = None
     maintained: list[str] = []
+    hardware: tuple[int | None, int | None, int | None] | None = None
+    """Its CPUs, memory and GPUs, for while it is off."""
+
+    @property
+    def is_off(self) -> bool:
+        return bool(self.progress and self.progress.is_off)
 
     @property
     def is_quarantined(self) -> bool:
@@ -126,6 +132,8 @@ class State(Struct):
     lows: dict[str, list[Low]] | UnsetType = UNSET
     """By group, what the cooldown of its `scale` goes by."""
     sleepers: Sleepers | UnsetType = UNSET
+    knocked: Time | UnsetType = UNSET
+    """When a run last asked whether the nodes that we switched off still are."""
 
     def record(self, node: str) -> NodeRecord:
         """A node's record, to be changed."""

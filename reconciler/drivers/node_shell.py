@@ -21,6 +21,26 @@ set -- sh -c 'eval "unset rc_script; $rc_script"'
 ! command -v timeout >/dev/null || set -- timeout -k 5 "$rc_timeout" "$@"
 rc_script=$rc_script "$@" 2>&1
 """
+# `who` lists terminals. logind also knows logins without one, and those that have left a process
+# behind, such as tmux. Our own session is the one in our control group.
+_UNUSED = r"""
+[ "$(systemctl is-system-running 2>/dev/null)" != stopping ] || exit 0
+unknown() { echo "its logins can't be read"; exit 3; }
+users=$(who) || unknown
+users=$(printf '%s\n' "$users" | awk '{print $1}')
+if [ -d /run/systemd/sessions ]; then
+  sessions=$(loginctl list-sessions --no-legend) || unknown
+  for id in $(printf '%s\n' "$sessions" | awk '{print $1}'); do
+    ! grep -Fq "/session-$id.scope" /proc/self/cgroup || continue
+    facts=$(loginctl show-session -p Class -p Name "$id" 2>&1) ||
+      case $facts in *"No session"* | *"nknown object"*) continue ;; *) unknown ;; esac
+    case $facts in *Class=user*) users="$users $(echo "$facts" | sed -n 's/^Name=//p')" ;; esac
+  done
+fi
+set -f
+set -- $users
+[ $# = 0 ] || { echo "$1 is logged in"; exit 3; }
+"""
 
 
 class NodeShell:
@@ -34,6 +54,9 @@ class NodeShell:
     )
     """Prints what changes at each boot, once the node is up."""
     reboot = "PATH=$PATH:/usr/sbin:/sbin reboot"
+    unused = _UNUSED
+    """Exits 3 with the reason, unless it is sure that nobody is logged in."""
+    shut_down = "PATH=$PATH:/usr/sbin:/sbin shutdown -h now"
 
     def command(
         self, node: str, script: str, variables: Mapping[str, str], timeout_s: float, *, alone: bool

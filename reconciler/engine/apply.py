@@ -135,17 +135,20 @@ class Applier:
         """False when none of the site's steps has ended."""
         ended = self._stepping.collect()
         for name, failure in ended.items():
-            if failure:
+            trip = self._trips.get(name)
+            if failure and not (trip and failure.state == "yielded"):
                 self._trips.pop(name, None)
                 self._queued.pop(name, None)
                 self._over[name] = failure
-                self._failures += 1
-            elif trip := self._trips.get(name):
+                self._failures += failure.state == "failed"
+            elif trip:
                 trip.rest, trip.stepped = None, self._cluster.clock.time
+                if failure:
+                    self._turn_back(trip, failure)
         if ended:
             # Someone may have taken the node meanwhile, and a reboot shows in its systems.
             look_again(self._cluster, self._survey, ended)
-            self._fence_for_good([name for name, failure in ended.items() if failure])
+            self._fence_for_good([n for n in ended if self._ledger.state.record(n).is_quarantined])
         return bool(ended)
 
     def _fence_for_good(self, quarantined: Sequence[str]) -> None:
@@ -254,8 +257,13 @@ class Applier:
                     self._over[self._queued.pop(move.node).node] = obstacle
             queued = list(self._queued.values())
             # Unlike other idle nodes, those with steps stay out of service for long.
-            out = sum(bool(move.steps) and move.started and not move.busy for move in queued)
-            limit = limit and max(0, limit - out - self._resting("stepped", "answering"))
+            out = sum(move.has_site_steps and move.started and not move.busy for move in queued)
+            out += sum(
+                trip.planned.has_site_steps and not trip.planned.at_once
+                for trip in self._trips.values()
+                if trip.rest and trip.rest.until in ("stepped", "answering")
+            )
+            limit = limit and max(0, limit - out)
         wave = next_wave(queued, self._draining(), limit)
         self._begin(wave, snapshot)
         return bool(wave)
@@ -296,11 +304,8 @@ class Applier:
         return bool(out) and move.destination is None
 
     def _draining(self) -> int:
-        return self._resting("empty", "steady")
-
-    def _resting(self, *until: str) -> int:
-        trips = (trip for trip in self._trips.values() if not trip.planned.at_once)
-        return sum(trip.rest is not None and trip.rest.until in until for trip in trips)
+        rests = (trip.rest for trip in self._trips.values() if not trip.planned.at_once)
+        return sum(rest is not None and rest.until in ("empty", "steady") for rest in rests)
 
     def _settling(self, until: str) -> bool:
         is_brief = until == "answering" and self._pace.loops
@@ -409,8 +414,9 @@ class Applier:
                 return
         del self._trips[move.node]
         if outcome.state == "done" and not trip.turned_back:
-            if not (trip.transition.stays_out or move.cause == "prepare"):
-                self._ledger.state.record(move.node).progress = None
+            record = self._ledger.state.record(move.node)
+            if not (trip.transition.stays_out or move.cause == "prepare" or record.is_off):
+                record.progress = None
             self._ledger.arrive(
                 move, trip.stepped, drained=any(sighting.drained for sighting in view)
             )

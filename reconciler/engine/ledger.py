@@ -85,6 +85,11 @@ class Ledger:
             self._left.setdefault(group, set()).add(node)
         return reason
 
+    def keep_on(self, node: str) -> None:
+        """It was to go off, and its `off_after` starts again."""
+        record = self.state.record(node)
+        record.progress = record.idle_since = None
+
     def set_back(self, move: Move, error: str, *, joining: bool) -> None:
         until, policy = self._cluster.clock.time + BACKOFF, self._cluster.policy.digest
         record = self.state.record(move.node)

@@ -13,6 +13,8 @@ UNTIL_ADDED = "held until `reconcile node add`"
 def unfinished(record: NodeRecord, view: View) -> Transit | None:
     """A recorded move, unless the live state shows that it never began or has ended."""
     transit, progress = record.transit, record.progress
+    if progress and progress.is_at_rest:
+        return None
     if transit is None or any(sighting.unknown for sighting in view.values()):
         return transit
     homes = [(driver, sighting) for driver, sighting in view.items() if sighting.groups]

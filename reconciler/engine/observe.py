@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from reconciler.documents.state import State
+from reconciler.documents.state import BLANK, NodeRecord, State
 from reconciler.drivers.demand import demand_probes, observe_demand
 from reconciler.drivers.interface import Driver, Observation, Sighting, Sightings
 from reconciler.engine import scale
 from reconciler.engine.awaited import job_and_end
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.done_when import Answers, ask_done_when
+from reconciler.engine.power import notice_woken, stand_in
 from reconciler.model.names import fold
 from reconciler.model.policy import Group
 from reconciler.model.scale import Reading
@@ -25,6 +26,17 @@ class Survey:
     """For each group with a `demand`, a job that it lists as running on each node."""
     scales: list[Reading] = field(default_factory=list)
     done_when: dict[str, Answers] = field(default_factory=dict)
+    records: Mapping[str, NodeRecord] = field(default_factory=dict)
+    """The state's own, where the policy has `power`."""
+
+    def to_probe(self, driver: Driver, nodes: list[str]) -> list[str]:
+        """A worker's host that is off would keep us waiting. One that may still be on is asked."""
+        if driver.shows_drains or not self.records:
+            return nodes
+        steps = ((name, self.records.get(name, BLANK).progress) for name in nodes)
+        return [
+            n for n, at in steps if not (at and at.is_off and (at.finished or at.power == "on"))
+        ]
 
     def update(self, driver: Driver, sightings: Sightings) -> None:
         """A node that its group's queue lists as running work is busy, whatever its hook says."""
@@ -34,6 +46,8 @@ class Survey:
             if name in running and seen.groups and seen.busy is not None:
                 awaited = seen.awaited or f"{job_and_end(running[name])}, says its queue"
                 seen = replace(seen, busy=True, awaited=awaited)
+            if seen.unknown and not driver.shows_drains and self.records.get(name, BLANK).is_off:
+                seen = stand_in(self.records[name])
             if name in self.views:
                 self.views[name][driver] = seen
 
@@ -47,18 +61,21 @@ class Survey:
 def observe(cluster: Cluster, state: State) -> Survey:
     """The whole fleet and every queue."""
     _brief_drivers(cluster, state)
+    notice_woken(cluster, state)
+    survey = Survey({name: {} for name in cluster.fleet})
+    survey.records = state.nodes if cluster.policy.power else {}
     asked = {driver: _to_ask(cluster, driver, state) for driver in cluster.drivers}
-    probes = {driver: driver.probes(nodes, queue=True) for driver, nodes in asked.items()}
+    probed = {driver: survey.to_probe(driver, nodes) for driver, nodes in asked.items()}
+    probes = {driver: driver.probes(nodes, queue=True) for driver, nodes in probed.items()}
     groups = cluster.policy.groups
     fed = _fed(cluster, groups)
     feeds = [demand_probes(group) for group in fed]
     answers = _answer(cluster, [*probes.values(), *feeds, scale.probes(cluster)])
 
-    survey = Survey({name: {} for name in cluster.fleet})
     queues = _read_queues(cluster, survey, fed, feeds, answers)
     observed = {
         driver: driver.observe(nodes, [answers[probe] for probe in probes[driver]], queue=True)
-        for driver, nodes in asked.items()
+        for driver, nodes in probed.items()
     }
     for driver, seen in (observed | dict(_twins(observed))).items():
         nodes = asked[driver]
@@ -79,13 +96,15 @@ def look_again(cluster: Cluster, survey: Survey, nodes: Collection[str]) -> None
     for name in nodes:
         for driver in survey.views[name]:
             asked.setdefault(driver, []).append(name)
-    probes = {driver: driver.probes(names, queue=False) for driver, names in asked.items()}
+    probed = {driver: survey.to_probe(driver, names) for driver, names in asked.items()}
+    probes = {driver: driver.probes(names, queue=False) for driver, names in probed.items()}
     fed = _fed(cluster, [name for driver in asked for name in driver.groups])
     feeds = [demand_probes(group) for group in fed]
     answers = _answer(cluster, [*probes.values(), *feeds])
     _read_queues(cluster, survey, fed, feeds, answers)
     for driver, names in asked.items():
-        seen = driver.observe(names, [answers[probe] for probe in probes[driver]], queue=False)
+        results = [answers[probe] for probe in probes[driver]]
+        seen = driver.observe(probed[driver], results, queue=False)
         sightings = _complete(driver, seen, names)
         survey.update(driver, {name: sightings[name] for name in names})
 

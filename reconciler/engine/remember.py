@@ -7,6 +7,7 @@ from reconciler.documents.state import BLANK, GroupRecord, NodeRecord, State
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.node_status import standing, unexplained_fence, unfinished, vanished
 from reconciler.engine.observe import Survey
+from reconciler.engine.power import left_off, remember_for_off
 from reconciler.lifecycle import View
 from reconciler.model.names import fold
 from reconciler.model.snapshot import NodeState
@@ -55,7 +56,9 @@ def remember_nodes(
         record.transit = transit = unfinished(record, view)
         if (progress := record.progress) and not (transit or record.removal):
             is_owed = not progress.finished and (progress.step or progress.source)
-            record.progress = progress if is_owed and not node.group else None
+            record.progress = progress if (is_owed or progress.is_off) and not node.group else None
+        if node.idle_since and not node.group:
+            remember_for_off(record, node)
         if transit and node.state != "unknown":
             traceless = (each for driver, each in view.items() if not driver.shows_drains)
             # One that is still stopping will be gone by the next run, and through us.
@@ -106,6 +109,7 @@ def remember_policy(state: State, cluster: Cluster, survey: Survey) -> None:
 
 def orphans(state: State, cluster: Cluster) -> Iterator[str]:
     """What this policy would leave running, or drained, with nothing to look after it."""
+    yield from left_off(state, cluster)
     for name, record in state.groups.items():
         group = cluster.policy.groups.get(name)
         if group and group.driver.identity == record.identity:
@@ -161,6 +165,8 @@ def forget_dropped_groups(state: State, cluster: Cluster) -> None:
     """Make moves that were under way forget groups that are no longer there."""
     groups = cluster.policy.groups
     for record in state.nodes.values():
+        if record.progress and record.progress.power and not cluster.policy.power:
+            record.progress = None
         if transit := record.transit:
             transit.source = transit.source if transit.source in groups else None
             transit.destination = transit.destination if transit.destination in groups else None

@@ -65,7 +65,7 @@ def _change(move: Move, node: NodeState | None) -> str:
     if node.asleep:
         return ""
     takes_out = move.cause in ("retire", "manual") or not (move.source or move.destination)
-    if takes_out and has_arrived(node, None):
+    if takes_out and (has_arrived(node, None) or node.state == "off"):
         return ""
     if move.cause != "retire":
         if node.state == "held" and (move.cause != "prepare" or move.cutoff):
@@ -84,6 +84,11 @@ def _remaining(moves: tuple[Move, ...], nodes: dict[str, NodeState]) -> tuple[Mo
         as_of_now(move, nodes[move.node])
         for move in moves
         if not (has_arrived(nodes[move.node], move.destination) or nodes[move.node].asleep)
+        or (
+            move.cause == "power_off"
+            and nodes[move.node].idle_since
+            and not nodes[move.node].barred
+        )
         or (move.cause == "files" and nodes[move.node].stale)
         or (move.cause == "prepare" and not satisfies(nodes[move.node].cutoff, move.cutoff))
         or (move.maintenance and move.maintenance not in nodes[move.node].maintained)
@@ -91,7 +96,9 @@ def _remaining(moves: tuple[Move, ...], nodes: dict[str, NodeState]) -> tuple[Mo
 
 
 def has_arrived(node: NodeState, group: str | None) -> bool:
-    at_rest = node.state not in ("draining", "unknown") and not (node.unsettled or node.also_in)
+    at_rest = node.state not in ("draining", "unknown", "off") and not (
+        node.unsettled or node.also_in
+    )
     return at_rest and node.group == group
 
 

@@ -82,6 +82,7 @@ class SnapshotBuilder:
             declared,
             self._survey.done_when.get(node.name),
             node.block,
+            self._may_go_off(node.name),
             *map(id, view),
             *map(id, view.values()),
         )
@@ -108,7 +109,9 @@ class SnapshotBuilder:
     def _join(self, node: Node, view: View, record: NodeRecord, recorded: str | None) -> NodeState:
         transit, progress = node_status.unfinished(record, view), record.progress
         at_steps = progress and progress.step and not record.removal
-        if progress and at_steps and (transit or node.name in self._by_hand):
+        if progress and progress.is_at_rest:
+            view, transit = during_steps(view), None
+        elif progress and at_steps and (transit or record.is_off or node.name in self._by_hand):
             # During a step a silent desk may be rebooting. Between two it has gone to sleep.
             if not (progress.is_between_steps and any(each.asleep for each in view.values())):
                 view = during_steps(view)
@@ -127,8 +130,9 @@ class SnapshotBuilder:
             group = recorded
         absent = state == "unknown" or (state == "held" and _only_absent(node, view, record))
         why_out = _why_out(view, record)
+        stays_out = bool(why_out) or record.is_off
         unsettled = (
-            "" if draining else node_status.unsettled(view, group, transit, stays_out=bool(why_out))
+            "" if draining else node_status.unsettled(view, group, transit, stays_out=stays_out)
         )
         removed = False
         if why_out and state not in ("held", "unknown"):
@@ -136,6 +140,9 @@ class SnapshotBuilder:
             state = state if removed else "held"
         if record.is_quarantined and why_out != reason:
             reason = f"{why_out}; {reason}"
+        if state == "idle" and record.is_off and not group:
+            state = "off"
+        may_go_off = group is None and self._may_go_off(node.name)
         arrived = group == record.group
         hardware = max(view.values(), key=_knows_hardware, default=_NOTHING)
         sightings = view.values()
@@ -151,7 +158,9 @@ class SnapshotBuilder:
             features=hardware.features if node.features is None else node.features,
             reason=reason,
             since=record.since if arrived else _arrival(record, group),
-            idle_since=self._idle_since(record, group, arrived) if state == "idle" else None,
+            idle_since=self._idle_since(record, group, arrived, may_go_off)
+            if state == "idle"
+            else None,
             absent_since=(record.absent_since or self._now) if absent else None,
             to=self._destination(view, transit) if state == "draining" else None,
             draining_since=transit.since if transit and state == "draining" else None,
@@ -164,7 +173,7 @@ class SnapshotBuilder:
             maintained=done_when.maintained(record.maintained, answers),
             unchecked=done_when.unchecked(answers),
             also_in=tuple(groups[1:]),
-            barred=tuple(self._bars(view, record, group)) + self._stepless(view, group),
+            barred=tuple(self._bars(view, record, group)) + self._stepless(view, group, may_go_off),
             stale=tuple(path for each in sightings for path in each.stale),
             unsettled=unsettled,
             conflict=node_status.conflict(view, group) if groups else "",
@@ -204,23 +213,30 @@ class SnapshotBuilder:
             return sighting.changing or not self._working.isdisjoint(sighting.groups)
         return sighting.busy or sighting.changing
 
-    def _idle_since(self, record: NodeRecord, group: str | None, stayed: bool) -> datetime | None:
+    def _may_go_off(self, node: str) -> bool:
+        power = self._cluster.policy.power
+        return power is not None and power.allows_off(node)
+
+    def _idle_since(
+        self, record: NodeRecord, group: str | None, stayed: bool, may_go_off: bool
+    ) -> datetime | None:
         """Kept only where it matters, so that the state file isn't rewritten by every run."""
         policy = self._cluster.policy
         rules = (policy.groups, *(schedule.groups for schedule in policy.schedules))
-        if group is None or not any(groups[group].minds_idleness for groups in rules):
+        if not (may_go_off or (group and any(groups[group].minds_idleness for groups in rules))):
             return None
         return (stayed and record.idle_since) or self._now
 
-    def _stepless(self, view: View, group: str | None) -> tuple[Bar, ...]:
+    def _stepless(self, view: View, group: str | None, may_go_off: bool) -> tuple[Bar, ...]:
         """What keeps a node from being lent, such as power saving, would upset its steps too."""
         policy = self._cluster.policy
         if not policy.has_steps:
             return ()
         places = [name for name in policy.groups if policy.takes_steps(group, name)]
         places += [group] if group and policy.maintenance else []
-        anchors = ((driver, seen.anchored) for driver, seen in view.items() if seen.anchored)
-        return tuple(Bar(name, why) for by, why in anchors for name in places if name in by.groups)
+        anchors = [(driver, seen.anchored) for driver, seen in view.items() if seen.anchored]
+        bars = [Bar(name, why) for by, why in anchors for name in places if name in by.groups]
+        return (*bars, *(Bar(None, why) for _, why in anchors if may_go_off))
 
     def _bars(self, view: View, record: NodeRecord, group: str | None) -> Iterator[Bar]:
         policy = self._cluster.policy

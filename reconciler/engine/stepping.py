@@ -29,6 +29,7 @@ class Stepping:
             record.is_quarantined and name in cluster.fleet and not cluster.fleet[name].retire
             for name, record in ledger.state.nodes.items()
         )
+        self._unwoken = sum(r.is_quarantined and r.is_off for r in ledger.state.nodes.values())
         self.running: Collection[str] = cluster.steps.running if cluster.steps else ()
 
     def progress(self, node: str) -> Progress | None:
@@ -44,9 +45,12 @@ class Stepping:
         if runner is None or not move.steps:
             return None
         most = self._policy.guards.max_failures
-        exempt = self.has_begun(move.node) or move.cause == "manual"
-        if most is not None and self._quarantined >= most and not exempt:
-            return Outcome("queued", steps.too_many_quarantined(self._quarantined))
+        # Work must not wait for nodes that are off because others have failed at other steps.
+        wakes = bool(earlier and earlier.is_at_rest)
+        count = self._unwoken if wakes else self._quarantined
+        exempt = (self.has_begun(move.node) and not wakes) or move.cause == "manual"
+        if most is not None and count >= most and not exempt:
+            return Outcome("queued", steps.too_many_quarantined(count))
         due = steps.owed(steps.progress_of(move, earlier, self._policy), self._policy)
         lacking = next(filter(None, (runner.lacks(move.node, each.step) for each in due)), "")
         return Outcome("failed", lacking) if lacking else None
@@ -72,7 +76,7 @@ class Stepping:
         self.running = runner.running
 
     def collect(self) -> dict[str, Outcome | None]:
-        """The nodes whose step has ended, with the outcome of each that it has quarantined."""
+        """The nodes whose step has ended, with the outcome of each that goes no further."""
         runner = self._cluster.steps
         if not (runner and (found := runner.ended())):
             return {}
@@ -84,8 +88,18 @@ class Stepping:
                 record.progress = progress = steps.ended(record.progress, each.step, self._policy)
                 if steps.completes_maintenance(progress, each.step, self._policy):
                     record.maintained = sorted({*record.maintained, progress.maintenance})
-        errors = {each.node: f"{each.step.label}: {each.error}" for each in found if each.error}
-        return dict.fromkeys(each.node for each in found) | self.quarantine(errors)
+        outcomes: dict[str, Outcome | None] = dict.fromkeys(each.node for each in found)
+        errors = {}
+        for each in filter(lambda each: each.error, found):
+            error = f"{each.step.label}: {each.error}"
+            if each.fate == "declined":
+                self._ledger.keep_on(each.node)
+                outcomes[each.node] = Outcome("yielded", each.error)
+            elif each.fate == "retried":
+                outcomes[each.node] = Outcome("failed", error)
+            else:
+                errors[each.node] = error
+        return outcomes | self.quarantine(errors)
 
     def quarantine(self, errors: Mapping[str, str]) -> dict[str, Outcome]:
         outcomes = {

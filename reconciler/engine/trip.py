@@ -54,6 +54,8 @@ def verdict(trip: Trip, outcome: Outcome) -> Outcome:
     if why is None or why is CROWDED:
         return outcome
     home = trip.planned.source or "spare"
+    if outcome.state == "done" and why.state == "yielded":
+        return why
     if outcome.state == "done":
         return Outcome("failed", f"{why.detail}; it is back in {home}")
     if outcome.detail == why.detail:

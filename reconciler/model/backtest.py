@@ -75,6 +75,19 @@ class Autoscaler:
 
 
 @frozen
+class Saving:
+    """What `power` saved, and what it cost."""
+
+    off_node_s: float
+    idle_node_s: float
+    """With no work, on or off."""
+    boots: int
+    boot_s: float
+    added_wait_s: float
+    """To the mean wait of the same policy without `power`."""
+
+
+@frozen
 class Result:
     """One policy's, or one reference's."""
 
@@ -90,6 +103,7 @@ class Result:
     plans: int
     """How often the planner was asked."""
     worse: Sequence[Worse] = ()
+    power: Saving | None = None
 
 
 @frozen

@@ -26,6 +26,7 @@ CONDITIONS = {
     "maintenance": Condition("under maintenance", "#9a5fd6", in_service=True),
     "quarantined": Condition("failed a step or its health check", "#d92d3a"),
     "held": Condition("drained, down, reserved or removed", "#545d68"),
+    "off": Condition("spare, and switched off by reconcile", "#3f8f6b"),
     "asleep": Condition("an intermittent host that is off", "#d5d9de", is_read=False),
     "unknown": Condition("can't be read", "#c9b8a3", is_read=False),
 }

@@ -46,6 +46,9 @@ class Node:
     """Some of its variables are in a vault that this run can't open."""
     vars: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
     """Every inventory variable, for templates. These may be secret: never store or print them."""
+    bmc: str | None = None
+    """HOST, with a port and the path of a Redfish system where it needs them."""
+    mac: str | None = None
 
     def with_hardware(self, seen: NodeState) -> Self:
         """This node, with what the inventory leaves out filled in from what was seen."""

@@ -25,6 +25,8 @@ Cause = Literal[
     "steps",  # in place: go on with the steps of a move that has left its source
     "settle",  # in place: mend a membership
     "prepare",  # in place: set or lift a cutoff
+    "power_off",  # in place
+    "power_on",  # in place: ahead of the move that will want it
 ]
 
 
@@ -68,6 +70,11 @@ class Move:
     def in_flight(self) -> bool:
         """Whether it counts against that guard."""
         return self.drains and not self.at_once
+
+    @property
+    def has_site_steps(self) -> bool:
+        """Those of `power` alone take no node from its work."""
+        return any(not step.startswith("power:") for step in self.steps)
 
     @property
     def is_final(self) -> bool:
@@ -140,3 +147,5 @@ class Plan:
     simulated: bool = False
     stuck: tuple[Stuck, ...] = ()
     prepared: tuple[Preparation, ...] = ()
+    off: tuple[str, ...] = ()
+    """The spare nodes that are off, and that this plan leaves so."""

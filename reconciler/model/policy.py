@@ -7,9 +7,10 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Literal
 
 from reconciler.model.frozen import frozen
+from reconciler.model.power import Power
 from reconciler.model.scale import Scale
 from reconciler.model.specs import DemandCommand, DemandFile, DriverSpec, PluginRef
-from reconciler.model.steps import SiteStep
+from reconciler.model.steps import POWER_OFF, SiteStep
 
 if TYPE_CHECKING:
     from reconciler.model.algorithm import Algorithm
@@ -261,6 +262,7 @@ class Policy:
         return {name: group.scale for name, group in self.groups.items() if group.scale}
 
     maintenance: tuple[Maintenance, ...] = ()
+    power: Power | None = None
     has_steps: bool = False
     """Whether there are any `site_steps`."""
 
@@ -271,6 +273,8 @@ class Policy:
             yield from ((step, group.nodes) for step in steps if step)
         for work in self.maintenance:
             yield from ((step, work.nodes) for step in (*work.steps, work.done_when) if step)
+        if self.power:
+            yield POWER_OFF.step, self.power.nodes
 
     def takes_steps(self, source: str | None, destination: str | None) -> bool:
         left, joined = self.groups.get(source or ""), self.groups.get(destination or "")

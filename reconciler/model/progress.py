@@ -7,13 +7,29 @@ from itertools import dropwhile
 from reconciler.model.plan import Move, Plan
 from reconciler.model.policy import Policy
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.steps import Progress, SiteStep, Stage, StagedStep
+from reconciler.model.steps import (
+    POWER_CHECK,
+    POWER_OFF,
+    POWER_ON,
+    Progress,
+    SiteStep,
+    Stage,
+    StagedStep,
+)
 from reconciler.model.words import counted
 
 
 def progress_of(move: Move, earlier: Progress | None, policy: Policy) -> Progress | None:
     """Where a node's steps stand as this move begins. None where it has none."""
     destination = move.destination
+    if earlier and earlier.power == "off":
+        if destination is None and move.cause in ("power_off", "steps", "prepare"):
+            return earlier
+        if earlier.is_off:
+            return waking(earlier, destination, move.maintenance)
+        earlier = None
+    if move.cause == "power_off":
+        return Progress(None, None, in_place=True, power="off")
     if earlier and earlier.step:
         if earlier.destination == destination:
             return earlier
@@ -34,10 +50,18 @@ def progress_of(move: Move, earlier: Progress | None, policy: Policy) -> Progres
     return progress if steps_of(progress, policy) else None
 
 
+def waking(off: Progress, destination: str | None, maintenance: str = "") -> Progress:
+    """To its schedulers, the time that it was off is one long reboot."""
+    in_place = destination is None
+    return Progress(None, destination, maintenance, in_place, off.step, rebooted=True, power="on")
+
+
 def steps_of(progress: Progress, policy: Policy) -> list[StagedStep]:
+    if progress.power == "off":
+        return [POWER_CHECK, POWER_OFF]
     source = policy.groups.get(progress.source or "")
     destination = policy.groups.get(progress.destination or "")
-    steps: list[StagedStep] = []
+    steps = [POWER_ON] if progress.power else []
     for work in policy.maintenance:
         if work.name == progress.maintenance:
             steps += _staged("maintenance", work.steps) + _staged("done_when", [work.done_when])

@@ -7,7 +7,7 @@ from reconciler.model.frozen import frozen
 from reconciler.model.scale import Reading
 from reconciler.model.steps import Progress
 
-State = Literal["idle", "busy", "draining", "held", "unknown"]
+State = Literal["idle", "busy", "draining", "held", "unknown", "off"]
 
 ABSENCE_GRACE_S = 600
 """For this long a member that doesn't answer keeps its place, so a reboot re-splits nothing."""
@@ -147,7 +147,7 @@ class NodeState:
     @property
     def step(self) -> str:
         """The last of the site's steps that was started, until the node is back in service."""
-        return self.progress.step if self.progress else ""
+        return self.progress.step if self.progress and not self.progress.is_at_rest else ""
 
     @property
     def maintenance(self) -> str:

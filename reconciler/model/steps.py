@@ -9,8 +9,8 @@ from typing import Literal
 from reconciler.model.frozen import frozen
 from reconciler.model.specs import Template
 
-Kind = Literal["ansible", "pyinfra", "command", "reboot"]
-Stage = Literal["maintenance", "done_when", "on_leave", "on_join", "health"]
+Kind = Literal["ansible", "pyinfra", "command", "reboot", "power"]
+Stage = Literal["maintenance", "done_when", "on_leave", "on_join", "health", "power"]
 
 _LONGEST_LABEL = 60
 
@@ -42,13 +42,19 @@ class StagedStep:
 
     @property
     def label(self) -> str:
-        kind = "" if self.stage in ("health", "done_when") else self.step.kind
+        kind = "" if self.stage in ("health", "done_when", "power") else self.step.kind
         return " ".join(filter(None, (f"{self.stage}:", kind, self.step.summary)))
 
     @property
     def key(self) -> str:
         """What the state remembers it by, so that an edited list is run again from the edit."""
         return f"{self.index} {self.label}"
+
+
+POWER_CHECK, POWER_OFF, POWER_ON = (
+    StagedStep("power", 0, SiteStep("power", 0, text)) for text in ("check", "off", "on")
+)
+"""Their time limit is the policy's, in `power`."""
 
 
 @frozen
@@ -70,6 +76,20 @@ class Progress:
     finished: bool = False
     silent_since: datetime | None = None
     """Since when it has not answered one of its systems, between or after its steps."""
+    power: Literal["", "off", "on"] = ""
+    """It is to be switched off, or to be switched on before any other step."""
+
+    @property
+    def is_off(self) -> bool:
+        """We have switched it off, or may have, and it has yet to come back."""
+        if self.power == "on":
+            return POWER_ON.key not in self.done
+        return self.power == "off" and self.step == POWER_OFF.label
+
+    @property
+    def is_at_rest(self) -> bool:
+        """It is off, and stays so until a move wants it."""
+        return self.power == "off" and self.finished
 
     @property
     def is_between_steps(self) -> bool:

@@ -79,6 +79,10 @@ def decide(
             return _for_the_moment(policy, fleet, later, None, gaps)[0]
 
         decided = prepare(decided, state, plan_later)
+    if policy.power:
+        from reconciler.planner.power import with_power
+
+        decided = with_power(decided, state, policy.power)
     return with_steps(decided, state.policy, snapshot), state
 
 

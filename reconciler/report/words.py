@@ -17,6 +17,8 @@ _REPAIRS = {
     "prepare": "cutoff",
     "maintenance": "maintenance",
     "steps": "steps",
+    "power_off": "power off",
+    "power_on": "power on",
 }
 
 

@@ -54,7 +54,10 @@ def backtest(
     results = {name: bench.score(histories[name], *each) for name, each in candidates.items()}
     results |= {name: bench.score(each, first, fleet) for name, each in references.items() if each}
     baseline = CURRENT if CURRENT in results else FIXED
-    for name, (policy, _) in candidates.items():
+    for name, (policy, nodes) in candidates.items():
+        if policy.power:
+            saving = bench.saving(histories[name], policy, nodes, timing)
+            results[name] = replace(results[name], power=saving)
         worse = scores.worse(results[name].groups, results[baseline].groups, baseline, timing)
         worse += scores.worse(results[name].groups, bench.unlent(policy), None, timing)
         results[name] = replace(results[name], worse=worse)

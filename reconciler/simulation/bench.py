@@ -14,6 +14,7 @@ from reconciler.model.backtest import (
     THRESHOLD,
     Autoscaler,
     Result,
+    Saving,
     Scores,
 )
 from reconciler.model.fleet import Fleet
@@ -73,7 +74,9 @@ class Bench:
         seat_members(world, self._members)
         if self._members is None:
             arrange(world)
-        cycles = Cycles(Mover(world, timing.move_s), timing.interval_s, skip=timing.skip)
+        cycles = Cycles(
+            Mover(world, timing.move_s, timing.boot_s), timing.interval_s, skip=timing.skip
+        )
         return Replay(world, self._arrivals, cycles, self._reporter(name), most_wait_s).run()
 
     def current(self) -> History | None:
@@ -124,6 +127,15 @@ class Bench:
         history = Replay(world, arrivals).run()
         fates = scores.fates(arrivals, history, self.slas)
         return dict(scores.result(fates, history, sorted(names), self._fleet).groups)
+
+    def saving(self, history: History, policy: Policy, fleet: Fleet, timing: Timing) -> Saving:
+        """`history` is the policy's. It is replayed once more, with every node always on."""
+        always_on = self.under("no power", replace(policy, power=None), fleet, timing)
+        waits = [
+            self.score(each, policy, fleet).scores.mean_wait_s for each in (history, always_on)
+        ]
+        use, cost_s = history.power, round(waits[0] - waits[1], 3)
+        return Saving(use.off_node_s, use.idle_node_s, use.boots, timing.boot_s, cost_s)
 
     def score(self, history: History, policy: Policy, fleet: Fleet) -> Result:
         fates = scores.fates(self._arrivals, history, self.slas)

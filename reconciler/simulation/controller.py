@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from math import ceil
 from typing import NamedTuple
 
@@ -17,6 +18,15 @@ class Timing:
     move_s: float = 120
     skip: bool = True
     """False asks the planner in every cycle, which gives the same result more slowly."""
+    boot_s: float = 300
+
+
+@dataclass(slots=True)
+class PowerUse:
+    idle_node_s: float = 0
+    """With no work, on or off."""
+    off_node_s: float = 0
+    boots: int = 0
 
 
 class Switched(NamedTuple):
@@ -51,6 +61,9 @@ class Controller(ABC):
     @abstractmethod
     def losses(self) -> Iterator[tuple[str | None, float]]:
         """Nodes' worth that takes no work just now because it is on its way, by destination."""
+
+    def count_power(self, use: PowerUse, seconds: float) -> None:  # noqa: B027
+        """Add the coming seconds, where nodes may be off."""
 
     def _queued(self) -> bool:
         return any(scheduler.queue for scheduler in self._world.schedulers.values())

@@ -18,8 +18,9 @@ from reconciler.planner.state.schedules import (
     under,
 )
 from reconciler.planner.state.urgency import Urgency
-from reconciler.simulation.controller import Controller, Switched
+from reconciler.simulation.controller import Controller, PowerUse, Switched
 from reconciler.simulation.mover import HOUR_S, Mover
+from reconciler.simulation.seats import takes_part
 from reconciler.simulation.world import World, moment
 
 _FOLLOW_WAITING_WORK = ("static", "deadline", "fair_share")
@@ -28,7 +29,7 @@ _FOLLOW_WAITING_WORK = ("static", "deadline", "fair_share")
 
 def arrange(world: World) -> None:
     """Before the first job, and for free: static splits and minimums."""
-    mover, policy = Mover(world, move_s=0), world.policy
+    mover, policy = Mover(world, move_s=0), replace(world.policy, power=None)
     mover.apply(
         _plan(replace(policy, maintenance=(), guards=replace(policy.guards, per_hour=None)), mover)
     )
@@ -39,6 +40,7 @@ class Cycles(Controller):
         super().__init__(world := mover.world, interval_s)
         self.mover, self.made, self.sizes = mover, mover.made, mover.sizes
         self._skip = skip
+        self._usable = sum(map(takes_part, world.fleet.values()))
         self._schedule = in_force_at(world.policy, moment(world.now))
         self._changed = True
         self._calm = False
@@ -88,6 +90,14 @@ class Cycles(Controller):
             seats = world.seats[name].values()
             yield group, min(seat.free.cpus / seat.hardware.cpus for seat in seats)
 
+    def count_power(self, use: PowerUse, seconds: float) -> None:
+        world, mover = self._world, self.mover
+        if world.policy.power:
+            busy = {seat.node for task in world.running.values() for seat in task.seats}
+            use.idle_node_s += (self._usable - len(busy)) * seconds
+            use.off_node_s += len(mover.off) * seconds
+            use.boots = mover.boots
+
     def _judge(self, decided: Plan) -> None:
         for move in (*decided.moves, *decided.deferred):
             if move.cause in SCHEDULED and not (move.due and move.due > decided.time):
@@ -111,7 +121,7 @@ class Cycles(Controller):
         self._is_done = self._only_for_jobs and not unfinished
         self._calm = (
             not (queued or rules.scales or self._changed or decided.moves or decided.deferred)
-            and not decided.prepared
+            and not (decided.prepared or rules.power)
             and all(pool.algorithm in _FOLLOW_WAITING_WORK for pool in pools)
             and _keeps_idle_nodes(rules)
         )
@@ -130,6 +140,8 @@ class Cycles(Controller):
         tomorrow = now + timedelta(days=1)
         times = [each.prepares_from for each in boundaries(policy, now, tomorrow + ahead)]
         times += (each.drains_at for each in decided.prepared if each.drains_at)
+        if policy.power:
+            times += (e.at - timedelta(seconds=policy.power.timeout_s) for e in decided.prepared)
         return [time.timestamp() for time in (*times, tomorrow) if time > now]
 
     def _expiries(self) -> Iterator[float]:
@@ -150,6 +162,8 @@ class Cycles(Controller):
                 yield memory.since + stay_s
             if memory.lease:
                 yield memory.lease.until.timestamp()
+            if rules.power and not memory.group and memory.idle_since is not None:
+                yield memory.idle_since + (rules.power.off_after_s or 0)
             if memory.group and memory.idle_since is not None:
                 home = rules.groups[memory.group]
                 yield memory.idle_since + (home.idle_timeout_s or 0)

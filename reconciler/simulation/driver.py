@@ -25,6 +25,7 @@ class Faults:
     """Pairs of a step and a node. The step takes effect, but its answer is lost."""
     step_s: float = 0
     """How long each of the site's steps takes."""
+    logged_in: set[str] = field(default_factory=set)
 
 
 class SimulatedService(Driver):

@@ -47,7 +47,7 @@ class _NoHosts:
 
 
 class Mover:
-    def __init__(self, world: World, move_s: float) -> None:
+    def __init__(self, world: World, move_s: float, boot_s: float = 0) -> None:
         self.world = world
         self.move_s = move_s
         self.memory = {
@@ -67,18 +67,24 @@ class Mover:
         """It may hold some whose cutoff has gone since."""
         self.in_maintenance: dict[str, tuple[float, Progress]] = {}
         """Until when. All of a node's steps together take as long as a move."""
+        self.off: dict[str, Progress] = {}
+        self.boots = 0
+        self._boot_s = boot_s
+        self._booted: dict[str, float] = {}
         self._maintained: dict[str, tuple[str, ...]] = {}
         self._drivers = drivers_of(world, Context(_NoHosts(), world.fleet, {}), Faults())
         self._cursor: str | None = None
         self._limit = in_flight_limit(world.policy, world.fleet)
         self._hardware = {name: Hardware.of(node) for name, node in world.fleet.items()}
         self._absent = {name for name, node in world.fleet.items() if not takes_part(node)}
-        self._timed = {
+        self._timed: set[str | None] = {
             name
             for groups in (world.policy.groups, *(each.groups for each in world.policy.schedules))
             for name, group in groups.items()
             if group.minds_idleness
         }
+        if world.policy.power:
+            self._timed.add(None)
         self._states = {name: self._state(name) for name in world.fleet}
 
     def snapshot(self) -> Snapshot:
@@ -126,7 +132,7 @@ class Mover:
             self._cursor = plan.cursor or self._cursor
         if self._timed:
             self._look()
-        marked = any(move.cause == "prepare" for move in plan.repairs)
+        marked = any(move.cause in ("prepare", "power_off", "power_on") for move in plan.repairs)
         return marked or before != (len(self.made), self.draining, len(self.in_maintenance))
 
     def _look(self) -> None:
@@ -145,7 +151,11 @@ class Mover:
         began = self.drained_at.get(node, world.now)
         overdue = move.timeout_s is not None and began + move.timeout_s <= world.now
         early = bool(move.due and move.due > moment(world.now))
-        progress = progress_of(move, None, world.policy)
+        progress = progress_of(move, self.off.get(node), world.policy)
+        if progress and progress.power == "on":
+            del self.off[node]
+            self._booted[node], self.boots = world.now + self._boot_s, self.boots + 1
+        delay_s += max(0, self._booted.get(node, 0) - world.now) if self._booted else 0
         transition = Transition(move, overdue=overdue, early=early, progress=progress)
         view: dict[Driver, Sighting] = {each: each.sight(seats[each.system]) for each in drivers}
         while True:
@@ -177,6 +187,8 @@ class Mover:
             raise FailedError(f"The replay could not move {node}: {step.detail}")
         self.draining.pop(node, None)
         self.drained_at.pop(node, None)
+        if transition.progress and transition.progress.is_off:
+            self.off[node] = transition.progress
         if move.maintenance and transition.progress:
             self._maintained[node] = (*self._maintained.get(node, ()), move.maintenance)
             self.in_maintenance[node] = world.now + delay_s, transition.progress
@@ -204,12 +216,13 @@ class Mover:
         busy, cutoff = False, None
         for seat in self.world.seats[name].values():
             busy, cutoff = busy or bool(seat.tasks), cutoff or seat.cutoff
-        if busy or move or memory.group not in self._timed:
+        if busy or move or memory.group not in self._timed or name in self.off:
             memory.idle_since = None
         elif memory.idle_since is None:
             memory.idle_since = max(self.world.now, memory.since or self.world.now)
         begun = cutoff if cutoff and cutoff.begun and memory.group else None
         state: State = "draining" if move or begun else "busy" if busy else "idle"
+        state = "off" if name in self.off else state
         return NodeState(
             name,
             "held" if name in self._absent else state,
@@ -226,6 +239,8 @@ class Mover:
             cutoff=cutoff,
             draining_since=moment(self.drained_at[name]) if move else None,
             lease=memory.lease,
-            progress=self.in_maintenance[name][1] if name in self.in_maintenance else None,
+            progress=self.in_maintenance[name][1]
+            if name in self.in_maintenance
+            else self.off.get(name),
             maintained=self._maintained.get(name, ()),
         )

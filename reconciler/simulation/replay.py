@@ -7,7 +7,7 @@ from math import inf
 
 from reconciler.model.backtest import MERGED, SCAVENGER
 from reconciler.model.policy import Policy
-from reconciler.simulation.controller import Controller, Switched
+from reconciler.simulation.controller import Controller, PowerUse, Switched
 from reconciler.simulation.mover import Made
 from reconciler.simulation.seats import Task
 from reconciler.simulation.workload import Arrival, scavenged
@@ -37,6 +37,7 @@ class History:
     switched: Sequence[Switched] = ()
     wait_s: float = 0
     """All the time that jobs spent in the groups' queues."""
+    power: PowerUse = field(default_factory=PowerUse)
 
 
 class Replay:
@@ -113,6 +114,7 @@ class Replay:
 
     def _count_costs(self, controller: Controller, seconds: float) -> None:
         history = self._history
+        controller.count_power(history.power, seconds)
         for group, nodes in controller.losses():
             history.lost_node_s[group] += nodes * seconds
         for scheduler in self._world.schedulers.values():

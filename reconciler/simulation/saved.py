@@ -41,6 +41,7 @@ class _Saved:
     wall_clock: float
     seats: list[_Seat]
     tasks: list[_Task]
+    off: tuple[str, ...] = ()
 
 
 def save(world: World, path: Path) -> None:
@@ -65,7 +66,8 @@ def save(world: World, path: Path) -> None:
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
     incoming = path.with_suffix(".new")
-    incoming.write_bytes(msgspec.json.encode(_Saved(world.now, time.time(), seats, tasks)))
+    saved = _Saved(world.now, time.time(), seats, tasks, tuple(sorted(world.off)))
+    incoming.write_bytes(msgspec.json.encode(saved))
     incoming.replace(path)
 
 
@@ -88,6 +90,8 @@ def restore(policy: Policy, fleet: Fleet, path: Path) -> World:
             world.seats[each.node][each.system] = seat
             world.cut_off(seat, each.cutoff)
     world.adopt(policy, fleet)
+    for name in fleet.keys() & saved.off:
+        world.switch(name, on=False)
     for task in saved.tasks:
         if task.system is None:
             world.submit(task.job, task.runtime_s)

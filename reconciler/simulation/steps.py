@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from reconciler.model.steps import SiteStep, StagedStep
+from reconciler.model.steps import POWER_OFF, POWER_ON, SiteStep, StagedStep
 from reconciler.simulation.driver import Faults
 from reconciler.simulation.world import World
 from reconciler.steps.interface import Batch, Ended
@@ -36,11 +36,22 @@ class SimulatedSteps:
             if end <= self._world.now:
                 del self._ends[node]
                 failed = (step.label, node) in self._faults.failing
+                if step.stage == "power" and step != POWER_ON and node in self._faults.logged_in:
+                    found.append(Ended(node, step, "someone is logged in", fate="declined"))
+                    continue
+                if step in (POWER_OFF, POWER_ON) and not failed:
+                    self._world.switch(node, on=step == POWER_ON)
                 found.append(Ended(node, step, "simulated failure" if failed else ""))
         return found
 
     def ask(self, check: SiteStep, batch: Batch) -> Mapping[str, bool | str]:
         """No answer, so that what the state remembers decides."""
+        return {}
+
+    def answering(self, nodes: Sequence[str]) -> Collection[str]:
+        return [node for node in nodes if node not in self._world.off]
+
+    def power_faults(self, nodes: Sequence[str]) -> Mapping[str, str]:
         return {}
 
     def close(self) -> None:

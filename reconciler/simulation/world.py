@@ -45,6 +45,7 @@ class World:
         self.harm: list[Harm] = []
         self.steps: dict[str, list[str]] = defaultdict(list)
         """The site's steps that each node has been through."""
+        self.off: set[str] = set()
         self.touched: set[str] = set()
         """The nodes that have changed since the reader last cleared this."""
         self.on_end: Callable[[Task], None] = lambda task: None
@@ -148,6 +149,13 @@ class World:
             self.kill(seat, seat.tasks, step)
             if seat.open or seat.held:
                 self.harm.append(Harm("step in service", node, step))
+
+    def switch(self, node: str, *, on: bool) -> None:
+        (self.off.discard if on else self.off.add)(node)
+        for seat in self.seats[node].values():
+            self.kill(seat, () if on else seat.tasks, "its node was switched off")
+            seat.reachable = on
+            self.refresh(seat)
 
     def requeue(self, tasks: Iterable[Task]) -> None:
         """Send running work back to its queue, to run again from its beginning."""

@@ -14,8 +14,8 @@ from reconciler.steps.interface import Batch, Ended, told
 from reconciler.steps.secrets import may_print_secrets
 from reconciler.steps.site import StepSite
 
-_ASKING_S = 30
-_PAUSES_S = (0.5, 5)
+ASKING_S = 30
+PAUSES_S = (0.5, 5)
 """Between two looks at a node that reboots: at first, and at most."""
 _KILLED = 128
 
@@ -57,13 +57,11 @@ class NodeCommands:
         boot, why = self._await_boot(node, "", limit, goes_on)
         if not boot:
             return Ended(node, step, f"its boot id can't be read: {why}")
-        command = shell.command(node, shell.reboot, {}, _ASKING_S, alone=False)
+        command = shell.command(node, shell.reboot, {}, ASKING_S, alone=False)
         [result] = self._remote.run(
             [replace(command, writes=True, label=step.label, typed=(shell.reboot,))], goes_on
         )
-        # The reboot may well end the command that asked for it.
-        cut_off = result.fault in ("lost", "timeout") or (result.code or 0) > _KILLED
-        if not (result.ok or cut_off):
+        if not (result.ok or is_cut_off(result)):
             return Ended(node, step, result.complaint, result)
         boot, why = self._await_boot(node, boot, limit, goes_on)
         error = "" if boot else f"it did not come back within {duration(limit)}: {why}"
@@ -73,11 +71,10 @@ class NodeCommands:
         self, node: str, old: str, limit_s: float, goes_on: Callable[[], bool]
     ) -> tuple[str, str]:
         """A boot id other than `old`, or else why there is none."""
-        shell, deadline = self._site.shell_of(node), time.monotonic() + limit_s
-        command = shell.command(node, shell.read_boot, {}, _ASKING_S, alone=False)
-        pause, longest = _PAUSES_S
+        command, deadline = read_boot(self._site, node), time.monotonic() + limit_s
+        pause, longest = PAUSES_S
         while True:
-            [result] = self._remote.run([replace(command, label="read the boot id")], goes_on)
+            [result] = self._remote.run([command], goes_on)
             boot = result.text.strip() if result.ok else ""
             if boot and boot != old:
                 return boot, ""
@@ -103,6 +100,17 @@ class NodeCommands:
             secrets=(*secrets, *(each.replace("'", "'\"'\"'") for each in secrets)),
             private=may_print_secrets(step, site.fleet[node], site.policy),
         )
+
+
+def read_boot(site: StepSite, node: str) -> Command:
+    shell = site.shell_of(node)
+    command = shell.command(node, shell.read_boot, {}, ASKING_S, alone=False)
+    return replace(command, label="read the boot id")
+
+
+def is_cut_off(result: Result) -> bool:
+    """A reboot or a shutdown may well end the command that asked for it."""
+    return result.fault in ("lost", "timeout") or (result.code or 0) > _KILLED
 
 
 def _complaint(result: Result, step: SiteStep) -> str:

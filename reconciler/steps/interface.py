@@ -1,7 +1,7 @@
 """What the engine asks of whatever runs the site's steps."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Protocol
+from typing import Literal, Protocol
 
 from reconciler.model.frozen import frozen
 from reconciler.model.steps import Progress, SiteStep, StagedStep
@@ -19,6 +19,9 @@ class Ended:
     """One line, free of secrets."""
     result: Result | None = None
     """For the journal."""
+    fate: Literal["quarantined", "declined", "retried"] = "quarantined"
+    """After an error. A node that declines to go off is put back, and the next run retries a step
+    that failed through no fault of its node."""
 
 
 class StepRunner(Protocol):
@@ -40,6 +43,12 @@ class StepRunner(Protocol):
 
     def ask(self, check: SiteStep, batch: Batch) -> Mapping[str, bool | str]:
         """Whether a command that changes nothing passes on each node, or why that is unknown."""
+
+    def answering(self, nodes: Sequence[str]) -> Collection[str]:
+        """Which of these nodes are on, though we switched them off. It waits for none."""
+
+    def power_faults(self, nodes: Sequence[str]) -> Mapping[str, str]:
+        """For `doctor`: why the power of each of these can't be read, where it can't."""
 
     def close(self) -> None:
         """End the playbooks and deploys that are still running, and forget all steps."""

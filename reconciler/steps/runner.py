@@ -45,6 +45,7 @@ class _Running:
 class HostSteps:
     def __init__(self, site: StepSite, remote: Remote) -> None:
         self._site = site
+        self._remote = remote
         self._commands = NodeCommands(site, remote)
         self._batches: list[_Running] = []
         self._closed = threading.Event()
@@ -59,6 +60,10 @@ class HostSteps:
         return any(batch.ready() for batch in self._batches)
 
     def lacks(self, node: str, step: SiteStep) -> str:
+        if step.kind == "power":
+            from reconciler.steps.power.switch import method_of
+
+            return method_of(self._site, self._remote).lacks()
         return self._lacks_tool(step) or reboots_us(step, self._site.inventory.hosts[node])
 
     def start(self, step: StagedStep, batch: Batch, may_start: Callable[[], bool]) -> None:
@@ -77,6 +82,10 @@ class HostSteps:
                     from reconciler.steps.child import run_tool
 
                     run_tool(step, batch, self._site, goes_on, running.end)
+                elif step.stage == "power":
+                    from reconciler.steps.power.switch import Switch
+
+                    Switch(self._site, self._remote, step, goes_on, running.end).run(list(batch))
                 else:
                     for_each(batch, on_node, _AT_ONCE)
             except Exception as error:  # Nobody would hear of it in this thread.
@@ -101,6 +110,16 @@ class HostSteps:
 
     def ask(self, check: SiteStep, batch: Batch) -> Mapping[str, bool | str]:
         return self._commands.ask(check, batch)
+
+    def answering(self, nodes: Sequence[str]) -> Collection[str]:
+        from reconciler.steps.power.switch import answering
+
+        return answering(self._site, self._remote, nodes)
+
+    def power_faults(self, nodes: Sequence[str]) -> Mapping[str, str]:
+        from reconciler.steps.power.switch import method_of
+
+        return method_of(self._site, self._remote).faults(nodes)
 
     def close(self) -> None:
         self._closed.set()

@@ -30,6 +30,7 @@ class StepSite:
     shells: Mapping[str, NodeShell]
     """Of the nodes that have no POSIX shell."""
     show: Show
+    power_host: str = ""
 
     def shell_of(self, node: str) -> NodeShell:
         return self.shells.get(node) or NodeShell()

@@ -51,6 +51,9 @@ def _examine(cluster: "Cluster") -> Iterator[Finding]:
     for step, nodes in policy.site_steps():
         lacking = {cluster.steps.lacks(name, step) for name in nodes if cluster.steps} - {""}
         yield from (Finding("error", "steps", message) for message in sorted(lacking))
+    if policy.power and cluster.steps:
+        for name, why in cluster.steps.power_faults(sorted(policy.power.nodes)).items():
+            yield Finding("error", "power", f"its power can't be read: {why}", nodes=(name,))
     yield from doctor.check_drivers(drivers, cut_off)
     yield from doctor.check_demand(runner, policy, cut_off)
     yield from doctor.check_scales(runner, policy)

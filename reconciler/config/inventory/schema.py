@@ -11,6 +11,10 @@ from reconciler.documents.units import FLAGS, parse_memory_mib
 Parser = Callable[[Any], Any]
 
 _WHOLE = re.compile(r"\+?([0-9]{1,12})(\.0)?")
+_BMC = re.compile(
+    r"(\w[\w.-]*|\[[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:]*\])(:(?P<port>[0-9]{1,5}))?(/[\w./:%~-]+)?",
+    re.ASCII,
+)
 _COMMENT = re.compile(r"\s[#;].*")
 
 
@@ -54,6 +58,19 @@ def _block(value: Any) -> str:
     return "/".join(parts)
 
 
+def _bmc(value: Any) -> str:
+    match = _BMC.fullmatch(text(value).removeprefix("https://").rstrip("/"))
+    if not match or int(match["port"] or 0) > 65535:
+        raise ValueError("expected HOST, HOST:PORT or an https:// address, with no password.")
+    return match[0]
+
+
+def _mac(value: Any) -> str:
+    if not re.fullmatch(r"[0-9a-f]{2}([:-][0-9a-f]{2}){5}", mac := text(value).lower()):
+        raise ValueError('expected an address such as "3c:ec:ef:12:34:56", in quotes.')
+    return mac.replace("-", ":")
+
+
 NODE_FIELDS: dict[str, tuple[str, Parser]] = {
     "reconcile_name": ("scheduler_name", text),
     "reconcile_cpus": ("cpus", whole),
@@ -61,6 +78,8 @@ NODE_FIELDS: dict[str, tuple[str, Parser]] = {
     "reconcile_gpus": ("gpus", whole),
     "reconcile_features": ("features", _words),
     "reconcile_block": ("block", _block),
+    "reconcile_bmc": ("bmc", _bmc),
+    "reconcile_mac": ("mac", _mac),
     "reconcile_hold": ("hold", flag),
     "reconcile_retire": ("retire", flag),
 }

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from reconciler.config.policy.checking import check
 from reconciler.config.policy.groups import read_groups
 from reconciler.config.policy.pools import check_node_sets, check_shares, read_pool
+from reconciler.config.policy.power import read_power
 from reconciler.config.policy.schedules import read_schedules
 from reconciler.config.policy.schema import SCHEMA
 from reconciler.config.policy.steps import read_maintenance
@@ -46,6 +47,8 @@ def load_policy(
         fleet = inventory.fleet(names)
     except InputError as error:
         raise InputError(*_in_order(mistakes), *error.mistakes) from error
+    if power := read_power(root["power"], scope, fleet):
+        policy = replace(policy, power=power, has_steps=True)
     if mistakes:
         raise InputError(*_in_order(mistakes))
     meaning = json.dumps([root.plain(), scope.templates], sort_keys=True)

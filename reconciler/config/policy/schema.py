@@ -1,6 +1,7 @@
 """The policy's JSON Schema. It checks a policy, types its scalars, and serves editors."""
 
 from reconciler.config.policy import steps
+from reconciler.config.policy.power import POWER
 from reconciler.config.policy.scale import SCALE
 from reconciler.drivers.plugin.spec import PluginSpec
 from reconciler.drivers.registry import BUILT_IN
@@ -213,6 +214,7 @@ SCHEMA: Schema = {
             "licenses": a.typed("object", "Seats of each licence.", additionalProperties=a.count()),
             "schedules": a.typed("array", "Changes by the clock.", items=_SCHEDULE),
             "maintenance": a.typed("array", "Rolling work on nodes.", items=steps.MAINTENANCE),
+            "power": POWER,
             "state": a.keys("Where the lock, the journal and the state are kept.", _STATE),
             "notify": a.keys("Where to post what needs a person.", _NOTIFY, "webhook_env"),
         },

@@ -35,6 +35,13 @@ class PowerShell(NodeShell):
         r"\Memory Management\PrefetchParameters').BootId"
     )
     reboot = "shutdown.exe /r /t 0"
+    # A desktop runs Explorer, locked or not. Each login over SSH has an sshd beside ours.
+    unused = (
+        "function Count($name) { @([Diagnostics.Process]::GetProcessesByName($name)).Count }\n"
+        "if ((Count explorer) -or (Count sshd) + (Count sshd-session) -gt 3) "
+        "{ 'someone is logged in'; exit 3 }"
+    )
+    shut_down = "shutdown.exe /s /t 0"
 
     def command(
         self, node: str, script: str, variables: Mapping[str, str], timeout_s: float, *, alone: bool

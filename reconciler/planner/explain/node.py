@@ -10,6 +10,7 @@ from reconciler.model.words import utc
 from reconciler.planner.explain.group import headcount
 from reconciler.planner.explain.owners import about_node
 from reconciler.planner.passes.diagnose import node_rejections
+from reconciler.planner.power import why_on
 from reconciler.planner.state import State
 from reconciler.planner.state.nodes import SIDELINED, is_busy
 from reconciler.planner.state.nodeset import has, size, union
@@ -84,11 +85,15 @@ def _verdict(number: int, state: State, plan: Plan) -> tuple[str, list[str]]:
         if move.node == name:
             what = "be mended" if move.source == move.destination else f"move {_route(move)}"
             what = f"have {move.maintenance}" if move.maintenance else what
+            what = {"power_off": "go off", "power_on": "wake"}.get(move.cause, what)
             return f"{name} should {what}, but that is deferred.", [f"{move.reason}."]
     for move in plan.repairs:
         if move.node == name and move.cause == "prepare":
             change = "set" if move.cutoff else "lifted"
             return f"{name} stays {here}, and its cutoff is {change}.", [f"{move.reason}."]
+        if move.node == name and move.cause in ("power_off", "power_on"):
+            summary = f"{name} is switched {move.cause.removeprefix('power_')}."
+            return summary, [f"{move.reason}.", *_steps(move)]
         if move.node == name and move.cause in ("maintenance", "steps"):
             summary = f"{name} is out of service for its steps, and is then {here}."
             manner = [] if node.step else [_manner(move)]
@@ -104,7 +109,17 @@ def _verdict(number: int, state: State, plan: Plan) -> tuple[str, list[str]]:
     if not is_counted:
         fate = "retired" if state.fleet[name].retire else "removed"
         return f"{name} is {fate}.", ["It joins no group, and counts toward no share."]
-    return f"{name} stays {here}.", list(_staying(number, state, plan))
+    stays = "off" if node.state == "off" else here
+    return f"{name} stays {stays}.", [*_power(node, state, plan), *_staying(number, state, plan)]
+
+
+def _power(node: NodeState, state: State, plan: Plan) -> Iterator[str]:
+    if node.state == "off":
+        yield "reconcile switched it off, and switches it on when a group needs it."
+    elif state.policy.power and node.state == "idle" and not node.group:
+        due = next((each.at for each in plan.prepared if each.node == node.name), None)
+        if why := why_on(node, due, state.policy.power, state):
+            yield f"It stays on: {why}."
 
 
 def _route(move: Move) -> str:

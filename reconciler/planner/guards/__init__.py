@@ -6,7 +6,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.plan import Move, Plan
 from reconciler.model.policy import Policy
 from reconciler.model.snapshot import Snapshot
-from reconciler.planner.guards.deferral import defer, stuck_since
+from reconciler.planner.guards.deferral import defer, refuse, stuck_since
 from reconciler.planner.guards.max_change import limit_change
 from reconciler.planner.guards.max_unknown import check_sight
 from reconciler.planner.guards.obstacles import keep_bounds, obey_rules
@@ -43,6 +43,15 @@ def recheck(plan: Plan, policy: Policy, fleet: Fleet, snapshot: Snapshot) -> Pla
     plan = defer_locked(plan, fleet)
     plan = limit_rate(check_sight(plan, rules, fleet, snapshot), rules, snapshot)
     return close_conflicts(plan, snapshot)
+
+
+def guard_additions(plan: Plan, state: State) -> Plan:
+    """What holds back a guarded plan's own moves holds back those that were added since."""
+    for refusal in plan.refusals:
+        plan = refuse(plan, refusal)
+    if (only := state.only) is not None:
+        plan = defer(plan, lambda move: None if move.node in only else "outside --limit")
+    return recheck(plan, state.written, state.fleet, state.snapshot)
 
 
 def close_conflicts(plan: Plan, snapshot: Snapshot) -> Plan:

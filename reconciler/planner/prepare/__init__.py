@@ -9,8 +9,7 @@ from dataclasses import replace
 
 from reconciler.model.plan import Move, Plan, Preparation
 from reconciler.model.snapshot import Snapshot
-from reconciler.planner.guards import limit_rate, recheck
-from reconciler.planner.guards.deferral import defer, refuse
+from reconciler.planner.guards import guard_additions, limit_rate
 from reconciler.planner.prepare.forecast import Forecast
 from reconciler.planner.prepare.marks import with_marks
 from reconciler.planner.prepare.notes import lateness, unprepared
@@ -33,7 +32,7 @@ def prepare(plan: Plan, state: State, planner: Planner) -> Plan:
         forecast.carry_out(later)
     prepared = tuple(sorted((each for each, _ in chosen), key=lambda each: (each.at, each.node)))
     plan = replace(plan, prepared=prepared, notes=(*plan.notes, *notes, *lateness(prepared)))
-    return _guard(with_marks(plan, state, chosen), state)
+    return guard_additions(with_marks(plan, state, chosen), state)
 
 
 def _plan_boundary(boundary: Boundary, forecast: Forecast, state: State, planner: Planner) -> Plan:
@@ -67,12 +66,3 @@ def _choose(
                 ),
                 replace(move, reason=reason, due=boundary.at),
             )
-
-
-def _guard(plan: Plan, state: State) -> Plan:
-    """What holds back the plan's own moves holds back these too."""
-    for refusal in plan.refusals:
-        plan = refuse(plan, refusal)
-    if (only := state.only) is not None:
-        plan = defer(plan, lambda move: None if move.node in only else "outside --limit")
-    return recheck(plan, state.written, state.fleet, state.snapshot)

@@ -64,10 +64,11 @@ class Forecast:
         if overrun_s:
             jobs = [Job(name, group or "", "running", runtime_s=overrun_s, runs_on=(name,))]
         is_kept = chosen and not overrun_s and name not in self._wanted
+        is_off = node.state == "off" and group is None
         return replace(
             node,
             group=group,
-            state="draining" if is_kept else "busy" if jobs else "idle",
+            state="draining" if is_kept else "busy" if jobs else "off" if is_off else "idle",
             to=node.cutoff.to if node.cutoff else node.to,
             empty=not jobs,
             cutoff=None,

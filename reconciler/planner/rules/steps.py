@@ -15,6 +15,9 @@ class Steps(Rule):
         seen = state.nodes.states[node]
         if not stopped_by_failures(state) or has(at_steps(state), node) or seen.removed:
             return None
+        if seen.state == "off":
+            # Only nodes that failed to wake stop others from waking, which an apply sees to.
+            return None
         move = Move(seen.name, seen.group, destination, "split", "")
         has_steps = progress_of(move, seen.progress, state.policy)
         return stopped_by_failures(state) if has_steps else None

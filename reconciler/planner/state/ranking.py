@@ -63,6 +63,7 @@ class Ranking:
             (busy if is_busy(node) else idle).append(node)
         if self.least_disruption:
             idle.sort(key=self._missed)
+        idle.sort(key=_is_off)
         if self.jobs.queue:
             busy = self._by_slack(busy, dues(self.jobs.running))
         if self.jobs.has_services:
@@ -99,13 +100,17 @@ class Ranking:
         tenants = self.jobs.tenants.get(node.name, ()) if self.jobs.has_services else ()
         return 1 + usage(node, tenants) if any(job.service for job, _ in tenants) else 0
 
-    def for_leaving(self, node: NodeState) -> tuple[bool, float, Scarcity, float, float, int]:
+    def for_leaving(self, node: NodeState) -> tuple[bool, bool, float, Scarcity, float, float, int]:
         """Among nodes that are equally idle or busy, the lowest leaves its group first."""
         wait = self.jobs.free_in(node.name) if self.least_disruption and is_busy(node) else 0
         wait += self.gaps.get(node.name, 0) if self.least_disruption else 0
         scarcity = self.scarcity(node)
         outside, turn = node.name in self.outside, self.turn[node.name]
-        return outside, _booked(node), scarcity, wait, self._serving(node), turn
+        return outside, _is_off(node), _booked(node), scarcity, wait, self._serving(node), turn
+
+
+def _is_off(node: NodeState) -> bool:
+    return node.state == "off"
 
 
 def _booked(node: NodeState) -> float:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from reconciler.model.plan import GroupPlan, Move, Plan, Preparation
 from reconciler.model.run import Run
 from reconciler.model.snapshot import NodeState
+from reconciler.model.steps import POWER_ON
 from reconciler.model.words import counted
 from reconciler.report.jobs import fold_jobs
 from reconciler.report.tables import table
@@ -63,6 +64,7 @@ def plan_rows(plan: Plan, most: int) -> list[Rows]:
         _Item(n.state, "asleep" if n.asleep else n.state, "", _why_aside(n, errors), n.name)
         for n in plan.sidelined
     ]
+    aside += (_Item("off", "off", "", "spare, until a group needs it", n) for n in plan.off)
     awaited = [_Item("waiting", "waits", "", m.waits_for, m.node) for m in moves if m.waits_for]
     under_way = {move.node for move in plan.moves if move.due}
     later = [_prepared(each) for each in plan.prepared if each.node not in under_way]
@@ -127,6 +129,8 @@ def _prepared(each: Preparation) -> _Item:
 def _manner(move: Move, plan: Plan) -> str:
     if move.cause == "prepare":
         return "set" if move.cutoff else "lifted"
+    if POWER_ON.label in move.steps:
+        return "off, woken"
     if move.due and move.due > plan.time:
         return "drained ahead"
     if not move.busy:

@@ -65,6 +65,7 @@ def _result(result: Result) -> dict[str, object]:
         **asdict(result.traffic),
         "plans": result.plans,
         "worse": list(map(asdict, result.worse)),
+        **({"power": asdict(result.power)} if result.power else {}),
         "groups": {
             name: asdict(scores) | asdict(result.traffic_into[name])
             for name, scores in result.groups.items()

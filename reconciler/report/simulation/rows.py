@@ -12,6 +12,7 @@ from reconciler.model.backtest import (
     THRESHOLD,
     Backtest,
     Result,
+    Saving,
     Scores,
     Worse,
 )
@@ -86,8 +87,19 @@ def remarks(backtest: Backtest) -> Iterator[str]:
     yield from (f"{name}: {text}" for name, text in meanings.items() if name in backtest.results)
     if SCAVENGER in backtest.results[MERGED].groups:
         yield "Scavengers count toward what is used, but their waits only in their own row."
+    yield from (_saved(name, each.power) for name, each in backtest.results.items() if each.power)
     yield from skipped_jobs(backtest.skipped)
     yield from backtest.notes
+
+
+def _saved(name: str, power: Saving) -> str:
+    share = power.off_node_s / (power.idle_node_s or 1)
+    change = "added {} to" if power.added_wait_s >= 0 else "took {} off"
+    return (
+        f"Under {name}, nodes were off for {power.off_node_s / 3600:,.1f} node-hours, {share:.0%} "
+        f"of their idle time. {counted(power.boots, 'boot')} of {lasting(power.boot_s)} "
+        f"{change.format(lasting(abs(power.added_wait_s)))} the mean wait."
+    )
 
 
 def skipped_jobs(skipped: Mapping[str, int]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 A host is a process and mount namespace. Its `reboot` ends every process in it, jobs included, and
 it comes up again with a new boot id. Slurm has ReturnToService=1, so it sets such a node down.
+After its `shutdown` it stays down until the file `stay-down` is taken out of its folder.
 The hosts share this machine's files: `$LAB_HOST` is the name of each, and `$LAB_FILES` its folder.
 """
 
@@ -31,6 +32,7 @@ trap exit USR1
 [ ! -e boots ] || rebooted=-b
 cat /proc/sys/kernel/random/uuid | tee boot_id >>boots
 mount --bind boot_id /proc/sys/kernel/random/boot_id
+: >utmp; touch /run/utmp; mount --bind utmp /run/utmp
 /usr/sbin/sshd -D -f "$PWD/sshd_config" -E "$PWD/sshd.log" &
 /usr/sbin/slurmd -D -N {name} $rebooted 2>/dev/null &
 while :; do sleep infinity & wait; done
@@ -43,6 +45,10 @@ class Host:
         (self.folder / "bin").mkdir()
         (self.folder / "bin/reboot").write_text("#!/bin/sh\nkill -USR1 1\n")
         (self.folder / "bin/reboot").chmod(0o755)
+        (self.folder / "bin/shutdown").write_text(
+            f"#!/bin/sh\ntouch {self.folder}/stay-down\nkill -USR1 1\n"
+        )
+        (self.folder / "bin/shutdown").chmod(0o755)
         (self.folder / "init").write_text(INIT.format(name=name))
         (slurm.folder / "spool" / name).mkdir()
         ssh, path = slurm.ssh, f"{self.folder}/bin:{slurm.env['PATH']}"
@@ -65,6 +71,13 @@ class Host:
         """Of a file in its folder, such as `boots`."""
         path = self.folder / name
         return path.read_text().splitlines() if path.exists() else []
+
+    @property
+    def is_on(self):
+        return not (self.folder / "stay-down").exists()
+
+    def switch_on(self):
+        (self.folder / "stay-down").unlink(missing_ok=True)
 
     def answers(self):
         with socket.socket() as probe:
