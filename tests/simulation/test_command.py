@@ -104,3 +104,26 @@ def test_hardware_that_the_inventory_lacks_is_named_or_taken_from_a_snapshot(dem
 )
 def test_bad_usage_is_refused_before_anything_is_replayed(demo, arguments, cause):
     assert cause in demo.run("simulate", "--trace", "jobs.txt", *arguments, code=2).stderr
+
+
+def test_power_is_in_a_saved_plan_explain_status_and_a_backtest(site):
+    site.inventory("head\n[compute]\nn[1:2]\n[all:vars]\nansible_connection=simulated\n")
+    site.policy(
+        {
+            "version": 1,
+            "nodes": "compute",
+            "groups": {"batch": {"driver": "slurm", "controller": "head", "min": 0}},
+            "pools": {"main": {"share": "100%", "algorithm": "deadline"}},
+            "power": {"method": "commands", "on": "up", "status": "ask", "off_after": "0s"},
+        }
+    )
+    assert "spare: power off" in site.run("--dry-run", "--out", "plan.json").stdout
+    site.apply("--plan", "plan.json")
+    assert "n1 stays off" in site.run("explain", "n1").stdout
+    assert re.search(r"\boff\b", site.run("status").stdout)
+    header = TRACE.splitlines()[0]
+    jobs = [f"{at}|ann|batch|2027-01-04T{at}:00:00|7200|32" for at in (10, 11)]
+    site.write("jobs.txt", "\n".join([header, *jobs]))
+    result = site.json("simulate", "--trace", "jobs.txt", "--boot-time", "10m")["results"]["policy"]
+    saving = result["power"]
+    assert (saving["off_node_s"], saving["boots"], saving["added_wait_s"]) == (3600, 1, 300)

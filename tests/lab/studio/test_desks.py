@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from reconciler.drivers.node_shell import NodeShell
 from tests.lab.base import sh, until
 from tests.lab.servers.studio import ASLEEP, LINUX_DESKS
 from tests.lab.servers.systemd import Machines
@@ -200,3 +201,11 @@ def test_the_built_in_hooks_on_windows_tell_a_locked_screen(studio, windows_desk
     assert opted_out_of(studio, "w1", *groups) == {"logged-in"}
     programs.end("explorer")
     programs.end("LogonUI")
+
+
+def test_a_session_with_no_terminal_keeps_a_node_from_being_switched_off(workstation):
+    asking = f"set +e; ({NodeShell.unused}); echo $?"
+    assert workstation.run(asking).split() == ["0"]
+    workstation.log_in("unspecified")
+    assert workstation.run(asking).splitlines() == ["deploy is logged in", "3"]
+    workstation.log_out()

@@ -2,11 +2,13 @@
 
 import signal
 import subprocess
+from copy import copy
 
 import pytest
 
-from tests.lab.base import until
+from tests.lab.base import scratch, until
 from tests.lab.servers.bmcs import PASSWORD, USER
+from tests.lab.servers.kubernetes import READY
 from tests.lab.servers.slurm import STATE
 
 SLURM = {"driver": "slurm", "controller": "head", "min": 0}
@@ -14,13 +16,14 @@ SLURM = {"driver": "slurm", "controller": "head", "min": 0}
 
 @pytest.fixture
 def declare(site, slurm):
-    def write(hosts, addresses, variable="reconcile_bmc", **power):
+    def write(hosts, addresses, variable="reconcile_bmc", group=SLURM, **power):
         slurm.update("PartitionName=a", "Nodes=")
         lines = (f"{name} {variable}={addresses[name]}" for name in hosts)
-        site.inventory("\n".join(["head", "[compute]", *lines]))
+        site.inventory("\n".join(["head", "kube", "[compute]", *lines]))
         pools = {"main": {"share": "100%", "algorithm": "deadline"}}
         site.policy(
-            {"version": 1, "nodes": "compute", "groups": {"b": SLURM}, "pools": pools}
+            {"version": 1, "nodes": "compute", "groups": {"b": group}, "pools": pools}
+            | {"state": {"host": "head", "path": str(STATE / "lab")}}
             | {"power": {"off_after": "0s", **power}}
         )
         site.env["RECONCILE_BMC_CREDENTIALS"] = f"{USER}:{PASSWORD}"
@@ -42,7 +45,13 @@ def test_idle_nodes_go_off_and_a_queued_job_wakes_one_and_runs(
 ):
     hosts = rebootable(5)
     bmc = bmcs(method, list(hosts.values())[:4])
-    declare(hosts, bmc.addresses | {"h05": "127.0.0.1:1"}, **bmc.keys)
+    # ipmitool takes seconds to give up on a BMC, so there h05 has the BMC of a machine that is off.
+    if method == "ipmi":
+        (stranger := copy(hosts["h05"])).folder = scratch("stranger")
+        (stranger.folder / "stay-down").touch()
+        bmcs(method, [stranger])
+    wrong = {"redfish": "127.0.0.1:1", "ipmi": hosts["h05"].address}[method]
+    declare(hosts, bmc.addresses | {"h05": wrong}, **bmc.keys)
     work = slurm.occupy("h03", "-p", "all")
     login = ["ssh", "-F", ssh.config, "-tt", "h04", "who; sleep infinity"]
     with subprocess.Popen(login, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as user:
@@ -54,7 +63,8 @@ def test_idle_nodes_go_off_and_a_queued_job_wakes_one_and_runs(
     reached = outcomes(run)
     assert on(hosts) == ["h03", "h04", "h05"], reached
     assert reached["h04"] == {"state": "yielded", "detail": "root is logged in"}
-    assert "quarantined: power: check: its power can't be read" in reached["h05"]["detail"]
+    why = {"redfish": "its power can't be read", "ipmi": "it answers, but its BMC says"}[method]
+    assert f"quarantined: power: check: {why}" in reached["h05"]["detail"]
     assert slurm.job(work) == "RUNNING" and sorted(slurm.fences()) == ["h01", "h02", "h05"]
     assert site.plan(code=None)["off"] == ["h01", "h02"]
 
@@ -72,7 +82,7 @@ def test_idle_nodes_go_off_and_a_queued_job_wakes_one_and_runs(
     stored = b"".join(path.read_bytes() for path in STATE.rglob("*") if path.is_file()).decode(
         "latin-1"
     )
-    assert "power: off" in history and "power: on" in history, history
+    assert "power off" in history and "power: on" in stored, history
     assert PASSWORD[:6] not in stored + history + str(run)
 
 
@@ -105,20 +115,34 @@ def test_wake_on_lan_and_a_kill_while_a_node_goes_off(rebootable, bmcs, declare,
     slurm.wait_for(job, "RUNNING")
 
 
-def test_a_node_that_does_not_come_back_is_quarantined_and_the_sites_commands_are_told_of_it(
-    rebootable, declare, site, slurm
+def test_a_pod_wakes_a_node_by_the_sites_commands_and_one_that_stays_off_is_quarantined(
+    rebootable, declare, site, kubernetes
 ):
-    hosts = rebootable(1)
+    hosts = rebootable(3)
+    kubernetes.register(*hosts)
     folders = {name: f"b{host.folder}" for name, host in hosts.items()}
+    down = "${RECONCILE_BMC#b}/stay-down"
     commands = {
         "method": "commands",
-        "status": "if [ -e ${RECONCILE_BMC#b}/stay-down ]; then echo off; else echo on; fi",
-        "on": 'printf %s "$RECONCILE_NODE $RECONCILE_BMC_PASSWORD" >${RECONCILE_BMC#b}/asked',
+        "status": f"if [ -e {down} ]; then echo off; else echo on; fi",
+        "on": f'test $RECONCILE_NODE != h02 && test "$RECONCILE_BMC_USER" = {USER} && rm {down}',
     }
-    declare(hosts, folders, **commands)
+    declare(hosts, folders, group=kubernetes.group("pods"), **commands)
     site.apply()
-    declare(hosts, folders, timeout="1s", **commands)
-    slurm.submit("-p", "b")
-    detail = outcomes(site.apply(code=1))["h01"]["detail"]
-    assert detail.startswith("quarantined: power: on: its BMC says that it is still off")
-    assert hosts["h01"].lines("asked") == [f"h01 {PASSWORD}"]
+    assert not on(hosts)
+    for name in hosts:
+        kubernetes.set_status("node", name, conditions=[{"type": "Ready", "status": "Unknown"}])
+    kubernetes.kubectl("cordon", "h03")
+    for pod in ("first", "second", "third"):
+        kubernetes.submit(pod, "pods", cpu="8")
+    until(lambda: len(site.plan()["moves"]) == 2)
+    with site.start("--yes", "--wait", "2m") as run:
+        until(lambda: hosts["h01"].is_on and hosts["h01"].answers())
+        assert not kubernetes.members("pods")
+        kubernetes.set_status("node", "h01", conditions=READY)
+        said, _ = run.communicate(timeout=120)
+    assert kubernetes.members("pods") == on(hosts) == ["h01"], said
+    until(lambda: "h01" in map(kubernetes.node_of, ("first", "second", "third")))
+    [stuck] = [each for each in site.plan(code=None)["stuck"] if each["subject"] == "h02"]
+    assert stuck["reason"].startswith("quarantined: power: on: it can't be switched on: exit 1")
+    assert kubernetes.cordoned("h03")
