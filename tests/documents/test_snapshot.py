@@ -84,7 +84,7 @@ def test_a_faulty_job_is_named_with_its_line_and_cause(keys, expected):
 
 def test_every_mistake_comes_at_once():
     assert mistakes(snapshot, '{"name": "n1", "state": "bsy"}', '{"id": "1", "group": "a"}') == [
-        '2: nodes[0].state: expected busy or draining or held or idle or off or unknown, '
+        "2: nodes[0].state: expected busy or draining or held or idle or off or unknown, "
         'not "bsy". '
         'Did you mean "busy"?',
         '3: jobs[0]: "state" is missing.',
