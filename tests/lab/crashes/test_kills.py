@@ -10,6 +10,8 @@ from tests.lab.servers.slurm import STATE
 
 THERE = {"a": "n2,n4,n5", "b": "n6,n7,n8", "render": "n1,n3"}
 BACK = {"a": "n1,n3", "b": "n5,n6,n7,n8", "render": "n2,n4"}
+# Odd, so that kills come before a write and after one in turn.
+STRIDE = 1 if os.environ.get("RECONCILE_KILLS") == "writes" else 3
 
 
 def die_at(instant, site):
@@ -29,7 +31,7 @@ def test_a_new_runner_converges_after_a_kill_before_or_after_any_write(mixed):
     slurm = mixed.slurm
     mixed.site(BACK).apply()
     throughout = slurm.occupy("n5")
-    for instant, homes in enumerate(itertools.cycle([THERE, BACK])):
+    for instant, homes in zip(itertools.count(step=STRIDE), itertools.cycle([THERE, BACK])):
         leaving_slurm, leaving_worker = ("n3", "n4") if homes is THERE else ("n4", "n3")
         job = slurm.occupy(leaving_slurm)
         worker = mixed.machines[leaving_worker]
