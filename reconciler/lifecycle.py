@@ -277,7 +277,7 @@ def _must_leave(transition: Transition, driver: Driver, sighting: Sighting, poli
         return True
     if sighting.groups:
         # A partition that lists the node all along could have preempted its work already.
-        exclusive = () if destination in sighting.listed_in else exclusive
+        exclusive = () if sighting.scavenged or destination in sighting.listed_in else exclusive
         return not all(
             group == destination or policy.hands_over(group, destination, exclusive)
             for group in sighting.groups

@@ -61,6 +61,10 @@ class Sighting:
     """What is amiss with its membership (or its being spare), which `add` mends."""
     error: str = ""
     """Why the step that returned this sighting failed."""
+    stopped: str = ""
+    """What the `stop` that returned this sighting did to which work, if the driver can tell."""
+    scavenged: bool = False
+    """It is busy only with work that its scheduler would preempt for any group's job."""
     cpus: int | None = None
     memory_mib: int | None = None
     gpus: int | None = None

@@ -381,6 +381,8 @@ class Applier:
             sighting = sightings.get(trip.planned.node)
             if step.action == "stop":
                 trip.transition.stop_error = sighting.error if sighting else ""
+                if sighting and (sighting.stopped or not (sighting.error or sighting.busy)):
+                    trip.stopped = f"its time was up: {sighting.stopped or 'its work has ended'}"
             # Work that can't be requeued is simply awaited.
             if sighting and sighting.error and step.action not in ("evict", "stop"):
                 self._finish(trip, Outcome("failed", f"{step.action}: {sighting.error}"))

@@ -147,6 +147,9 @@ class SnapshotBuilder:
         hardware = max(view.values(), key=_knows_hardware, default=_NOTHING)
         sightings = view.values()
         reservations = [each.reservation for each in sightings if each.reservation]
+        working = filter(self._is_busy, sightings)
+        scavenged = state == "busy" and bool(group) and all(each.scavenged for each in working)
+        is_unused = state == "idle" or scavenged
         return NodeState(
             name=node.name,
             state=state,
@@ -158,9 +161,8 @@ class SnapshotBuilder:
             features=hardware.features if node.features is None else node.features,
             reason=reason,
             since=record.since if arrived else _arrival(record, group),
-            idle_since=self._idle_since(record, group, arrived, may_go_off)
-            if state == "idle"
-            else None,
+            idle_since=self._idle_since(record, group, arrived, may_go_off) if is_unused else None,
+            scavenged=scavenged,
             absent_since=(record.absent_since or self._now) if absent else None,
             to=self._destination(view, transit) if state == "draining" else None,
             draining_since=transit.since if transit and state == "draining" else None,

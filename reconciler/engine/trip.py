@@ -27,6 +27,8 @@ class Trip:
     """Why it can't take a step now."""
     is_spared: bool = False
     """None of the site's steps is run on it."""
+    stopped: str = ""
+    """What was done to its work when its time was up."""
 
 
 def is_silent(step: Next | None) -> TypeGuard[Wait]:
@@ -50,6 +52,11 @@ def left_nothing_behind(trip: Trip, outcome: Outcome, certain: bool) -> bool:
 
 
 def verdict(trip: Trip, outcome: Outcome) -> Outcome:
+    told = _after_turning_back(trip, outcome)
+    return Outcome(told.state, "; ".join(filter(None, (trip.stopped, told.detail))))
+
+
+def _after_turning_back(trip: Trip, outcome: Outcome) -> Outcome:
     why = trip.turned_back
     if why is None or why is CROWDED:
         return outcome

@@ -49,7 +49,8 @@ def _plan(cluster: Cluster, entry: Entry, made: Moves, snapshot: Snapshot) -> Pl
         if source == home:
             cancel = Move(node.name, home, home, "cancel", why)
             return replace(as_of_now(cancel, node), started=False)
-        hands_over = home in known and policy.hands_over(source, home, snapshot.exclusive)
+        exclusive = snapshot.exclusive_for(node, home)
+        hands_over = home in known and policy.hands_over(source, home, exclusive)
         drains = (source is not None or node.state == "busy") and not hands_over
         move = as_of_now(Move(node.name, source, home, "undo", why, drains=drains), node)
         return with_timeout(move, node, policy, snapshot.time)

@@ -143,6 +143,8 @@ class NodeState:
     """The maintenance that it has had, by name."""
     unchecked: str = ""
     """Why a `done_when` gave no answer."""
+    scavenged: bool = False
+    """It is owned, and busy only with work that its scheduler would preempt for any group's job."""
 
     @property
     def step(self) -> str:
@@ -266,3 +268,8 @@ class Snapshot:
     """Groups whose scheduler refuses a job that is wider than the group is just then."""
     scales: tuple[Reading, ...] = ()
     version: Literal[1] = 1
+
+    def exclusive_for(self, node: NodeState, destination: str | None) -> tuple[str, ...]:
+        """None where the destination could preempt the node's work already, or is welcome to."""
+        is_exposed = node.scavenged or (node.group and destination in node.listed_in)
+        return () if is_exposed else self.exclusive

@@ -320,3 +320,9 @@ def test_an_idle_chosen_node_gives_way_to_a_busy_one_only_for_a_long_job():
     assert running_on(rig) == {"n1": 9, "n2": 9, "n3": 5, "n4": 5}
     until(rig, 7)
     assert rig.world.members("render") == ["n3", "n4"]
+
+
+def test_a_boundary_that_cant_be_met_is_told_of_while_there_is_time():
+    rig = Rig("a", schedules=[window({"a": "rest", "render": 2})])
+    [note] = [note for note in rig.apply().plan.notes if "will be stuck" in note]
+    assert "render" in note

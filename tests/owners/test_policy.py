@@ -46,6 +46,8 @@ def night(loans):
         ({"loans": "{to: [bacth]}"}, 10, 'unknown group "bacth". Did you mean "batch"?'),
         ({"loans": "{to: physics}"}, 10, "physics can't lend to itself"),
         ({"loans": "{recall: 30s}"}, 10, "batch can't keep this promise"),
+        ({"loans": "{recall: 240}"}, 10, '"240" needs a unit'),
+        ({"batch": "drain_timeout: 12"}, 5, "as in 12s, 12m or 12h"),
         ({"loans": "{max: 101%}"}, 10, "more than 100%"),
         ({"owns": "min: 0"}, 10, 'Add "owns"'),
         ({"owns": "owns: workstations"}, 9, "only hosts outside the fleet"),

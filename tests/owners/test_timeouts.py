@@ -97,3 +97,11 @@ def test_a_loan_waits_for_after_is_recalled_in_time_and_ends_at_home():
         rig.world.advance(1800)
         rig.apply()
     assert (states(rig), rig.counts(), rig.harm) == ([], {"a": 4}, [])
+
+
+def test_the_outcome_says_that_work_was_stopped():
+    rig = Rig("a", split={"render": 1}, groups=having(a={"drain_timeout": "1m"}))
+    rig.fill("a", 9e5)
+    rig.apply()
+    rig.world.advance(60)
+    assert rig.apply().outcomes["n1"].detail.startswith("its time was up")

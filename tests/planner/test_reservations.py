@@ -90,3 +90,9 @@ def test_explain_names_the_reservation(name):
         name, make_policy(states, DEADLINE, PARTITIONS), fleet_of(states), snapshot
     )
     assert "reservation" in " ".join(found.because)
+
+
+@pytest.mark.parametrize(("runtime_s", "moves"), [(HOUR, 1), (48 * HOUR, 0)])
+def test_a_partition_takes_no_node_for_a_job_that_would_outlast_its_reservation(runtime_s, moves):
+    result = plan_for(DEADLINE, booked(1, "a", 12 * HOUR), [job(1, "b", runtime_s=runtime_s)])
+    assert (len(result.moves), result.stuck) == (moves, ())

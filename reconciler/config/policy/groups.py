@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from reconciler.config.policy.owners import check_owners, read_loans, read_owns
+from reconciler.config.policy.owners import check_owners, parse_time_limit, read_loans, read_owns
 from reconciler.config.policy.scale import SLA_S, read_scale
 from reconciler.config.policy.schema import group_keys
 from reconciler.config.policy.steps import read_check, read_steps
@@ -59,7 +59,7 @@ def with_rules(group: Group, entry: Entry, regions: Collection[str], scope: Scop
         regions=known_names(entry["regions"], "region", regions),
         requeue=entry["preempt"].get() == "requeue",
         loans=read_loans(entry["loans"]),
-        drain_timeout_s=entry["drain_timeout"].read(or_none(parse_duration), None),
+        drain_timeout_s=entry["drain_timeout"].read(or_none(parse_time_limit), None),
     )
 
 

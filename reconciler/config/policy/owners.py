@@ -16,13 +16,21 @@ def read_owns(entry: Entry, may_join: frozenset[str], scope: Scope) -> frozenset
     return owned
 
 
+def parse_time_limit(text: str) -> float:
+    """Work may be stopped when it is up, so a number alone is not taken for seconds."""
+    seconds = parse_duration(text)
+    if seconds and text.replace(".", "").isdigit():
+        raise ValueError(f'"{text}" needs a unit, as in {text}s, {text}m or {text}h.')
+    return seconds
+
+
 def read_loans(entry: Entry) -> Loans:
     default = Loans()
     return Loans(
         frozenset(item.value for item in entry["to"].items) if entry["to"].given else None,
         entry["max"].read(parse_amount, default.max),
         entry["after"].read(parse_duration, default.after_s),
-        entry["recall"].read(or_none(parse_duration), default.recall_s),
+        entry["recall"].read(or_none(parse_time_limit), default.recall_s),
         entry["recall"].line,
     )
 

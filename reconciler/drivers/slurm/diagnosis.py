@@ -34,6 +34,7 @@ def diagnose(
         *_settings(cluster),
         *_nodes(seen),
         *_files(reading),
+        *_without_files(specs),
         *_includes(cluster, {file.path for file in reading.files}),
     ]
     for group, spec in specs.items():
@@ -121,6 +122,14 @@ def _files(reading: Reading) -> Iterator[Finding]:
                 yield Finding("ok", "membership", message, nodes=(file.host,))
 
 
+def _without_files(specs: Mapping[str, SlurmSpec]) -> Iterator[Finding]:
+    if groups := [group for group, spec in specs.items() if not spec.membership_file]:
+        message = f"a reconfigure or a restart of Slurm undoes the moves of {', '.join(groups)}"
+        key = f"groups.{groups[0]}.membership_file" if len(groups) == 1 else "their membership_file"
+        remedy = f"Set {key}, and include that file in slurm.conf."
+        yield Finding("warning", "membership", message, remedy)
+
+
 def _includes(cluster: Cluster, paths: set[str]) -> Iterator[Finding]:
     """A configless controller sends nodes only the files that are included by a bare name."""
     if "enable_configless" not in cluster.config.get("SlurmctldParameters", ""):
@@ -153,11 +162,7 @@ def _partition(cluster: Cluster, group: str, spec: SlurmSpec) -> Iterator[Findin
     # The controller forgets a partition's sets at its first live update, but slurm.conf has them.
     shown = cluster.partitions[name].get("NodeSets", "").split(",")
     defined = cluster.defined("partitionname", name).get("nodes", "").split(",")
-    if not spec.membership_file:
-        message = f"a reconfigure or a restart of Slurm undoes the moves of partition {name}"
-        remedy = f"Set groups.{group}.membership_file, and include that file in slurm.conf."
-        yield Finding("warning", "membership", message, remedy)
-    elif wanted not in (*shown, *defined):
+    if spec.membership_file and wanted not in (*shown, *defined):
         file = PurePosixPath(spec.membership_file)
         beside = file.parent == PurePosixPath(cluster.config.get("SLURM_CONF", "")).parent
         included = file.name if beside else file

@@ -10,6 +10,7 @@ from reconciler.drivers.slurm.controllers import Controllers, Reading
 from reconciler.drivers.slurm.jobs import Queue
 from reconciler.drivers.slurm.loans import left_behind
 from reconciler.drivers.slurm.orders import Orders, refusal
+from reconciler.drivers.slurm.running import stopped
 from reconciler.drivers.slurm.sightings import IN_RESERVATION, UNKNOWN_TO_SLURM, sight
 from reconciler.drivers.slurm.spec import SlurmSpec
 from reconciler.drivers.slurm.writes import Order
@@ -156,7 +157,9 @@ class SlurmDriver(Driver):
         return diagnose(reading, self._controllers.active, self._specs, names, seen)
 
     def _when_to_list_jobs(self) -> reads.Jobs:
-        return "always" if self._requeueing or self.context.fences.inherited else "if_fenced"
+        if self._requeueing or self.context.fences.inherited:
+            return "always"
+        return "if_fenced_or_preempting" if self.context.owners else "if_fenced"
 
     def _keep(self, reading: Reading) -> tuple[Reading, Names]:
         if self._last and self._last[0].cluster.nodes.keys() == reading.cluster.nodes.keys():
@@ -232,6 +235,10 @@ class SlurmDriver(Driver):
             seen = everyone[move.node]
             made = done(move, seen) if done else result.ok
             sightings[move.node] = seen if made else _not_made(step, move, seen, result, complaint)
+        for order in orders if step == "stop" and result.ok else ():
+            name = names.in_inventory[order.node]
+            if not sightings[name].held:
+                sightings[name] = replace(sightings[name], stopped=stopped(order.argument))
         return sightings
 
 

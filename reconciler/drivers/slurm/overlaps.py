@@ -16,9 +16,13 @@ def served_by(cluster: Cluster, partition: str, managed: Collection[str]) -> Seq
     shared = {name: len(nodes & cluster.members(name)) for name in managed}
     sharing = sorted(filter(shared.get, shared), key=lambda name: (-shared[name], name))
     own = cluster.partitions.get(partition, {})
-    if cluster.preempts and not _PREEMPTING.isdisjoint(own.get("PreemptMode", "").split(",")):
+    if cluster.preempts and makes_way(own.get("PreemptMode", "")):
         return [name for name in sharing if _tier(cluster.partitions.get(name, {})) <= _tier(own)]
     return sharing
+
+
+def makes_way(preempt_mode: str) -> bool:
+    return not _PREEMPTING.isdisjoint(preempt_mode.split(","))
 
 
 def _tier(partition: Mapping[str, str]) -> int:

@@ -28,7 +28,7 @@ RUNNING_FIELDS = (
 )
 QOS_FIELDS = ("Name", "Preempt", "PreemptMode", "PreemptExemptTime", "GraceTime")
 
-Jobs = Literal["always", "if_fenced", "never"]
+Jobs = Literal["always", "if_fenced", "if_fenced_or_preempting", "never"]
 """When to list the running jobs, which costs the controller more than all else."""
 
 ENVIRONMENT = r"""
@@ -80,6 +80,10 @@ read_wanted() { { [ -n "$wanted" ] && read_nodes "$wanted" 2>/dev/null; } || rea
 
 _RUNNING = rf"""
 running() {{
+  case $jobs:$config in
+    *_preempting:*preempt/partition_prio* | *_preempting:*preempt/qos*) jobs=always ;;
+    *_preempting:*) jobs=if_fenced ;;
+  esac
   case $jobs:$reservations in
     always:* | if_fenced:*ReservationName={PREFIX}*) ;;
     *) return 0 ;;

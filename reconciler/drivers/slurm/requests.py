@@ -81,7 +81,8 @@ class Requests:
         partitions = managed or tuple(filter(self._served_by, listed))
         if not partitions or fields["StateCompact"] == _REVOKED:
             return Request(running, reason)
-        needs = _needs(fields, running)
+        exclusive = self._takes_whole_nodes(fields)
+        needs = _needs(fields, running, exclusive)
         required, excluded = expand(fields["ReqNodes"]), self._excluded(fields)
         members = self._kinds(partitions, excluded)
         shape = Spread(needs.least_nodes, Fraction(1, needs.least_nodes))
@@ -96,7 +97,6 @@ class Requests:
         only_on, not_on = (named if names_all else ()), self.in_fleet(excluded)
         if not (managed or running or names_all):
             only_on, not_on = self._confined(partitions, not_on)
-        exclusive = self._takes_whole_nodes(fields)
         homes = fitting or partitions
         if not managed:
             homes = list(dict.fromkeys(home for name in homes for home in self._served_by(name)))
@@ -221,7 +221,7 @@ def _may_requeue(fields: Fields) -> bool:
     return fields["Requeue"] == "1" and fields["BatchFlag"] != "0"
 
 
-def _needs(fields: Fields, running: bool) -> Needs:
+def _needs(fields: Fields, running: bool, exclusive: bool) -> Needs:
     total = resources.tres_in(fields["tres-alloc"])
     shown = max(1, int(fields["NumNodes"].partition("-")[0]))
     least = shown if running else total.get("node") or shown
@@ -232,9 +232,10 @@ def _needs(fields: Fields, running: bool) -> Needs:
     for name, count in resources.gres_in(fields["tres-per-task"]).items():
         in_all[name] = max(in_all[name], count * max(tasks, least))
     on_each |= resources.gres_in(fields["tres-per-socket"])
-    allocated = resources.gpus_in(fields["tres-alloc"])
+    # A job that runs may have more than it would need again: all of a node's GPUs, and their type.
+    allocated = resources.gpus_in("" if running and exclusive else fields["tres-alloc"])
     kinds = {name.partition(":")[2] for name in (*on_each, *in_all) if name.startswith("gpu:")}
-    kinds.update(filter(None, allocated))
+    kinds.update(filter(None, () if running else allocated))
     on_each, in_all = _any_gpu(on_each), _any_gpu(in_all)
     parts = max(tasks, least, in_all["gpu"] if fields["tres-per-task"] == "N/A" else 0)
     # An allocation lists its GPUs twice: in all, and by type.

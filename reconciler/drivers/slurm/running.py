@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import cache, cached_property
 
 from reconciler.drivers.slurm.cluster import Cluster
+from reconciler.drivers.slurm.overlaps import makes_way
 from reconciler.drivers.slurm.reads import QOS_FIELDS, RUNNING_FIELDS
 from reconciler.drivers.slurm.resources import seconds
 from reconciler.model.names import expand
@@ -61,6 +62,14 @@ class Running:
             when = f"ends by {clock(end, self._cluster.time)}" if end else "has no time limit"
         return f"job {last['JobArrayID']} of {last['UserName']} {when}"
 
+    def is_scavenged(self, node: str, managed: Collection[str]) -> bool:
+        """Whether all its jobs are of other partitions, and make way for each of `managed`."""
+        return node in self.on and all(
+            job["Partition"] != by and makes_way(self._preemption(job, by).get("PreemptMode", ""))
+            for job in self.on[node]
+            for by in managed
+        )
+
     def _staying(self, node: str, partition: str) -> list[Row]:
         return [job for job in self.on.get(node, ()) if not self._may_requeue(job, partition)]
 
@@ -74,32 +83,42 @@ class Running:
 
     def _preemptible(self, job: Row, by: str) -> bool:
         """Whether Slurm would requeue it at once for a job of the partition `by`."""
+        rules, qos = self._preemption(job, by), self._qos.get(job["QOS"], {})
+        exempt = qos.get("PreemptExemptTime") or self._cluster.config.get("PreemptExemptTime", "")
+        return (
+            "REQUEUE" in rules.get("PreemptMode", "").split(",")
+            # `scontrol requeue` would not give it the time to save its work that it was promised.
+            and not rules.get("GraceTime", "").strip("0:")
+            and int(job["StartTime"]) + seconds(exempt) <= self._cluster.time
+        )
+
+    def _preemption(self, job: Row, by: str) -> Row:
+        """The settings under which a job of the partition `by` preempts it. Empty if none does."""
         config, partitions = self._cluster.config, self._cluster.partitions
-        qos = self._qos.get(job["QOS"], {})
         if config.get("PreemptType") == "preempt/partition_prio":
             rules = partitions.get(job["Partition"], {})
             outranked = _tier(rules) < _tier(partitions.get(by, {}))
         elif config.get("PreemptType") == "preempt/qos":
-            rules = qos
+            rules = self._qos.get(job["QOS"], {})
             outranked = any(job["QOS"] in each["Preempt"].split(",") for each in self._qos.values())
         else:
-            return False
+            return {}
         mode = rules.get("PreemptMode", "").upper()
         if mode == "CLUSTER":
             mode = config.get("PreemptMode", "")
-        exempt_s = seconds(qos.get("PreemptExemptTime") or config.get("PreemptExemptTime", ""))
-        return (
-            outranked
-            and "REQUEUE" in mode.split(",")
-            # `scontrol requeue` would not give it the time to save its work that it was promised.
-            and not rules.get("GraceTime", "").strip("0:")
-            and job["Reservation"] == "(null)"
-            and int(job["StartTime"]) + exempt_s <= self._cluster.time
-        )
+        is_exposed = outranked and job["Reservation"] == "(null)"
+        return {**rules, "PreemptMode": mode} if is_exposed else {}
 
     @cached_property
     def _qos(self) -> Mapping[str, Row]:
         return {row[0]: dict(zip(QOS_FIELDS, row, strict=True)) for row in self._cluster.qos}
+
+
+def stopped(jobs: str) -> str:
+    """In words, from the ids of `to_stop` with commas between them."""
+    done = {"cancelled": "c", "requeued": "r"}
+    ids = {verb: [job[1:] for job in jobs.split(",") if job[0] == done[verb]] for verb in done}
+    return " and ".join(f"{verb} job {', '.join(ids[verb])}" for verb in done if ids[verb])
 
 
 def clock(time: int, now: int) -> str:

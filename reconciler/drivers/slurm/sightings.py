@@ -80,6 +80,9 @@ def sight(
         if alias in running.on:
             own = (each for each in requeueing if groups[each] in seen.groups)
             seen = _at_work(seen, running, alias, min(own, default=None), groups.values())
+            # A job that is completing is not listed, so it could be anyone's.
+            if owner and "COMPLETING" not in node.state and running.is_scavenged(alias, groups):
+                seen = replace(seen, scavenged=True)
         if (amiss or seen.listed_in) and seen.held and context.fleet[name].retire:
             # Nothing mends a held node, but its name must go before slurm.conf drops it.
             saved = (each for file in files for each in file.partitions_of(alias))

@@ -8,7 +8,7 @@ from reconciler.model.snapshot import Job, NodeState
 from reconciler.model.words import counted
 from reconciler.planner.passes.recall import recalled_for
 from reconciler.planner.state import State
-from reconciler.planner.state.nodeset import NodeSet, each
+from reconciler.planner.state.nodeset import NONE, NodeSet, each
 from reconciler.planner.words import duration
 
 
@@ -33,10 +33,13 @@ def about_job(job: Job, state: State) -> Iterator[str]:
     if nodes := [node for node, one in recalled_for(state).items() if one is job]:
         yield f"Recalled for it: {fold(state.nodes.counted[node].name for node in nodes)}."
     if job.state == "pending":
-        nodes_ruled_out = state.hardware.too_long(job) & state.nodes.eligible.get(job.group, 0)
-        if nodes_ruled_out:
-            names = _names(nodes_ruled_out, state)
+        ruled_out = state.hardware.too_long(job) & state.nodes.eligible.get(job.group, NONE)
+        if recalled := ruled_out & state.hardware.recalled_too_soon(job):
+            names = _names(recalled, state)
             yield f"It can't borrow {names}: its time limit is longer than their owner's recall."
+        if booked := ruled_out ^ recalled:
+            names = _names(booked, state)
+            yield f"It can't use {names}: it may not end before a schedule or reservation has them."
 
 
 def _terms(owner: Group, state: State) -> str:
@@ -47,10 +50,9 @@ def _terms(owner: Group, state: State) -> str:
     back = (
         "" if loans.recall_s is None else f", and has them back within {duration(loans.recall_s)}"
     )
-    return (
-        f"{owner.name} lends up to {counted(owner.most_lent, 'node')} to {' or '.join(borrowers)} "
-        f"once idle for {duration(loans.after_s)}{back}."
-    )
+    whom = " or ".join(filter(None, (", ".join(borrowers[:-1]), borrowers[-1])))
+    idle = f"once idle for {duration(loans.after_s)}" if loans.after_s else "while idle"
+    return f"{owner.name} lends up to {counted(owner.most_lent, 'node')} to {whom} {idle}{back}."
 
 
 def _names(nodes: NodeSet, state: State) -> str:

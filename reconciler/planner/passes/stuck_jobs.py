@@ -56,7 +56,7 @@ def _never(state: State, shape: int, group: str) -> str:
     usable &= nodes.eligible[group] | away
     if reason := cant_hold(state, job, group, usable):
         return reason
-    if not state.hardware.holds(job, usable & ~state.hardware.too_long(job)):
+    if not state.hardware.holds(job, usable & ~state.hardware.recalled_too_soon(job)):
         return "It needs borrowed nodes, and its time limit is longer than their owner's recall."
     bars = {n: bar for n in each(barred) if (bar := lasting_bar(nodes.counted[n], group))}
     if not state.hardware.holds(job, usable & ~set_of(bars)):

@@ -12,7 +12,7 @@ from reconciler.model.snapshot import Snapshot
 from reconciler.planner.guards import guard_additions, limit_rate
 from reconciler.planner.prepare.forecast import Forecast
 from reconciler.planner.prepare.marks import with_marks
-from reconciler.planner.prepare.notes import lateness, unprepared
+from reconciler.planner.prepare.notes import lateness, unmet, unprepared
 from reconciler.planner.state import State
 from reconciler.planner.state.schedules import SCHEDULED, Boundary, approaching
 
@@ -29,6 +29,7 @@ def prepare(plan: Plan, state: State, planner: Planner) -> Plan:
         if boundary.is_preparing(plan.time):
             chosen += _choose(boundary, later, forecast)
             notes += unprepared(boundary, later)
+            notes += unmet(boundary, later, plan)
         forecast.carry_out(later)
     prepared = tuple(sorted((each for each, _ in chosen), key=lambda each: (each.at, each.node)))
     plan = replace(plan, prepared=prepared, notes=(*plan.notes, *notes, *lateness(prepared)))

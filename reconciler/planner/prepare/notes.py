@@ -28,3 +28,11 @@ def unprepared(boundary: Boundary, later: Plan) -> Iterator[str]:
         names.setdefault(move.reason, []).append(move.node)
     for reason, nodes in names.items():
         yield f"{boundary}, and {fold(nodes)} can't be got ready for it: {reason}."
+
+
+def unmet(boundary: Boundary, later: Plan, now: Plan) -> Iterator[str]:
+    """Said while there is still time to mend the policy."""
+    known = set(now.stuck)
+    for each in later.stuck:
+        if each not in known:
+            yield f"{boundary}, and then this will be stuck: {each.reason}"

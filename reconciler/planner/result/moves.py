@@ -31,7 +31,7 @@ def read_moves(state: State) -> list[Move]:
             drains = why.cause == "files"
         else:
             in_service = busy or source is not None
-            exclusive = () if source and destination in node.listed_in else state.snapshot.exclusive
+            exclusive = state.snapshot.exclusive_for(node, destination)
             passes = hands_over(source, destination, exclusive)
             drains = evict or node.removed or (in_service and not passes)
         started = node.state == "draining" and why is not _CANCEL

@@ -32,7 +32,8 @@ class Ownership(Rule):
                 for node in state.nodes.uncounted
             )
             most = max(0, owner.most_lent - aside)
-            reason = f"{name} lends at most {counted(owner.most_lent, 'node')}"
+            amount = f"at most {counted(owner.most_lent, 'node')}" if owner.most_lent else "nothing"
+            reason = f"{name} lends {amount}"
             reason += f", and {aside} lent can't be moved" if aside else ""
             borrowers = {other: 1 for other in groups if owner.lends_to(groups[other])}
             if borrowers:
@@ -62,7 +63,19 @@ class Ownership(Rule):
     def objects(self, state: State, node: int, destination: str | None) -> str | None:
         if destination is None and (owner := owner_of(state, node)):
             return f"{owner} owns it"
+        if has(state.nodes.scavenged, node):
+            return _scavenger_in_the_way(state, node, destination)
         return None
+
+
+def _scavenger_in_the_way(state: State, node: int, destination: str | None) -> str | None:
+    """Its scheduler preempts it for another partition, but not for a move that needs a drain."""
+    seen = state.nodes.counted[node]
+    if not seen.group or state.policy.hands_over(seen.group, destination, ()):
+        return None
+    if not state.policy.groups[seen.group].requeue:
+        return f"a scavenger's job runs on it, and {seen.group} has no `preempt: requeue`"
+    return "a scavenger's job runs on it that can't be requeued" if seen.awaited else None
 
 
 def owner_of(state: State, node: int) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
+from itertools import chain
 from typing import Any, Self, TypeVar
 
 from reconciler.model.fleet import Fleet
@@ -21,7 +22,7 @@ from reconciler.planner.state.record import Record
 from reconciler.planner.state.schedules import under
 from reconciler.planner.state.seats import Seats, spelt_as
 from reconciler.planner.state.sizing import Sizing, size_groups
-from reconciler.planner.state.time_limits import for_schedules
+from reconciler.planner.state.time_limits import for_reservations, for_schedules
 from reconciler.planner.state.urgency import Urgency
 
 T = TypeVar("T")
@@ -74,7 +75,8 @@ class State:
         ranking = Ranking(nodes.counted, policy.placement, snapshot.cursor, jobs, outside)
         nodes = replace(nodes, counted=ranking.for_demand(urgency.dues)[::-1])
         seats, assignment = Seats.of(policy.licenses, snapshot, nodes, jobs), Assignment.of(nodes)
-        hardware = Hardware(nodes, assignment, tuple(for_schedules(written, nodes, snapshot.time)))
+        ahead = for_schedules(written, nodes, snapshot.time), for_reservations(nodes, snapshot.time)
+        hardware = Hardware(nodes, assignment, tuple(chain(*ahead)))
         return cls(
             written, schedule, policy, fleet, snapshot, only,
             urgency, jobs, ranking, nodes, seats, assignment, hardware, sizings,

@@ -130,19 +130,29 @@ class Hardware:
         return sorted({*self._recalls.values(), *(at.seconds for at in self.time_limits)})
 
     def too_long(self, job: Job) -> NodeSet:
-        """The nodes that won't start the job, since it might outlast a cutoff or a recall."""
+        """The nodes that won't start the job, since it might outlast a time limit or a recall."""
         key = job.group, job.also_in, bisect_left(self._lengths, job.runtime_s or inf)
         if key not in self._outlasted:
             self._outlasted[key] = self._too_long(job)
         return self._outlasted[key]
 
     def _too_long(self, job: Job) -> NodeSet:
-        group, runtime_s = self.nodes.policy.groups.get(job.group), job.runtime_s or inf
+        backfills, runtime_s = self._is_backfilled(job), job.runtime_s or inf
         outlasted = (at for at in self.time_limits if runtime_s > at.seconds)
-        nodes = union(limit.nodes for limit in outlasted if limit.exempt != job.group)
-        if not (group and group.driver.backfills):
-            return nodes
-        return nodes | union(
+        binding = (at for at in outlasted if backfills or not at.backfilled)
+        nodes = union(limit.nodes for limit in binding if limit.exempt != job.group)
+        return nodes | self.recalled_too_soon(job)
+
+    def _is_backfilled(self, job: Job) -> bool:
+        group = self.nodes.policy.groups.get(job.group)
+        return bool(group and group.driver.backfills)
+
+    def recalled_too_soon(self, job: Job) -> NodeSet:
+        """The part of `too_long` that time won't change."""
+        if not self._is_backfilled(job):
+            return NONE
+        runtime_s = job.runtime_s or inf
+        return union(
             self.nodes.owned[owner]
             for owner, recall_s in self._recalls.items()
             if runtime_s > recall_s and owner not in (job.group, *job.also_in)

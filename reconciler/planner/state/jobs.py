@@ -94,7 +94,12 @@ class Jobs:
         """
         bare: dict[str, list[NodeState]] = {}
         for node in nodes:
-            if node.name not in self.tenants and node.group and is_busy(node):
+            if (
+                node.name not in self.tenants
+                and node.group
+                and is_busy(node)
+                and not node.scavenged
+            ):
                 bare.setdefault(node.group, []).append(node)
         if not bare:
             return

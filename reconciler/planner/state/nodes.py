@@ -60,7 +60,13 @@ class Nodes:
 
     @cached_property
     def busy(self) -> NodeSet:
-        return flagged(map(is_busy, self.counted))
+        return flagged(map(is_busy, self.counted)) & ~self.scavenged
+
+    @cached_property
+    def scavenged(self) -> NodeSet:
+        """Owned nodes that only scavengers use. They count as empty."""
+        owned = union(self.owned.values())
+        return owned and owned & flagged([node.scavenged for node in self.counted])
 
     @cached_property
     def empty(self) -> NodeSet:

@@ -16,6 +16,22 @@ class TimeLimit:
     nodes: NodeSet
     exempt: str | None = None
     """A group whose jobs may run there for any time."""
+    backfilled: bool = False
+    """It binds only the groups whose scheduler backfills."""
+
+
+def for_reservations(nodes: Nodes, now: datetime) -> Iterator[TimeLimit]:
+    """No partition borrows a node for a job that someone's reservation would keep off it."""
+    if not nodes.reserved:
+        return
+    owners = nodes.policy.owners()
+    bookings = by_key(
+        (node.reservation.start, owners.get(node.name, node.group)) if node.reservation else None
+        for node in nodes.counted
+    )
+    for booking, some in bookings.items():
+        if booking and booking[0] > now:
+            yield TimeLimit((booking[0] - now).total_seconds(), some, booking[1], backfilled=True)
 
 
 def for_schedules(written: Policy, nodes: Nodes, now: datetime) -> Iterator[TimeLimit]:

@@ -139,6 +139,8 @@ def _manner(move: Move, plan: Plan) -> str:
         return "busy, services moved"
     if move.evict:
         return "busy, work requeued"
+    if move.stop_at and move.started and move.stop_at <= plan.time:
+        return "busy past its drain timeout, work stopped"
     if move.stop_at:
         how = "draining" if move.started else "busy, drained"
         return f"{how} until {move.stop_at.astimezone(UTC):%F %H:%M} UTC, then stopped"

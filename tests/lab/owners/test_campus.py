@@ -127,6 +127,26 @@ def test_a_scavenger_on_a_lent_node_keeps_no_owner_waiting(site, campus):
     campus.wait_for(widest, "RUNNING")
 
 
+def test_a_scavenged_node_is_lent_and_goes_home_under_a_job_that_asked_for_no_gpu(site, campus):
+    declare(site, {}, max=1)
+    scavenger = campus.occupy("g03", "-p", "scavenger", "--exclusive", user="u2")
+    campus.occupy("g04", "-p", "physics", user="owner1")
+    campus.occupy("g04", "-p", "scavenger", user="u2")
+    for node in ("g05", "g06"):
+        campus.drain(node, "bad GPU")
+    for node in ("g01", "g02"):
+        campus.occupy(node, "-p", "gpu")
+    guest = campus.submit("-p", "gpu", "--exclusive")
+    assert [move["node"] for move in site.apply()["moves"]] == ["g03"]
+    campus.wait_for(guest, "RUNNING")
+    assert campus.job(scavenger, "RestartCnt") == "1"
+
+    declare(site, {}, max=0)
+    [move] = site.apply()["moves"]
+    assert move["reason"] == "physics owns it, and doesn't lend it to gpu"
+    assert (borrowed(campus), campus.job(guest)) == ([], "RUNNING")
+
+
 def test_a_loans_marks_are_mended_and_follow_the_policy(site, campus):
     split = {"gpu": 4, "physics": 2}
     declare(site, {}, split, recall="1h")
@@ -158,6 +178,7 @@ def test_a_drain_timeout_requeues_what_it_can_and_cancels_the_rest(site, each_ca
     once = campus.occupy("g01", "-p", "gpu", "--no-requeue")
     owners = campus.occupy("g03", "-p", "physics", user="owner1")
     declare(site, {"gpu": {"drain_timeout": "2s"}}, {"gpu": 2, "physics": 4})
-    site.run("node", "remove", "g01", "--yes", "--wait", "2m")
+    told = site.run("node", "remove", "g01", "--yes", "--wait", "2m").stdout
+    assert f"cancelled job {once} and requeued job {again}" in told
     assert (campus.job(again, "RestartCnt"), campus.job(once)) == ("1", "CANCELLED")
     assert (campus.job(owners), campus.fences()) == ("RUNNING", {"g01": "at-spare"})

@@ -8,6 +8,7 @@ from reconciler.planner.passes.quotas.greedy import without_search
 from reconciler.planner.passes.quotas.loan_costs import could_lend_fewer
 from reconciler.planner.passes.quotas.movers import Movers
 from reconciler.planner.passes.quotas.shortfalls import shortfalls
+from reconciler.planner.rules.ownership import owner_of
 from reconciler.planner.state import State
 from reconciler.planner.state.assignment import MoveReason
 from reconciler.planner.state.limits import Limit
@@ -32,7 +33,7 @@ def meet_quotas(state: State) -> None:
                 state.record.notes.append(note)
         reason = cache(_reason)
         reasons = {
-            node: MoveReason("bound", f"it may not be in {assignment.place[node]}")
+            node: MoveReason("bound", _why_misplaced(state, node))
             if has(misplaced, node)
             else reason(
                 group,
@@ -45,6 +46,13 @@ def meet_quotas(state: State) -> None:
         for node, why in reasons.items():
             assignment.move(node, places[node], why)
     state.record.stuck += shortfalls(state)
+
+
+def _why_misplaced(state: State, node: int) -> str:
+    place, owner = state.assignment.place[node], owner_of(state, node)
+    if owner and place and owner != place and not has(state.nodes.borrowable[place], node):
+        return f"{owner} owns it, and doesn't lend it to {place}"
+    return f"it may not be in {place}"
 
 
 def _reason(
