@@ -211,12 +211,20 @@ class Mover:
             self.sizes[destination] += 1
             self.arriving[node] = world.seat(node, destination)
 
+    def _is_scavenged(self, name: str) -> bool:
+        world = self.world
+        partitions = (group for group in world.policy.groups.values() if group.system)
+        if not (world.scavengers and any(name in group.owns for group in partitions)):
+            return False
+        return all(task.scavenges for seat in world.seats[name].values() for task in seat.tasks)
+
     def _state(self, name: str) -> NodeState:
         memory, hardware, move = self.memory[name], self._hardware[name], self.draining.get(name)
         busy, cutoff = False, None
         for seat in self.world.seats[name].values():
             busy, cutoff = busy or bool(seat.tasks), cutoff or seat.cutoff
-        if busy or move or memory.group not in self._timed or name in self.off:
+        scavenged = busy and bool(memory.group) and not move and self._is_scavenged(name)
+        if (busy and not scavenged) or move or memory.group not in self._timed or name in self.off:
             memory.idle_since = None
         elif memory.idle_since is None:
             memory.idle_since = max(self.world.now, memory.since or self.world.now)
@@ -237,6 +245,7 @@ class Mover:
             to=move.destination if move else begun.to if begun else None,
             empty=state == "draining" and not busy,
             cutoff=cutoff,
+            scavenged=scavenged and state == "busy",
             draining_since=moment(self.drained_at[name]) if move else None,
             lease=memory.lease,
             progress=self.in_maintenance[name][1]

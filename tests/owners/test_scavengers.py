@@ -5,12 +5,13 @@ from dataclasses import replace
 import pytest
 
 from reconciler.model.policy import Loans
+from reconciler.model.snapshot import Snapshot
 from tests.support.planning import PARTITIONS, at, job, make_policy, moved, nodes, planned, pool
 
 
-def plan_for(jobs, owner=(), **fields):
+def plan_for(jobs, owner=(), place="a", **fields):
     """a owns p1, on which a scavenger runs. Slurm preempts between a and b."""
-    states = [replace(nodes(1, "a", prefix="p")[0], state="busy", scavenged=True, **fields)]
+    states = [replace(nodes(1, place, prefix="p")[0], state="busy", scavenged=True, **fields)]
     terms = {"owns": frozenset({"p1"}), "loans": Loans(), "min": 0, **dict(owner)}
     groups = PARTITIONS | {"a": PARTITIONS["a"] | terms}
     policy = make_policy(states, pool("deadline"), groups)
@@ -20,6 +21,17 @@ def plan_for(jobs, owner=(), **fields):
 def test_another_partition_borrows_the_node_with_no_drain():
     [move] = plan_for([job(1, "b")]).moves
     assert (move.destination, move.drains, move.evict) == ("b", False, False)
+
+
+def test_a_scavenger_keeps_no_lent_node_from_going_home():
+    assert moved(plan_for([], place="b", listed_in=("a",))) == {"p1": "a"}
+
+
+def test_a_plan_for_a_node_that_its_owners_partition_lists_promises_no_drain():
+    node = nodes(1, "b", listed_in=("a",))[0]
+    snapshot = Snapshot(at(0), (node,), exclusive=("a", "b"))
+    assert not snapshot.exclusive_for(node, "a")
+    assert snapshot.exclusive_for(node, "b")
 
 
 def test_the_owners_terms_still_hold():

@@ -115,6 +115,11 @@ def test_a_drain_waits_for_a_scavenger_unless_the_group_requeues():
         assert waits(*urgent, jobs)[1] == wait_s
 
 
+def test_an_owner_lends_a_node_that_only_a_scavenger_uses():
+    owner = {"owns": frozenset({"n1"}), "loans": Loans(after_s=300)}
+    assert waits(*site("a", a=owner), [(0, SCAVENGER, 1, 9000), (600, "b", 1, 100)])[1] < 600
+
+
 def test_scavengers_are_scored_apart_and_must_be_in_the_trace():
     jobs = (0, "a", 100), (0, "idle", 100)
     result = compared(site("a"), *jobs, scavengers=["idle"]).results["p"]

@@ -81,7 +81,8 @@ def sight(
             own = (each for each in requeueing if groups[each] in seen.groups)
             seen = _at_work(seen, running, alias, min(own, default=None), groups.values())
             # A job that is completing is not listed, so it could be anyone's.
-            if owner and "COMPLETING" not in node.state and running.is_scavenged(alias, groups):
+            is_known = "COMPLETING" not in node.state
+            if owner in groups.values() and is_known and running.is_scavenged(alias, groups):
                 seen = replace(seen, scavenged=True)
         if (amiss or seen.listed_in) and seen.held and context.fleet[name].retire:
             # Nothing mends a held node, but its name must go before slurm.conf drops it.
