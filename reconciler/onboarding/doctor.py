@@ -28,9 +28,13 @@ done
 
 
 def check_reach(
-    runner: Runner, policy: Policy, drivers: Mapping[Driver, Sequence[str]], state_host: str | None
+    runner: Runner,
+    policy: Policy,
+    drivers: Mapping[Driver, Sequence[str]],
+    state_host: str | None,
+    off: Collection[str] = (),
 ) -> tuple[list[Finding], set[str]]:
-    """Log in to every host that a run would. Also gives the hosts where that failed."""
+    """Log in to every host that a run would, but those that are `off`. Also gives the unreached."""
     groups = policy.groups.values()
     hosts = dict.fromkeys(filter(None, [state_host]), False)
     hosts |= {name: False for _, nodes in policy.site_steps() for name in sorted(nodes)}
@@ -38,8 +42,10 @@ def check_reach(
     for driver, nodes in drivers.items():
         for group in driver.groups.values():
             hosts |= dict.fromkeys(_hosts(group, nodes), not group.driver.has_posix_shell)
-    results = runner.run([Command(host, "exit 0", raw=raw) for host, raw in hosts.items()])
-    findings = []
+    results = runner.run(
+        [Command(host, "exit 0", raw=raw) for host, raw in hosts.items() if host not in off]
+    )
+    findings = [Finding("ok", "power", "switched off by reconcile", nodes=(name,)) for name in off]
     for result in results:
         host = (result.command.host,)
         if result.ok:
@@ -54,7 +60,7 @@ def check_reach(
         else:
             remedy = "`ssh HOST true` must work with no prompt, and `sudo -n` under ansible_become."
             findings.append(Finding("error", "reach", result.complaint, remedy, host))
-    return findings, {result.command.host for result in results if not result.ok}
+    return findings, {result.command.host for result in results if not result.ok}.union(off)
 
 
 def check_drivers(

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -46,7 +47,7 @@ def _examine(cluster: "Cluster") -> Iterator[Finding]:
         yield from doctor.check_drivers(drivers, ())
         return
     runner, policy = cluster.runner, cluster.policy
-    reach, cut_off = doctor.check_reach(runner, policy, drivers, state_host(policy))
+    reach, cut_off = doctor.check_reach(runner, policy, drivers, state_host(policy), _off(cluster))
     yield from reach
     for step, nodes in policy.site_steps():
         lacking = {cluster.steps.lacks(name, step) for name in nodes if cluster.steps} - {""}
@@ -58,6 +59,18 @@ def _examine(cluster: "Cluster") -> Iterator[Finding]:
     yield from doctor.check_demand(runner, policy, cut_off)
     yield from doctor.check_scales(runner, policy)
     yield from _examine_state(cluster, state_host(policy), cut_off)
+
+
+def _off(cluster: "Cluster") -> list[str]:
+    """A state that can't be read has a finding of its own."""
+    from reconciler.documents.state import parse_state
+    from reconciler.engine.store import STATE
+
+    with suppress(FailedError, RefusedError):
+        if cluster.policy.power and cluster.store:
+            state = parse_state(cluster.store.read([STATE])[0], STATE)
+            return [name for name, record in state.nodes.items() if record.is_off]
+    return []
 
 
 def _examine_webhook(variable: str) -> Finding:

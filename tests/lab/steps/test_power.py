@@ -109,6 +109,7 @@ def test_wake_on_lan_and_a_kill_while_a_node_goes_off(rebootable, bmcs, declare,
     until(lambda: subprocess.run(["flock", "-n", STATE / "lab/lock", "true"]).returncode == 0)
     declare(hosts, card.addresses, "reconcile_mac", timeout="2s", **card.keys)
     assert outcomes(site.apply())["h01"]["state"] == "done" and not on(hosts)
+    assert "switched off by reconcile" in site.run("doctor").stdout
     declare(hosts, card.addresses, "reconcile_mac", **card.keys)
     job = slurm.submit("-p", "b")
     site.apply("--wait", "2m")
