@@ -95,7 +95,10 @@ class BusyRound(Round):
         before, turns = capacity.lacks[rank], self._pack(rank, one_turn)
         if one_turn and job.nodes > 1:
             turns = min(turns, capacity.missing(rank))
-        self._fill(rank, turns, find)
+        # Most of a long queue ends here: it may drain nothing, and no node is on its way.
+        coming = state.candidates.coming[job.group] & state.shapes.fitting[shape]
+        if yields or reserve or job.nodes > 1 or coming & state.assignment.unclaimed:
+            self._fill(rank, turns, find)
         return before - capacity.lacks[rank]
 
     def coming(self, request: Request) -> int | None:
