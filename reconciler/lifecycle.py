@@ -150,7 +150,7 @@ def during_steps(view: View) -> View:
     """Less what a reboot does to a node. A scheduler that can't be read is no part of that."""
     return {
         driver: Sighting()
-        if seen.unknown and not driver.shows_drains
+        if seen.unknown and driver.asks_nodes
         else replace(
             seen,
             held="" if seen.absent or seen.rebooted else seen.held,

@@ -175,6 +175,11 @@ class Driver(ABC):
         self.groups = {group.name: group for group in groups}
         self.context = context
 
+    @property
+    def asks_nodes(self) -> bool:
+        """It reads each node itself, so one that is off or rebooting is unknown to it."""
+        return not self.shows_drains
+
     def probes(self, nodes: Sequence[str], *, queue: bool) -> Sequence[Command]:
         """The reads that `observe` needs. All drivers' probes of a host share one round trip."""
         return ()

@@ -31,7 +31,7 @@ class Survey:
 
     def to_probe(self, driver: Driver, nodes: list[str]) -> list[str]:
         """A worker's host that is off would keep us waiting. One that may still be on is asked."""
-        if driver.shows_drains or not self.records:
+        if not (driver.asks_nodes and self.records):
             return nodes
         steps = ((name, self.records.get(name, BLANK).progress) for name in nodes)
         return [
@@ -46,7 +46,7 @@ class Survey:
             if name in running and seen.groups and seen.busy is not None:
                 awaited = seen.awaited or f"{job_and_end(running[name])}, says its queue"
                 seen = replace(seen, busy=True, awaited=awaited)
-            if seen.unknown and not driver.shows_drains and self.records.get(name, BLANK).is_off:
+            if seen.unknown and driver.asks_nodes and self.records.get(name, BLANK).is_off:
                 seen = stand_in(self.records[name])
             if name in self.views:
                 self.views[name][driver] = seen

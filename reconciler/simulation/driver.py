@@ -39,6 +39,10 @@ class SimulatedService(Driver):
         self._often_off = world.policy.intermittent
         self.system = system_of(self._first)
 
+    @property
+    def asks_nodes(self) -> bool:
+        return not self.hosts_spares
+
     def observe(
         self, nodes: Sequence[str], answers: Sequence[Result], *, queue: bool
     ) -> Observation:
