@@ -11,7 +11,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
 from reconciler.model.plan import Cause, GroupPlan, Move, Plan, Refusal
 from reconciler.model.policy import Policy
-from reconciler.model.progress import with_steps
+from reconciler.model.progress import owed, with_steps
 from reconciler.model.snapshot import NodeState, Snapshot
 from reconciler.planner.guards import recheck
 from reconciler.planner.guards.deferral import defer, refuse
@@ -38,7 +38,8 @@ class ByHand:
                 out = record.removal and node.state == "held" and not node.unsettled
                 done = not node.group and (record.halt or out)
             else:
-                done = has_arrived(node, destination)
+                is_owed = node.state == "off" or (not node.group and owed(node.progress, policy))
+                done = has_arrived(node, destination) and not is_owed
             if not done:
                 moves.append(self._move(node, destination, policy, snapshot))
         return guarded(moves, cluster, snapshot)
@@ -69,11 +70,11 @@ class ByHand:
         open_to_it = [name for name, group in policy.groups.items() if node.name in group.nodes]
         record = state.record(node.name)
         left = record.removal or (None if node.group else record.halt)
+        home = node.group or owner or (open_to_it[0] if len(open_to_it) == 1 else None)
         if left and left.group in open_to_it:
-            return self.group or owner or left.group
-        return (
-            self.group or node.group or owner or (open_to_it[0] if len(open_to_it) == 1 else None)
-        )
+            home = owner or left.group
+        is_unwanted = home and not node.group and _is_off_duty(node.name, home, policy)
+        return self.group or (None if is_unwanted else home)
 
     def _move(
         self, node: NodeState, destination: str | None, policy: Policy, snapshot: Snapshot
@@ -111,6 +112,15 @@ def guarded(
     for refusal in list(_excesses(plan, policy, len(cluster.fleet))):
         plan = refuse(plan, refusal)
     return with_steps(recheck(plan, cluster.policy, cluster.fleet, snapshot), policy, snapshot)
+
+
+def _is_off_duty(node: str, name: str, policy: Policy) -> bool:
+    """A desk whose group gets no nodes just now: a worker would start under its user."""
+    group = policy.groups[name]
+    pools = [pool for pool in policy.pools.values() if node in pool.nodes and name in pool.groups]
+    parts = [pool.split.get(name) for pool in pools]
+    gets_none = all(part and part.unit != "rest" and not part.value for part in parts)
+    return group.intermittent and gets_none and not (group.min or node in group.owns)
 
 
 def _with_counts(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:

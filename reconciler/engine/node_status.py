@@ -56,7 +56,7 @@ def vanished(view: View, group: str) -> Halt | None:
 
 def unexplained_fence(view: View, record: NodeRecord, policy: Policy) -> Halt | None:
     """A node that works nowhere behind our fence, where lifting that might do harm."""
-    if record.drained or record.transit or record.removal:
+    if record.drained or record.transit or record.removal or record.is_off:
         return None
     if any(each.groups or each.unknown or each.opted_out for each in view.values()):
         return None

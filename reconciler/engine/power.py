@@ -47,5 +47,5 @@ def left_off(state: State, cluster: Cluster) -> Iterator[str]:
     if off and not cluster.policy.power:
         yield (
             f"The policy has no `power`, but reconcile has switched off {fold(off)}. "
-            "Put it back with off_after: none, and apply."
+            "Put it back with off_after: none, release any of them that is held, and apply."
         )

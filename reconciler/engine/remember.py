@@ -67,7 +67,7 @@ def remember_nodes(
             )
         record.setbacks = [setback for setback in record.setbacks if setback.until > now]
         if node.state != "unknown":
-            to_be_settled = node.unsettled and node.state != "held"
+            to_be_settled = (node.unsettled or record.is_off) and node.state != "held"
             retired = cluster.fleet[node.name].retire and not (node.group or to_be_settled)
             # Under someone's drain it may be lent with no fence, which must yet be put up.
             record.drained = (

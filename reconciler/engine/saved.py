@@ -65,7 +65,7 @@ def _change(move: Move, node: NodeState | None) -> str:
     if node.asleep:
         return ""
     takes_out = move.cause in ("retire", "manual") or not (move.source or move.destination)
-    if takes_out and (has_arrived(node, None) or node.state == "off"):
+    if takes_out and has_arrived(node, None):
         return ""
     if move.cause != "retire":
         if node.state == "held" and (move.cause != "prepare" or move.cutoff):
@@ -89,6 +89,7 @@ def _remaining(moves: tuple[Move, ...], nodes: dict[str, NodeState]) -> tuple[Mo
             and nodes[move.node].idle_since
             and not nodes[move.node].barred
         )
+        or (nodes[move.node].state == "off" and move.cause in ("power_on", "settle") and move.steps)
         or (move.cause == "files" and nodes[move.node].stale)
         or (move.cause == "prepare" and not satisfies(nodes[move.node].cutoff, move.cutoff))
         or (move.maintenance and move.maintenance not in nodes[move.node].maintained)
@@ -96,9 +97,9 @@ def _remaining(moves: tuple[Move, ...], nodes: dict[str, NodeState]) -> tuple[Mo
 
 
 def has_arrived(node: NodeState, group: str | None) -> bool:
-    at_rest = node.state not in ("draining", "unknown", "off") and not (
-        node.unsettled or node.also_in
-    )
+    if node.state == "off":
+        return group is None
+    at_rest = node.state not in ("draining", "unknown") and not (node.unsettled or node.also_in)
     return at_rest and node.group == group
 
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from reconciler.model.fleet import Node
 from reconciler.model.frozen import frozen
 
 Method = Literal["redfish", "ipmi", "wake_on_lan", "commands"]
@@ -29,3 +30,15 @@ class Power:
 
     def allows_off(self, node: str) -> bool:
         return self.off_after_s is not None and node in self.nodes
+
+    def unaddressed(self, node: Node) -> str:
+        """Why the method can't reach this node, if it can't."""
+        key = address_key(self.method)
+        return (
+            f"the inventory gives it no reconcile_{key}" if key and not getattr(node, key) else ""
+        )
+
+
+def address_key(method: Method) -> str:
+    """The field of a node that the method needs, if any."""
+    return {"commands": "", "wake_on_lan": "mac"}.get(method, "bmc")

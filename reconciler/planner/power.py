@@ -36,6 +36,10 @@ def with_power(plan: Plan, state: State, power: Power) -> Plan:
         elif _is_empty(node) and not why_on(node, due, power, state):
             why = f"spare and empty for {duration(power.off_after_s or 0)}"
             added.append(Move(node.name, None, None, "power_off", why, at_once=True))
+    for node in state.nodes.retiring:
+        # Its fences are lifted only once it has booted, as after any other waking.
+        if node.state == "off" and state.fleet[node.name].retire and node.name not in taken:
+            added.append(Move(node.name, None, None, "power_on", "reconcile_retire", at_once=True))
     woken = taken.union(move.node for move in added)
     off = (n.name for n in state.nodes.counted if n.state == "off" and n.name not in woken)
     plan = replace(plan, off=tuple(sorted(off)))
@@ -49,8 +53,11 @@ def with_power(plan: Plan, state: State, power: Power) -> Plan:
 def why_on(node: NodeState, due: datetime | None, power: Power, state: State) -> str:
     """What keeps an empty spare node on. `due` is when a schedule wants it."""
     now, booked = state.snapshot.time, node.reservation
-    if power.off_after_s is None or node.name not in power.nodes:
-        return "`power` doesn't cover it"
+    if power.off_after_s is None:
+        return "`power` has off_after: none"
+    if node.name not in power.nodes:
+        unaddressed = power.unaddressed(state.fleet[node.name])
+        return unaddressed or "`power.nodes` doesn't match it"
     after = timedelta(seconds=power.off_after_s)
     if node.barred:
         # What bars a node can't be read while it is off, so it would be woken in vain.

@@ -63,7 +63,10 @@ class HostSteps:
         if step.kind == "power":
             from reconciler.steps.power.switch import method_of
 
-            return method_of(self._site, self._remote).lacks()
+            method = method_of(self._site, self._remote)
+            if why := method.power.unaddressed(self._site.fleet[node]):
+                return f"it can't be switched on: {why}"
+            return method.lacks()
         return self._lacks_tool(step) or reboots_us(step, self._site.inventory.hosts[node])
 
     def start(self, step: StagedStep, batch: Batch, may_start: Callable[[], bool]) -> None:

@@ -15,3 +15,14 @@ def test_the_studio_example_scales_its_blades_and_uses_its_waking_desks_only_at_
         assert targets == {"render": 6, "ci": 3, "linux": linux, "windows": windows}
         assert sum(node.get("asleep", False) for node in plan["held"]) == 10
     assert site.apply(*files)["status"] == "converged"
+
+
+def test_simulated_workers_go_off_and_are_woken(simulated):
+    power = {"method": "commands", "on": "up", "status": "ask", "off_after": "0s"}
+    simulated.split(2, 0, power=power)
+    simulated.apply()
+    assert simulated.apply()["status"] == "converged"
+    simulated.split(2, 2, power=power)
+    run = simulated.apply()
+    assert run["status"] == "converged"
+    assert [move["steps"] for move in run["moves"]] == [["power: on"]] * 2

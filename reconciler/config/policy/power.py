@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from reconciler.documents.units import parse_duration
 from reconciler.model.fleet import Fleet
-from reconciler.model.power import Method, Power
+from reconciler.model.power import Method, Power, address_key
 from reconciler.schema import shapes as a
 from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope, some
@@ -62,9 +62,8 @@ def read_power(entry: Entry, scope: Scope, fleet: Fleet) -> Power | None:
 
 def _addressed(entry: Entry, method: Method, nodes: frozenset[str], fleet: Fleet) -> frozenset[str]:
     """Only a node that we would know how to wake is switched off."""
-    if method == "commands":
+    if not (key := address_key(method)):
         return nodes
-    key = "mac" if method == "wake_on_lan" else "bmc"
     at: dict[str, str] = {}
     for name in sorted(nodes):
         if not (address := getattr(fleet[name], key)):
@@ -74,5 +73,6 @@ def _addressed(entry: Entry, method: Method, nodes: frozenset[str], fleet: Fleet
         if method == "ipmi" and "/" in address:
             entry["method"].fail(f"ipmi needs HOST or HOST:PORT as the reconcile_bmc of {name}.")
     if nodes and not at:
-        entry["method"].fail(f"{method} needs reconcile_{key} in the inventory: no node has it.")
+        which = "none of power.nodes" if entry["nodes"].given else "no node"
+        entry["method"].fail(f"{method} needs reconcile_{key} in the inventory: {which} has it.")
     return frozenset(at.values())

@@ -26,6 +26,8 @@ def explain_node(name: str, state: State, plan: Plan) -> Explanation:
     node = state.nodes.states[number]
     summary, because = _verdict(number, state, plan)
     because += about_node(node, state)
+    if node.state == "held" and node.progress and node.progress.is_at_rest:
+        because.append("reconcile switched it off, and doesn't switch it on while it is held.")
     because += _preparation(name, plan)
     closed = [(bar.group, bar.reason) for bar in node.barred]
     for place, bans in state.assignment.bars.items():
