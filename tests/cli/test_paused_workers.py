@@ -157,7 +157,7 @@ def test_a_pause_made_during_a_freeze_is_not_taken_for_a_drain_that_we_never_beg
 def test_a_wait_does_not_move_a_node_that_the_inventory_has_held_meanwhile(workers):
     hosts = workers.site.folder / "hosts.ini"
     with workers.start_waiting() as run:
-        until((workers.folder / "x.paused").exists)
+        until(workers.is_waited_for)
         hosts.write_text(hosts.read_text().replace("n1", "n1 reconcile_hold=true"))
         (workers.folder / "x.job").unlink()
         assert "was edited" in run.communicate()[0]
@@ -167,7 +167,7 @@ def test_a_wait_does_not_move_a_node_that_the_inventory_has_held_meanwhile(worke
 def test_a_wait_outlasts_an_edit_of_hosts_that_it_does_not_use(workers):
     hosts = workers.site.folder / "hosts.ini"
     with workers.start_waiting("--allow", "max_change") as run:
-        until((workers.folder / "x.paused").exists)
+        until(workers.is_waited_for)
         hosts.write_text(f"{hosts.read_text()}\n[web]\nweb1 ansible_connection=winrm")
         (workers.folder / "x.job").unlink()
         run.communicate()
@@ -179,7 +179,7 @@ def test_a_wait_does_not_take_a_pipe_that_it_has_read_for_an_edit(workers, optio
     with workers.start_waiting(option, "/dev/stdin", stdin=subprocess.PIPE) as run:
         run.stdin.write((workers.site.folder / file).read_text())
         run.stdin.close()
-        until((workers.folder / "x.paused").exists)
+        until(workers.is_waited_for)
         (workers.folder / "x.job").unlink()
         run.stdout.read()
     assert run.returncode == 0 and workers.facts() == {"x.paused", "y.member"}

@@ -48,9 +48,15 @@ class Workers:
     def start_waiting(self, *arguments, **settings):
         """A run that drains n1, and waits to move it from x to y."""
         self.set("x.member", "x.job")
-        self.apply("y")
+        seen = self.site.folder / "seen-busy"
+        self.apply("y", busy=f"test -e F.job && {{ test ! -e F.paused || touch {seen}; }}")
         (self.folder / "x.paused").unlink()
+        seen.unlink()
         return self.site.start("--yes", "--wait", "5m", *arguments, **settings)
+
+    def is_waited_for(self):
+        """That run has found n1 busy since its drain."""
+        return (self.site.folder / "seen-busy").exists()
 
     def set(self, *facts):
         for fact in facts:
