@@ -7,7 +7,7 @@ from tests.lab.base import until
 
 def test_a_service_borrows_idle_nodes_and_gives_them_back_in_time(site, ai_lab):
     slurm, kubernetes, recall_s = ai_lab.slurm, ai_lab.kubernetes, 5
-    loans = {"max": "25%", "after": 0, "recall": recall_s}
+    loans = {"max": "25%", "after": 0, "recall": f"{recall_s}s"}
     ai_lab.declare(site, train={"owns": "gpu", "loans": loans})
     kubernetes.deploy("chat", 12)
     until(lambda: len(kubernetes.pods("chat")) == 12)

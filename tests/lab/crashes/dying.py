@@ -48,8 +48,8 @@ class Doomed:
         tick(self.writing)
         return line
 
-    def close(self):
-        self.real.close()
+    def __getattr__(self, name):
+        return getattr(self.real, name)
 
 
 connections.connect = lambda *args, **settings: Doomed(connect(*args, **settings))
