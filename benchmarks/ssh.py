@@ -74,7 +74,9 @@ def compare(title, job, tools, repeats):
 def cycles_so_far():
     """How many cycles the watch has ended, and how long they took together."""
     with suppress(URLError):
-        page = build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{METRICS_PORT}").read()
+        page = (
+            build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{METRICS_PORT}/metrics").read()
+        )
         found = dict(re.findall(rb"reconcile_cycle_seconds_(count|sum) (\S+)", page))
         return float(found[b"count"]), float(found[b"sum"])
     return 0, 0
@@ -99,6 +101,8 @@ def watch(job, repeats, pyinfra_s):
             until(lambda: cycles_so_far()[0] >= 2, timeout=60 + 10 * interval_s)
             for _ in range(repeats):
                 job.reset()
+                # A member that we remember, and that has vanished, would be held.
+                (job.folder / "state/state.json").unlink()
                 for times in cycles.values():
                     times.append(next_cycle(interval_s))
                     assert job.is_done()
