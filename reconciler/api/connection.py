@@ -144,8 +144,8 @@ class Connection:
         from reconciler.api.edits import edited
         from reconciler.api.origin import origin
         from reconciler.api.requests import request
-        from reconciler.engine.apply import Pace
         from reconciler.engine.kept_lock import KeptLock
+        from reconciler.engine.pace import Pace
         from reconciler.engine.run import converge
 
         site = allowing(self.site, allow)

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from reconciler.documents.state import Halt, NodeRecord, Transit
 from reconciler.drivers.interface import Driver
 from reconciler.lifecycle import View, needs_new_fence
+from reconciler.model.fleet import Node
 from reconciler.model.policy import Policy
+from reconciler.model.snapshot import OPTED_OUT, State
 
 UNTIL_ADDED = "held until `reconcile node add`"
 
@@ -97,6 +99,37 @@ def unsettled(view: View, group: str | None, transit: Transit | None, *, stays_o
         if sighting.unsettled:
             return sighting.unsettled
     return ""
+
+
+def condition(
+    node: Node, view: View, record: NodeRecord, *, busy: bool, draining: bool
+) -> tuple[State, str]:
+    for sighting in view.values():
+        if sighting.unknown:
+            return "unknown", sighting.unknown
+    holds = [sighting.held for sighting in view.values() if sighting.held]
+    if node.hold or record.hold:
+        holds.append("reconcile_hold, and still drained by us" if draining else "reconcile_hold")
+    if record.halt and not holds:
+        holds.append(halted(record.halt))
+    if holds:
+        return "held", "; ".join(holds)
+    return ("draining" if draining else "busy" if busy else "idle"), ""
+
+
+def halted(halt: Halt) -> str:
+    return f"{halt.reason}; {UNTIL_ADDED}"
+
+
+def why_out(view: View, record: NodeRecord) -> str:
+    if record.removal:
+        return record.removal.reason
+    return OPTED_OUT if any(each.opted_out for each in view.values()) else ""
+
+
+def only_absent(node: Node, view: View, record: NodeRecord) -> bool:
+    on_purpose = node.hold or record.hold or record.halt
+    return not on_purpose and all(each.absent for each in view.values() if each.held)
 
 
 def _hides_pauses(group: str, policy: Policy) -> bool:

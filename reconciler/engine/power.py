@@ -1,12 +1,10 @@
 """What the engine keeps, and makes up, for the nodes that it has switched off."""
 
-from collections.abc import Iterator
 from datetime import timedelta
 
 from reconciler.documents.state import NodeRecord, State
 from reconciler.drivers.interface import Sighting
 from reconciler.engine.cluster import Cluster
-from reconciler.model.names import fold
 from reconciler.model.progress import waking
 from reconciler.model.snapshot import NodeState
 
@@ -39,13 +37,3 @@ def notice_woken(cluster: Cluster, state: State) -> None:
         state.knocked = now
         for name in cluster.steps.answering(list(off)):
             state.nodes[name].progress = waking(off[name], None)
-
-
-def left_off(state: State, cluster: Cluster) -> Iterator[str]:
-    """Nodes that this policy could not wake again."""
-    off = [name for name, record in state.nodes.items() if record.is_off and name in cluster.fleet]
-    if off and not cluster.policy.power:
-        yield (
-            f"The policy has no `power`, but reconcile has switched off {fold(off)}. "
-            "Put it back with off_after: none, release any of them that is held, and apply."
-        )

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from reconciler.documents.journal import Stepped
 from reconciler.documents.state import Halt, State, Transit, parse_state
 from reconciler.engine.cluster import Cluster
-from reconciler.engine.ledger import BACKOFF
+from reconciler.engine.state_writer import BACKOFF
 from reconciler.engine.store import STATE, Store
 from reconciler.model.snapshot import Lease
 

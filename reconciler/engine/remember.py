@@ -1,15 +1,14 @@
-"""Bringing the state file up to date, and checking a policy against it."""
+"""Bringing the state file up to date."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import timedelta
 
 from reconciler.documents.state import BLANK, GroupRecord, NodeRecord, State
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.node_status import standing, unexplained_fence, unfinished, vanished
 from reconciler.engine.observe import Survey
-from reconciler.engine.power import left_off, remember_for_off
+from reconciler.engine.power import remember_for_off
 from reconciler.lifecycle import View
-from reconciler.model.names import fold
 from reconciler.model.snapshot import NodeState
 
 
@@ -105,31 +104,6 @@ def remember_policy(state: State, cluster: Cluster, survey: Survey) -> None:
         old = state.nodes[name]
         state.nodes[name] = _holds(old)
     state.recent = [burst for burst in state.recent if burst.time > now - timedelta(hours=1)]
-
-
-def orphans(state: State, cluster: Cluster) -> Iterator[str]:
-    """What this policy would leave running, or drained, with nothing to look after it."""
-    yield from left_off(state, cluster)
-    for name, record in state.groups.items():
-        group = cluster.policy.groups.get(name)
-        if group and group.driver.identity == record.identity:
-            continue
-        if members := state.possible_members(name):
-            change = f"points it at {group.driver.identity}" if group else "drops it"
-            yield (
-                f'The group "{name}" ({record.identity}) still has {fold(members)}, and the '
-                f"policy {change}. Empty it first: put it back with min: 0 and max: 0, and apply."
-            )
-    dropped = [
-        name
-        for name, node in state.nodes.items()
-        if name not in cluster.fleet and (node.drained or node.transit)
-    ]
-    if dropped:
-        yield (
-            f"{fold(dropped)} left the fleet while lent out or drained by reconcile. Put them back "
-            "with reconcile_retire=true and apply, then drop them."
-        )
 
 
 def follow_renames(state: State, cluster: Cluster) -> None:

@@ -8,27 +8,28 @@ from functools import partial
 from reconciler.documents.journal import Origin
 from reconciler.documents.state import State, parse_state
 from reconciler.engine import alerts
-from reconciler.engine.apply import Applier, Pace
+from reconciler.engine.apply import Applier
 from reconciler.engine.awaited import with_awaited
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.conflicts import missing_fences
 from reconciler.engine.journal import Journal
 from reconciler.engine.kept_lock import KeptLock
-from reconciler.engine.ledger import Ledger
 from reconciler.engine.manual import ByHand
 from reconciler.engine.observe import Survey, observe
+from reconciler.engine.orphans import orphans
+from reconciler.engine.pace import Pace
 from reconciler.engine.recovery import own_lost_pauses, read_state
 from reconciler.engine.remember import (
     follow_renames,
     forget_dropped_groups,
     note_holds,
-    orphans,
     remember_members,
     remember_nodes,
     remember_policy,
 )
 from reconciler.engine.sleepers import recall_slow_hosts, remember_slow_hosts
 from reconciler.engine.snapshot_builder import SnapshotBuilder
+from reconciler.engine.state_writer import StateWriter
 from reconciler.engine.store import FREEZE, OUTBOX, STATE, USAGE, Lock, Store
 from reconciler.engine.tracker import Tracker
 from reconciler.engine.usage import Meter
@@ -111,16 +112,16 @@ def converge(
         writes = plan.moves or plan.repairs or fences or (by_hand and plan.deferred)
         if writes and not confirm(plan):
             return Run(plan)
-        ledger = Ledger(cluster, sight.state, lock, sight.stored)
+        writer = StateWriter(cluster, sight.state, lock, sight.stored)
         _adopt(sight, plan, request, cluster)
         journal = Journal(cluster, store, lock, origin, sight.snapshot, plan, request.undoes)
         meter = Meter(lock, sight.further[USAGE], cluster.policy.owners())
         tracker = Tracker(cluster, sight.survey, sight.state, sight.snapshot, meter)
         pace = replace(pace, waiting=partial(tracker.waiting, plan))
-        applier = Applier(cluster, sight.survey, ledger, journal, lock, pace)
+        applier = Applier(cluster, sight.survey, writer, journal, lock, pace)
         run = _apply(cluster, applier, lock, plan, sight.snapshot, fences)
         remember_slow_hosts(cluster, sight.state, sight.snapshot.nodes, looping=bool(previous))
-        seen = _close(run, cluster, sight, ledger, tracker, whole=request.whole)
+        seen = _close(run, cluster, sight, writer, tracker, whole=request.whole)
         run = seen.run
         # The moves stand and the state has them, even if the journal can't take its last record.
         with suppress(FailedError):
@@ -154,7 +155,7 @@ def _alerting_orphans(
             state = parse_state(stored, store.where(STATE))
             found = [Alert("refused", error.guard, str(error))]
             news = alerts.update(state, found, lambda alert: True, cluster.policy, now)
-            Ledger(cluster, state, lock, stored).save()
+            StateWriter(cluster, state, lock, stored).save()
             plan = Plan(now, {}, refusals=(Refusal(error.guard, str(error)),))
             request.seen(Seen(Run(plan), Snapshot(now, ()), state, news))
         raise
@@ -237,7 +238,7 @@ def _apply(
     errors: tuple[str, ...] = ()
     closed, cluster.runner.may_write = cluster.runner.may_write, lock.held
     try:
-        errors = applier.fence({} if snapshot.frozen else fences)
+        errors = applier.mover.fence({} if snapshot.frozen else fences)
         applier.run([*plan.repairs, *plan.moves], snapshot)
     except FailedError as error:
         errors = (f"{error} Nothing more was changed.",)
@@ -249,7 +250,7 @@ def _apply(
 
 
 def _close(
-    run: Run, cluster: Cluster, sight: _Sight, ledger: Ledger, tracker: Tracker, *, whole: bool
+    run: Run, cluster: Cluster, sight: _Sight, writer: StateWriter, tracker: Tracker, *, whole: bool
 ) -> Seen:
     state = sight.state
     if run.outcomes:
@@ -260,7 +261,7 @@ def _close(
         remember_nodes(state, moved.values(), cluster, sight.survey)
     news = alerts.review(run, tracker.snapshot, state, cluster.policy, whole=whole)
     try:
-        ledger.save()
+        writer.save()
     except FailedError as error:
         return Seen(replace(run, errors=run.errors or (str(error),)), tracker.snapshot, state)
     return Seen(run, tracker.snapshot, state, news)

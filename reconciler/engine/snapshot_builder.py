@@ -9,16 +9,15 @@ from typing import Any
 from msgspec.json import encode
 from msgspec.structs import replace
 
-from reconciler.documents.state import BLANK, Halt, NodeRecord, State, Transit
+from reconciler.documents.state import BLANK, NodeRecord, State, Transit
 from reconciler.drivers.interface import Sighting
-from reconciler.engine import done_when, node_status
+from reconciler.engine import bars, done_when, node_status
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.manual import ByHand
 from reconciler.engine.observe import Survey
 from reconciler.lifecycle import View, during_steps
-from reconciler.model import snapshot
 from reconciler.model.fleet import Node
-from reconciler.model.snapshot import Bar, NodeState, Snapshot, Stuck
+from reconciler.model.snapshot import NodeState, Snapshot, Stuck
 
 
 class SnapshotBuilder:
@@ -102,7 +101,7 @@ class SnapshotBuilder:
         for name, record in self._state.nodes.items():
             wanted = name in fleet and not (fleet[name].retire or name in self._by_hand)
             if wanted and record.halt and record.halt.lost:
-                yield Stuck(name, _halted(record.halt))
+                yield Stuck(name, node_status.halted(record.halt))
             if wanted and record.removal and record.is_quarantined:
                 yield Stuck(name, record.removal.reason)
 
@@ -122,14 +121,16 @@ class SnapshotBuilder:
         groups = self._memberships(node, view, recorded, transit)
         busy = any(map(self._is_busy, view.values()))
         draining = node_status.is_draining(view, groups, transit)
-        state, reason = _condition(node, view, record, busy=busy, draining=draining)
+        state, reason = node_status.condition(node, view, record, busy=busy, draining=draining)
         group = groups[0] if groups else None
         if not groups and transit and draining:
             group = transit.source
         elif not groups and state == "unknown":
             group = recorded
-        absent = state == "unknown" or (state == "held" and _only_absent(node, view, record))
-        why_out = _why_out(view, record)
+        absent = state == "unknown" or (
+            state == "held" and node_status.only_absent(node, view, record)
+        )
+        why_out = node_status.why_out(view, record)
         stays_out = bool(why_out) or record.is_off
         unsettled = (
             "" if draining else node_status.unsettled(view, group, transit, stays_out=stays_out)
@@ -143,7 +144,7 @@ class SnapshotBuilder:
         if state == "idle" and record.is_off and not group:
             state = "off"
         may_go_off = group is None and self._may_go_off(node.name)
-        arrived = group == record.group
+        arrived, policy = group == record.group, self._cluster.policy
         hardware = max(view.values(), key=_knows_hardware, default=_NOTHING)
         sightings = view.values()
         reservations = [each.reservation for each in sightings if each.reservation]
@@ -175,7 +176,10 @@ class SnapshotBuilder:
             maintained=done_when.maintained(record.maintained, answers),
             unchecked=done_when.unchecked(answers),
             also_in=tuple(groups[1:]),
-            barred=tuple(self._bars(view, record, group)) + self._stepless(view, group, may_go_off),
+            barred=(
+                *bars.from_groups(view, record, group, self._state, policy, self._now),
+                *bars.from_steps(view, group, policy, may_go_off=may_go_off),
+            ),
             stale=tuple(path for each in sightings for path in each.stale),
             unsettled=unsettled,
             conflict=node_status.conflict(view, group) if groups else "",
@@ -229,74 +233,9 @@ class SnapshotBuilder:
             return None
         return (stayed and record.idle_since) or self._now
 
-    def _stepless(self, view: View, group: str | None, may_go_off: bool) -> tuple[Bar, ...]:
-        """What keeps a node from being lent, such as power saving, would upset its steps too."""
-        policy = self._cluster.policy
-        if not policy.has_steps:
-            return ()
-        places = [name for name in policy.groups if policy.takes_steps(group, name)]
-        places += [group] if group and policy.maintenance else []
-        anchors = [(driver, seen.anchored) for driver, seen in view.items() if seen.anchored]
-        bars = [Bar(name, why) for by, why in anchors for name in places if name in by.groups]
-        return (*bars, *(Bar(None, why) for _, why in anchors if may_go_off))
-
-    def _bars(self, view: View, record: NodeRecord, group: str | None) -> Iterator[Bar]:
-        policy = self._cluster.policy
-        for driver, sighting in view.items():
-            yield from sighting.barred
-            if sighting.anchored:
-                others = policy.groups.keys() - driver.groups.keys() - {group}
-                yield from (Bar(other, sighting.anchored) for other in sorted(others))
-        bad = self._state.bad_files.get(group or "")
-        if bad and bad.policy == policy.digest and any(each.stale for each in view.values()):
-            yield Bar(
-                group,
-                f"{bad.node} did not come back with these files ({bad.error}); "
-                "mend them, or use --allow backoff",
-            )
-        for setback in record.setbacks:
-            if setback.until > self._now and setback.policy == policy.digest:
-                yield Bar(
-                    setback.group,
-                    f"the last try failed ({setback.error}); not tried again before "
-                    f"{setback.until:%H:%M} UTC, unless with --allow backoff",
-                    setback.until,
-                )
-
 
 _NOTHING = Sighting()
 _past_name = attrgetter(*(field.name for field in fields(NodeState)[1:]))
-
-
-def _condition(
-    node: Node, view: View, record: NodeRecord, *, busy: bool, draining: bool
-) -> tuple[snapshot.State, str]:
-    for sighting in view.values():
-        if sighting.unknown:
-            return "unknown", sighting.unknown
-    holds = [sighting.held for sighting in view.values() if sighting.held]
-    if node.hold or record.hold:
-        holds.append("reconcile_hold, and still drained by us" if draining else "reconcile_hold")
-    if record.halt and not holds:
-        holds.append(_halted(record.halt))
-    if holds:
-        return "held", "; ".join(holds)
-    return ("draining" if draining else "busy" if busy else "idle"), ""
-
-
-def _halted(halt: Halt) -> str:
-    return f"{halt.reason}; {node_status.UNTIL_ADDED}"
-
-
-def _why_out(view: View, record: NodeRecord) -> str:
-    if record.removal:
-        return record.removal.reason
-    return snapshot.OPTED_OUT if any(each.opted_out for each in view.values()) else ""
-
-
-def _only_absent(node: Node, view: View, record: NodeRecord) -> bool:
-    on_purpose = node.hold or record.hold or record.halt
-    return not on_purpose and all(each.absent for each in view.values() if each.held)
 
 
 def _arrival(record: NodeRecord, group: str | None) -> datetime | None:

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.journal import Journal
-from reconciler.engine.ledger import Ledger
+from reconciler.engine.state_writer import StateWriter
 from reconciler.engine.store import Lock
 from reconciler.lifecycle import Transition
 from reconciler.model import progress as steps
@@ -19,21 +19,21 @@ RETURN = timedelta(minutes=10)
 
 
 class Stepping:
-    def __init__(self, cluster: Cluster, ledger: Ledger, journal: Journal, lock: Lock) -> None:
+    def __init__(self, cluster: Cluster, writer: StateWriter, journal: Journal, lock: Lock) -> None:
         self._cluster = cluster
         self._policy = cluster.policy
-        self._ledger = ledger
+        self._writer = writer
         self._journal = journal
         self._lock = lock
         self._quarantined = sum(
             record.is_quarantined and name in cluster.fleet and not cluster.fleet[name].retire
-            for name, record in ledger.state.nodes.items()
+            for name, record in writer.state.nodes.items()
         )
-        self._unwoken = sum(r.is_quarantined and r.is_off for r in ledger.state.nodes.values())
+        self._unwoken = sum(r.is_quarantined and r.is_off for r in writer.state.nodes.values())
         self.running: Collection[str] = cluster.steps.running if cluster.steps else ()
 
     def progress(self, node: str) -> Progress | None:
-        record = self._ledger.state.nodes.get(node)
+        record = self._writer.state.nodes.get(node)
         return record.progress if record else None
 
     def has_begun(self, node: str) -> bool:
@@ -59,17 +59,17 @@ class Stepping:
         """A node that is to stay out keeps the steps that it is owed, for when it comes back."""
         earlier = self.progress(move.node)
         if (earlier or self._policy.has_steps) and not (stays_out and self.has_begun(move.node)):
-            record = self._ledger.state.record(move.node)
+            record = self._writer.state.record(move.node)
             record.progress = steps.progress_of(move, earlier, self._policy)
 
     def start(self, step: StagedStep, nodes: Sequence[str]) -> None:
         runner, batch = self._cluster.steps, {}
         assert runner
         for node in nodes:
-            record = self._ledger.state.record(node)
+            record = self._writer.state.record(node)
             assert record.progress
             batch[node] = record.progress = steps.started(record.progress, step, self._policy)
-        self._ledger.save()
+        self._writer.save()
         self._journal.site_step(step.label, batch)
         self._lock.check()
         runner.start(step, batch, self._lock.held)
@@ -83,7 +83,7 @@ class Stepping:
         self.running = runner.running
         self._cluster.runner.written += (each.result for each in found if each.result)
         for each in found:
-            record = self._ledger.state.record(each.node)
+            record = self._writer.state.record(each.node)
             if record.progress and not each.error:
                 record.progress = progress = steps.ended(record.progress, each.step, self._policy)
                 if steps.completes_maintenance(progress, each.step, self._policy):
@@ -93,7 +93,7 @@ class Stepping:
         for each in filter(lambda each: each.error, found):
             error = f"{each.step.label}: {each.error}"
             if each.fate == "declined":
-                self._ledger.keep_on(each.node)
+                self._writer.keep_on(each.node)
                 outcomes[each.node] = Outcome("yielded", each.error)
             elif each.fate == "retried":
                 outcomes[each.node] = Outcome("failed", error)
@@ -103,11 +103,11 @@ class Stepping:
 
     def quarantine(self, errors: Mapping[str, str]) -> dict[str, Outcome]:
         outcomes = {
-            node: Outcome("failed", self._ledger.quarantine(node, error))
+            node: Outcome("failed", self._writer.quarantine(node, error))
             for node, error in errors.items()
         }
         self._quarantined += len(errors)
-        self._ledger.save()
+        self._writer.save()
         if errors:
             batch = {node: progress for node in errors if (progress := self.progress(node))}
             self._journal.site_step("quarantine", batch)
@@ -115,7 +115,7 @@ class Stepping:
 
     def is_overdue(self, transition: Transition) -> bool:
         """For a node that doesn't answer one of its systems. The first call starts its clock."""
-        record, now = self._ledger.state.record(transition.move.node), self._cluster.clock.time
+        record, now = self._writer.state.record(transition.move.node), self._cluster.clock.time
         assert record.progress
         since = record.progress.silent_since or now
         # Telling a scheduler again would make it forget the answer that we are waiting for.

@@ -30,6 +30,10 @@ class Trip:
     stopped: str = ""
     """What was done to its work when its time was up."""
 
+    def turn_back(self, why: Outcome) -> None:
+        self.turned_back = why
+        self.transition.turn_back()
+
 
 def is_silent(step: Next | None) -> TypeGuard[Wait]:
     return isinstance(step, Wait) and step.until == "answering"

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from reconciler.documents.journal import Origin
-from reconciler.engine.apply import Pace
 from reconciler.engine.history import entries
+from reconciler.engine.pace import Pace
 from reconciler.engine.run import converge
 from reconciler.engine.undo import undo_request
 from reconciler.model.errors import FailedError

@@ -8,8 +8,8 @@ from functools import partial
 import reconciler
 from reconciler.documents.journal import Origin
 from reconciler.drivers.interface import Context
-from reconciler.engine.apply import Pace
 from reconciler.engine.cluster import Cluster, GatedRunner
+from reconciler.engine.pace import Pace
 from reconciler.engine.run import Request, converge
 from reconciler.engine.store.folder import FolderStore
 from reconciler.model.snapshot import Job

@@ -13,8 +13,8 @@ from reconciler.config.inventory import load_inventory
 from reconciler.config.policy import load_policy
 from reconciler.documents.journal import Origin
 from reconciler.drivers.interface import Context, Driver
-from reconciler.engine.apply import Pace
 from reconciler.engine.cluster import Cluster, GatedRunner
+from reconciler.engine.pace import Pace
 from reconciler.engine.run import Request, converge, preview, snapshot_of
 from reconciler.engine.store import FREEZE, JOURNAL, OUTBOX, Lock, Store
 from reconciler.model.errors import FailedError

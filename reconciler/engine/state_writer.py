@@ -23,7 +23,7 @@ from reconciler.model.plan import Move
 BACKOFF = timedelta(minutes=15)
 
 
-class Ledger:
+class StateWriter:
     def __init__(self, cluster: Cluster, state: State, lock: Lock, stored: bytes | None) -> None:
         self.state = state
         self._cluster = cluster

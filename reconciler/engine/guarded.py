@@ -1,0 +1,76 @@
+"""Moves that no planner chose, as a plan under the guards and each group's bounds."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from reconciler.engine.cluster import Cluster
+from reconciler.model.fleet import Fleet
+from reconciler.model.plan import GroupPlan, Move, Plan, Refusal
+from reconciler.model.policy import Policy
+from reconciler.model.progress import with_steps
+from reconciler.model.snapshot import NodeState, Snapshot
+from reconciler.planner.guards import recheck
+from reconciler.planner.guards.deferral import defer, refuse
+from reconciler.planner.state.schedules import in_force_at, under
+
+
+def guarded(
+    moves: Sequence[Move],
+    cluster: Cluster,
+    snapshot: Snapshot,
+    obstacle: Callable[[Move], str] = lambda move: "",
+) -> Plan:
+    policy = under(cluster.policy, in_force_at(cluster.policy, snapshot.time))
+    nodes = {node.name: node for node in snapshot.nodes}
+    plan = Plan(
+        time=snapshot.time,
+        groups={},
+        moves=tuple(move for move in moves if move.source != move.destination),
+        repairs=tuple(move for move in moves if move.source == move.destination),
+        problems=snapshot.problems,
+        simulated=snapshot.simulated,
+    )
+    plan = defer(
+        plan, lambda move: obstacle(move) or _obstacle(move, nodes[move.node], cluster.fleet)
+    )
+    plan = _with_counts(plan, policy, snapshot)
+    for refusal in list(_excesses(plan, policy, len(cluster.fleet))):
+        plan = refuse(plan, refusal)
+    return with_steps(recheck(plan, cluster.policy, cluster.fleet, snapshot), policy, snapshot)
+
+
+def _with_counts(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:
+    current = Counter(n.group for n in snapshot.nodes if n.state not in ("held", "unknown"))
+    target = current.copy()
+    target.update(move.destination for move in plan.moves)
+    target.subtract(move.source for move in plan.moves)
+    groups = {
+        name: GroupPlan(group.driver.kind, current[name], target[name])
+        for name, group in policy.groups.items()
+    }
+    return replace(plan, groups=groups, spare=target[None])
+
+
+def _obstacle(move: Move, node: NodeState, fleet: Fleet) -> str:
+    if move.destination and fleet[move.node].retire:
+        return "the inventory gives it reconcile_retire"
+    if node.state in ("held", "unknown"):
+        later = "" if move.destination or move.cause != "manual" else "; it is removed after that"
+        return f"{node.state}: {node.reason}{later}"
+    # A removal only fences the node, so nothing that keeps it in its partition is in the way.
+    bars = (bar for bar in node.barred if move.destination or bar.until)
+    return next((bar.reason for bar in bars if bar.group == move.destination), "")
+
+
+def _excesses(plan: Plan, policy: Policy, size: int) -> Iterator[Refusal]:
+    most = policy.guards.max_change
+    taken = sum(move.source is not None for move in plan.moves)
+    if most is not None and taken > most.of(size):
+        yield Refusal("max_change", f"This takes {taken} of {size} nodes out of their groups.")
+    for name, counts in plan.groups.items():
+        group = policy.groups[name]
+        if group.max is not None and counts.target > max(group.max, counts.current):
+            yield Refusal("max", f"{name} would have more than its max of {group.max}.")
+        if counts.target < min(group.min, counts.current):
+            yield Refusal("min", f"{name} would have less than its min of {group.min}.")
