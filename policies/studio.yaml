@@ -43,14 +43,14 @@ groups:
 
 pools:
   blades: {nodes: blades, share: 100%, algorithm: deadline, groups: [render, ci]}
-  linux: {nodes: linux_desks, share: 100%, algorithm: static, split: {linux: 0}}
-  windows: {nodes: windows_desks, share: 100%, algorithm: static, split: {windows: 0}}
+  linux_desks: {nodes: linux_desks, share: 100%, algorithm: static, split: {linux: 0}}
+  windows_desks: {nodes: windows_desks, share: 100%, algorithm: static, split: {windows: 0}}
 
 schedules:
   - name: night
     when: {from: "20:00", to: "07:00", timezone: Europe/London}
     pools:
-      linux: {split: {linux: 100%}}
-      windows: {split: {windows: 100%}}
+      linux_desks: {split: {linux: 100%}}
+      windows_desks: {split: {windows: 100%}}
 
 state: {host: head}

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.support.manual import examples, page
+from tests.support.manual import SITES, assert_works_as_written, examples, page
 from tests.support.site import COMMAND, ROOT
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
@@ -22,6 +22,11 @@ def play(script, folder):
 def test_the_tutorial_works_as_written(tmp_path):
     said = play("".join(examples("tutorial.md", "sh")), tmp_path)
     assert "drained by root: bad DIMM" in said and (tmp_path / "demo/report.html").exists()
+
+
+@pytest.mark.parametrize("name", SITES)
+def test_a_site_s_walk_through_shows_what_its_commands_print(name, site):
+    assert_works_as_written(name, site)
 
 
 def test_the_commands_for_operating_work_as_written(tmp_path):

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 STAGING = "inventories/staging.ini"
 REQUIREMENTS = "ci/requirements.txt"
+EXAMPLES = ("demo", "campus", "ai-lab", "studio")
 
 _COPIED = {
     "templates/worker.env.j2": "worker.env.j2",
@@ -39,8 +40,8 @@ class Draft:
     staging: str
 
 
-def simulated_site() -> Draft:
-    inventory, policy = "inventories/demo.ini", "policies/demo.yaml"
+def simulated_site(example: str) -> Draft:
+    inventory, policy = f"inventories/{example}.ini", f"policies/{example}.yaml"
     demo = {path: _packaged(f"simulation/demo/{Path(path).name}") for path in (inventory, policy)}
     return Draft(demo | {FILE_NAME: _settings([inventory], policy)}, demo[inventory])
 

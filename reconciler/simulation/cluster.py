@@ -11,7 +11,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.policy import Policy
 from reconciler.model.snapshot import Job
 from reconciler.simulation import saved
-from reconciler.simulation.beginning import begin
+from reconciler.simulation.beginning import begin, go_on, time_set
 from reconciler.simulation.driver import Faults, drivers_of
 from reconciler.simulation.steps import SimulatedSteps
 from reconciler.simulation.world import World, moment
@@ -29,11 +29,14 @@ class SimulatedCluster:
     def open(
         cls, policy: Policy, fleet: Fleet, folder: Path | None, start: datetime | None = None
     ) -> Self:
-        """As `folder` has it, or else as the inventory describes it at `start`, which is now."""
+        """As `folder` has it, or else as the inventory describes it. `start` overrides its time."""
         if folder and (folder / _FILE).exists():
-            return cls(saved.restore(policy, fleet, folder / _FILE), folder)
-        world = World(policy, fleet, start.timestamp() if start else int(time.time()))
-        begin(world)
+            world = saved.restore(policy, fleet, folder / _FILE)
+            go_on(world)
+        else:
+            now = start.timestamp() if start else time_set(fleet) or int(time.time())
+            world = World(policy, fleet, now)
+            begin(world)
         return cls(world, folder)
 
     def save(self) -> None:

@@ -42,6 +42,8 @@ class _Saved:
     seats: list[_Seat]
     tasks: list[_Task]
     off: tuple[str, ...] = ()
+    queue_entries: list[str] | None = None
+    last_id: int | None = None
 
 
 def save(world: World, path: Path) -> None:
@@ -66,7 +68,8 @@ def save(world: World, path: Path) -> None:
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
     incoming = path.with_suffix(".new")
-    saved = _Saved(world.now, time.time(), seats, tasks, tuple(sorted(world.off)))
+    off = tuple(sorted(world.off))
+    saved = _Saved(world.now, time.time(), seats, tasks, off, world.queue_entries, world.last_id)
     incoming.write_bytes(msgspec.json.encode(saved))
     incoming.replace(path)
 
@@ -79,6 +82,8 @@ def restore(policy: Policy, fleet: Fleet, path: Path) -> World:
         advice = f"is damaged ({error}). Delete its folder to start the simulated cluster afresh."
         raise InputError(Mistake(str(path), None, advice)) from error
     world = World(policy, fleet, saved.now)
+    ids = (int(task.job.id) for task in saved.tasks if task.job.id.isdecimal())
+    world.queue_entries, world.last_id = saved.queue_entries, saved.last_id or max(ids, default=0)
     world.seats = {name: {} for name in fleet}
     for each in saved.seats:
         if each.node in fleet:

@@ -46,6 +46,9 @@ class World:
         self.steps: dict[str, list[str]] = defaultdict(list)
         """The site's steps that each node has been through."""
         self.off: set[str] = set()
+        self.queue_entries: list[str] | None = []
+        """What `simulated_queue` had at the last run. None if an older release saved this."""
+        self.last_id = 0
         self.touched: set[str] = set()
         """The nodes that have changed since the reader last cleared this."""
         self.on_end: Callable[[Task], None] = lambda task: None

@@ -47,6 +47,7 @@ def test_nothing_is_overwritten(site):
     ("arguments", "said"),
     [
         (["--from-slurm=-oProxyCommand=x"], "is not [USER@]HOST"),
+        (["--example", "campus", "--from-slurm", "localhost"], "--example is simulated"),
         (["--install-from", "reconcile"], "not a package's name"),
         (["-i", "file"], "has no real host"),
         (["--become"], "needs --from-slurm or --from-kubernetes"),

@@ -10,6 +10,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from tests.support.manual import SITES, assert_works_as_written
 from tests.support.site import ROOT, Site
 
 CACHE = Path(os.environ.get("RECONCILE_LAB_CACHE", "/var/cache/reconcile-lab"))
@@ -65,11 +66,13 @@ def try_out(reconcile, site):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_makes_a_site_plans_applies_and_simulates(
+def test_an_installed_package_runs_the_demo_and_the_three_example_sites(
     environment, sources, source, tmp_path
 ):
     install(environment, sources[source])
     try_out(environment / "reconcile", tmp_path / "site")
+    for name in SITES:
+        assert_works_as_written(name, Site(tmp_path, command=environment / "reconcile"))
 
 
 def test_it_runs_on_the_oldest_libraries_that_it_accepts(sources, tmp_path):

@@ -127,3 +127,15 @@ def test_power_is_in_a_saved_plan_explain_status_and_a_backtest(site):
     result = site.json("simulate", "--trace", "jobs.txt", "--boot-time", "10m")["results"]["policy"]
     saving = result["power"]
     assert (saving["off_node_s"], saving["boots"], saving["added_wait_s"]) == (3600, 1, 300)
+
+
+def test_an_entry_added_to_the_simulated_queue_is_submitted_once_with_new_ids(demo):
+    def waiting():
+        jobs = demo.json("snapshot")["jobs"]
+        return sorted(int(job["id"]) for job in jobs if job["user"] == "late")
+
+    demo.apply()
+    hosts = demo.folder / "hosts.ini"
+    hosts.write_text(hosts.read_text().replace("8x3h ann", "8x3h ann, debug 2x1d late"))
+    demo.apply()
+    assert waiting() == [31, 32]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _EXAMPLES = """\b
 Examples:
   reconcile init demo                               a simulated site
+  reconcile init --example campus campus            another one
   reconcile init --from-slurm root@head site        from a live cluster
   reconcile init --from-slurm head -i hosts.ini .   with your own inventory
   reconcile init --from-slurm head --from-kubernetes localhost site
@@ -45,6 +46,9 @@ def _from_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option(
     "--worker", "workers", metavar="SERVICE", multiple=True, help="A service on the hosts of -i."
 )
+@click.option(
+    "--example", type=click.Choice(repository.EXAMPLES), help="Which simulated site (demo)."
+)
 @click.option("--become", is_flag=True, help="Use sudo on the --from hosts.")
 @click.option(
     "--install-from", metavar="SOURCE", help="A git URL or a wheel of reconcile, for the pipelines."
@@ -56,6 +60,7 @@ def command(
     /,
     folder: Path,
     workers: Sequence[str],
+    example: str | None,
     become: bool,
     install_from: str | None,
     **schedulers: str | None,
@@ -68,6 +73,8 @@ def command(
     given = {name: text for name in _SCHEDULERS if (text := schedulers[name]) is not None}
     _check_usage(options, given, workers, become, install_from)
     if given or options.inventories:
+        if example:
+            raise click.UsageError("--example is simulated, so it takes neither -i nor --from.")
         from reconciler.config.inventory import load_inventory
 
         own = load_inventory(options.inventories) if options.inventories else None
@@ -77,7 +84,7 @@ def command(
             NewSite(str(folder), *repository.write(draft, folder, install_from)), layout
         )
     else:
-        draft = repository.simulated_site()
+        draft = repository.simulated_site(example or "demo")
         site = NewSite(str(folder), *repository.write(draft, folder, install_from))
     ssh = ["--ssh-config", str(options.ssh_config.absolute())] if options.ssh_config else []
     transport = ["--transport", options.transport] if options.transport else []

@@ -1,0 +1,1 @@
+../../../policies/ai-lab.yaml
