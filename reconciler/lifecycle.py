@@ -20,7 +20,7 @@ from reconciler.model.plan import Move
 from reconciler.model.policy import Policy
 from reconciler.model.progress import owed
 from reconciler.model.run import Outcome
-from reconciler.model.snapshot import satisfies
+from reconciler.model.snapshot import CLOCKS_DIFFER_S, RESERVATION_LEAD_S, satisfies
 from reconciler.model.steps import Progress, StagedStep
 
 _TRIES = 3
@@ -134,6 +134,7 @@ def next_step(transition: Transition, view: View, policy: Policy) -> Next:
         _prepare(transition, view, policy)
         or _obstacle(transition, during_steps(view) if transition.is_changed else view)
         or _silence(view)
+        or _breach(transition, view, policy)
         or _leave(transition, view, policy)
         or _site_step(transition, view, policy)
         or _stay_off(transition)
@@ -230,6 +231,22 @@ def _bar(move: Move, view: View) -> Outcome | None:
             reasons.append(sighting.anchored)
         if reasons:
             return Outcome("queued", reasons[0])
+    return None
+
+
+def _breach(transition: Transition, view: View, policy: Policy) -> Outcome | None:
+    """No work that passes a fence may meet the site's steps, or another system's work."""
+    destination = transition.move.destination
+    for driver, seen in view.items():
+        # A node that works for another system leaves it first, which only makes it safer.
+        if not seen.breach or any(view[other].groups for other in view if other is not driver):
+            continue
+        due = transition.owed(policy)[: 1 if transition.is_changed else None]
+        spans_s = [each.step.timeout_s for each in due if each.disrupts]
+        if destination is not None and destination not in driver.groups:
+            spans_s.append(RESERVATION_LEAD_S)
+        if spans_s and seen.breach.in_s <= sum(spans_s) + CLOCKS_DIFFER_S:
+            return Outcome("waiting" if seen.drained else "queued", seen.breach.reason)
     return None
 
 

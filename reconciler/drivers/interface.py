@@ -30,6 +30,15 @@ from reconciler.remote.commands import Command, Result, Runner
 
 
 @frozen
+class Breach:
+    """A time in which the system may start work on a node in spite of our fence."""
+
+    in_s: float
+    """How long after the reading it begins. Zero or less once it has."""
+    reason: str
+
+
+@frozen
 class Sighting:
     """One node, as one system sees it."""
 
@@ -94,6 +103,8 @@ class Sighting:
     """It is unknown because it doesn't answer, and its hosts are often off."""
     rebooted: bool = False
     """It is behind our fence, and held only because the system saw it reboot or fall silent."""
+    breach: Breach | None = None
+    """The next one. The node is not lent, and none of the site's steps is run, into it."""
 
 
 Sightings = Mapping[str, Sighting]

@@ -81,6 +81,13 @@ def owed(progress: Progress | None, policy: Policy) -> list[StagedStep]:
     return list(dropwhile(lambda step: step.key in progress.done, steps_of(progress, policy)))
 
 
+def longest_s(source: str | None, destination: str | None, policy: Policy) -> float:
+    """How long the steps between two places may take."""
+    if not policy.takes_steps(source, destination):
+        return 0
+    return sum(each.step.timeout_s for each in steps_of(Progress(source, destination), policy))
+
+
 def started(progress: Progress, step: StagedStep, policy: Policy) -> Progress:
     steps = steps_of(progress, policy)
     return replace(

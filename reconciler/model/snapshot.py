@@ -19,6 +19,9 @@ CUTOFF_S = 3600
 """How long a cutoff lasts once it has begun, so that it costs little if no run comes."""
 CLOCKS_DIFFER_S = 60
 
+RESERVATION_LEAD_S = 3600
+"""A lent node starts back this long before its reservation, or earlier if it needs longer."""
+
 
 @frozen
 class Cutoff:

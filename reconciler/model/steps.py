@@ -50,6 +50,11 @@ class StagedStep:
         """What the state remembers it by, so that an edited list is run again from the edit."""
         return f"{self.index} {self.label}"
 
+    @property
+    def disrupts(self) -> bool:
+        """It may harm a job that runs meanwhile, as no check and no switching on does."""
+        return self.stage not in ("health", "done_when") and self != POWER_ON
+
 
 POWER_CHECK, POWER_OFF, POWER_ON = (
     StagedStep("power", 0, SiteStep("power", 0, text)) for text in ("check", "off", "on")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
+from reconciler.drivers.interface import Breach, Context, Driver, Observation, Sighting, Sightings
 from reconciler.model.algorithm import Counts, PoolView
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
@@ -13,6 +13,7 @@ from reconciler.remote.commands import Command, Result
 
 __all__ = [
     "Bar",
+    "Breach",
     "Command",
     "Counts",
     "Finding",

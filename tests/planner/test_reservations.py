@@ -7,6 +7,7 @@ import pytest
 from reconciler.model.policy import Guards
 from reconciler.model.run import Run
 from reconciler.model.snapshot import Reservation, Snapshot
+from reconciler.model.steps import SiteStep
 from reconciler.planner.explain import explain
 from tests.support.planning import (
     NOW,
@@ -54,6 +55,25 @@ def test_a_node_is_lent_only_if_it_can_be_back_in_time(pools, starts_in, runtime
 
 def test_a_move_that_the_reservation_allows_is_not_held_back():
     assert moved(plan_for(static(b=1), booked(1, "a", 0))) == {"booked1": "b"}
+
+
+@pytest.mark.parametrize(
+    ("source", "split", "starts_in", "destination"),
+    [
+        ("a", "b", 2 * HOUR, None),
+        ("a", "b", 2 * HOUR + 1, "b"),
+        ("a", "render", 3 * HOUR, None),
+        ("a", "render", 4 * HOUR, "render"),
+        ("render", "render", 3 * HOUR, "a"),
+        ("render", "render", 3 * HOUR + 1, None),
+    ],
+)
+def test_the_steps_there_and_back_must_end_before_the_reservation(
+    source, split, starts_in, destination
+):
+    groups = PARTITIONS | {"b": {"slurm": True, "on_join": (SiteStep("reboot", 2 * HOUR),)}}
+    result = plan_for(static(**{split: 1}), booked(1, source, starts_in), groups=groups)
+    assert moved(result).get("booked1") == destination
 
 
 @pytest.mark.parametrize("starts_in", [HOUR, -HOUR])

@@ -57,6 +57,8 @@ class Reserved:
     active: tuple[SlurmReservation, ...] = ()
     next: SlurmReservation | None = None
     """The first that has not ended. Neither this nor `active` is ever a fence."""
+    passing: SlurmReservation | None = None
+    """The first of them whose jobs pass our fence."""
     cutoff: Cutoff | None = None
     time_limits_s: tuple[int, ...] = ()
     """Ours, for its owner's recall. There are two only after an interrupted step."""
@@ -99,6 +101,7 @@ def _sum_up(reservations: Sequence[SlurmReservation], fleet: str, now: int) -> R
         foreign=next((fence for _, fence in named if fence and fence.fleet != fleet), None),
         active=tuple(one for one in others if one.start <= now),
         next=others[0] if others else None,
+        passing=next((one for one in others if one.passes_fences), None),
         time_limits_s=tuple(limit[1] for limit in limits if limit and limit[0] == fleet),
         cutoff=min(cutoffs, key=lambda cutoff: cutoff.begun, default=None),
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 
-from reconciler.drivers.interface import Context, Sighting
+from reconciler.drivers.interface import Breach, Context, Sighting
 from reconciler.drivers.naming import Names, mistaken_identity
 from reconciler.drivers.slurm import power
 from reconciler.drivers.slurm.cluster import Cluster, SlurmNode
@@ -128,10 +128,6 @@ def _sighting(
         stuck = _old_mark(anchored if marked_for else "")
     elif lent and anchored and (away or not listed):
         stuck = f"it is lent to {destination}, and {anchored}"
-    awaited = ""
-    if lent and not away and (passing := [one for one in reserved.active if one.passes_fences]):
-        until = clock(passing[0].end, cluster.time)
-        awaited = f"reservation {passing[0].name}, whose jobs pass our fence, ends by {until}"
     return Sighting(
         groups=() if away else listed,
         listed_in=listed if away else (),
@@ -142,9 +138,7 @@ def _sighting(
         cutoff=reserved.cutoff,
         # Closing a node withdraws the scheduler's promise of it to a job, and a cutoff bounds it.
         busy=not WORKING.isdisjoint(node.state)
-        or ("PLANNED" in node.state and not (closed or reserved.cutoff))
-        or bool(awaited),
-        awaited=awaited,
+        or ("PLANNED" in node.state and not (closed or reserved.cutoff)),
         held=held,
         absent=absent,
         rebooted=bool(fence) and not reserved.foreign and _is_down_for_reboot(node),
@@ -152,6 +146,7 @@ def _sighting(
         anchored=anchored,
         barred=bars(cluster, node, groups),
         reservation=_next(reserved.next, groups) if reserved.next else None,
+        breach=_breach(reserved.passing, cluster.time) if reserved.passing else None,
         cpus=node.cpus,
         memory_mib=node.memory_mib,
         gpus=node.gpus,
@@ -171,7 +166,7 @@ def _at_work(
     if seen.listed_in and not seen.groups and seen.fenced_for and seen.fenced_for not in ours:
         stuck = f"it is lent to {seen.fenced_for}, but Slurm runs work on it: {awaited}"
         seen = replace(seen, stuck=stuck)
-    return replace(seen, busy=True, awaited=seen.awaited or awaited)
+    return replace(seen, busy=True, awaited=awaited)
 
 
 def _is_down_for_reboot(node: SlurmNode) -> bool:
@@ -193,6 +188,12 @@ def _next(reservation: SlurmReservation, groups: Mapping[str, str]) -> Reservati
     tied = groups.get(reservation.partition)
     start = datetime.fromtimestamp(reservation.start, UTC)
     return Reservation(reservation.name, start, (tied,) if tied else (*groups.values(), None))
+
+
+def _breach(reservation: SlurmReservation, now: int) -> Breach:
+    name, until = reservation.name, clock(reservation.end, now)
+    reason = f"reservation {name}, whose jobs pass our fence, ends by {until}"
+    return Breach(reservation.start - now, reason)
 
 
 def _hold(node: SlurmNode, reserved: Reserved, *, marked: bool) -> tuple[str, bool]:

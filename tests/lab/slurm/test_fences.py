@@ -126,9 +126,8 @@ def test_an_active_reservation_holds_a_node_unless_it_is_behind_our_fence(each_s
     assert [seen[name].held for name in NODES[:3]] == ["", "", "in reservation works"]
     assert seen["n1"].reservation.groups == ("a", "b", None)
 
-    # Slurm lets the jobs of a MAINT reservation through, so n2 may not leave and n1 is in danger.
-    seen = driver.remove(moves("n2", "a", "render"))["n2"]
-    assert seen.groups and seen.busy and "reservation works" in seen.awaited
+    # Slurm lets the jobs of a MAINT reservation through.
+    assert seen["n2"].breach.in_s <= 0 and "reservation works" in seen["n2"].breach.reason
     job = slurm.occupy("n1", "--reservation=works", "-t", "1")
     assert f"job {job} of root" in observe(driver).nodes["n1"].stuck
 

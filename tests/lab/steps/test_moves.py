@@ -192,3 +192,24 @@ def test_the_examples_work_and_a_secret_in_a_steps_output_is_stored_nowhere(rebo
     assert "may hold a secret" in held(site)["h02"]
     stored = b"".join(path.read_bytes() for path in STATE.rglob("*") if path.is_file())
     assert b"hunter2" not in stored + (said.stdout + said.stderr).encode()
+
+
+def test_no_step_runs_while_jobs_of_a_reservation_could_pass_the_fence(rebootable, runner, slurm):
+    hosts = rebootable(1)
+    host, member = hosts["h01"], "$LAB_FILES/member"
+    worker = {"check": f"test -e {member}", "add": f"touch {member}", "remove": f"rm {member}"}
+    wipe = {"on_leave": [{"command": "echo wiped >>$LAB_FILES/steps"}]}
+    groups = {"a": SLURM, "farm": {"driver": "command", "stop_is_safe": True} | worker | wipe}
+    site = runner(hosts, groups, {"farm": "rest"})
+    assert site.json("--yes")["status"] == "converged"
+
+    # The first reservation can't pass the fence, and must not hide the one that can.
+    slurm.reserve("course", "h01", "StartTime=now+2minutes", "Duration=1")
+    slurm.reserve("works", "h01", "StartTime=now+5minutes", "Flags=MAINT")
+    waiting = site.json("--yes", code=None)
+    assert waiting["status"] == "waiting" and "reservation works" in json.dumps(waiting["moves"])
+    assert host.lines("steps") == [] and "h01" in slurm.fences()
+
+    slurm.run("scontrol", "delete", "ReservationName=works")
+    site.json("--yes", code=None)
+    assert host.lines("steps") == ["wiped"] and not slurm.fences()
