@@ -23,6 +23,7 @@ _COPIED = {
     "templates/worker.env.j2": "worker.env.j2",
     "ci/reconcile": "reconcile.sh",
     "ci/apply": "apply.sh",
+    "ci/review": "review.py",
     ".github/workflows/reconcile.yml": "github.yml",
     ".gitlab-ci.yml": "gitlab.yml",
     ".pre-commit-config.yaml": "pre-commit.yaml",

@@ -39,22 +39,17 @@ jobs:
 
   review:
     if: github.event.pull_request.head.repo.full_name == github.repository
-    needs: validate
-    runs-on: self-hosted # with Python 3.11 or later, gh, and a way to the cluster
+    runs-on: self-hosted # with Python 3.11 or later, and a way to the cluster
+    concurrency: review-${{ github.event.pull_request.number }}
     permissions:
       contents: read
       pull-requests: write
     steps:
       - uses: actions/checkout@v4
       - name: Post the plan for production
-        run: |
-          code=0
-          ci/reconcile --dry-run --format markdown >plan.md || code=$?
-          [ ! -s plan.md ] || gh pr comment "$PULL_REQUEST" --body-file plan.md
-          exit "$code"
+        run: ci/review
         env:
-          GH_TOKEN: ${{ github.token }}
-          PULL_REQUEST: ${{ github.event.pull_request.number }}
+          GITHUB_TOKEN: ${{ github.token }}
           RECONCILE_SSH_KEY: ${{ secrets.RECONCILE_REVIEW_KEY }}
 
   staging:

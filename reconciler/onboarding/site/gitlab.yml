@@ -39,17 +39,13 @@ validate:
     - ci/reconcile validate -i inventories/staging.ini
 
 review:
-  stage: plan
+  stage: validate
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   environment: {name: review, action: access}
+  resource_group: review-$CI_MERGE_REQUEST_IID
   script:
-    - code=0; ci/reconcile --dry-run --format markdown >plan.md || code=$?
-    - |
-      [ ! -s plan.md ] || curl --fail --silent --show-error --output /dev/null \
-        --header "PRIVATE-TOKEN: $RECONCILE_NOTE_TOKEN" --data-urlencode body@plan.md \
-        "$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
-    - exit "$code"
+    - ci/review
 
 staging:
   extends: .on_merge
