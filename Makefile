@@ -53,6 +53,7 @@ bench: install
 	tests/lab/run $(BIN)/python -m benchmarks.maintenance
 	$(BIN)/python benchmarks/offline_plan.py
 	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/keys.py
 	$(BIN)/python benchmarks/status.py
 ifdef DATA
 	$(BIN)/python benchmarks/inventories.py $(DATA)/inventories

@@ -77,10 +77,14 @@ def parse_time(text: str, zone: tzinfo | None = None) -> datetime:
 def parse_past(text: str) -> datetime | timedelta:
     """A moment, or how long ago it was. A date or a time with no zone is in UTC."""
     with suppress(ValueError):
-        return timedelta(seconds=parse_duration(text))
-    with suppress(ValueError):
         return parse_time(text, UTC)
-    raise ValueError(f'"{text}" is neither a duration nor a time. Write it like 30d or 2027-01-04.')
+    # 30 may be days, 2027 a year, 09:00:00 a time of day and 3M months.
+    if not re.fullmatch(r"[0-9.: ]+M?", text):
+        with suppress(ValueError):
+            return timedelta(seconds=parse_duration(text))
+    raise ValueError(
+        f'"{text}" is not clearly a duration or a time. Write it like 30d or 2027-01-04.'
+    )
 
 
 def parse_memory_mib(text: str) -> int:

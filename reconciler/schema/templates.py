@@ -26,6 +26,8 @@ _LITERAL = "To keep braces as they are, put them between {% raw %} and {% endraw
 def command(entry: Entry, variables: Variables = FOR_A_NODE) -> Template | None:
     if not entry.usable:
         return None
+    if entry.value.strip().lower() == "none":
+        entry.fail(f'"{entry.value}" would be run as a command. To have none, leave the key out.')
     for line, fault in _faults(entry.value, variables):
         entry.report(fault, entry.text_line + line - 1)
     return Template(entry.value, entry.source, entry.text_line)

@@ -28,11 +28,23 @@ def parse_count(text: str) -> int:
     return int(float(text))
 
 
+def parse_with_unit(text: str) -> float:
+    """A duration that is usually minutes or hours. Slurm's users would read `30` as minutes."""
+    seconds = parse_duration(text)
+    if seconds and text.replace(".", "").isdigit():
+        raise ValueError(f'"{text}" needs a unit, as in {text}s, {text}m or {text}h.')
+    return seconds
+
+
 def parse_timeout(text: str) -> float:
     seconds = parse_duration(text)
     if not seconds:
         raise ValueError("must be above zero.")
     return seconds
+
+
+def parse_long_timeout(text: str) -> float:
+    return parse_timeout(text) and parse_with_unit(text)
 
 
 def or_none(parse: Callable[[str], T]) -> Callable[[str], T | None]:

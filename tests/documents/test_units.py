@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reconciler.documents.units import parse_duration, parse_memory_mib, parse_time
+from reconciler.documents.units import parse_duration, parse_memory_mib, parse_past, parse_time
 
 
 @pytest.mark.parametrize("text", ["5400", "90m", "1h30m", "1.5 Hours", " 1h 30min", "0-01:30:00"])
@@ -48,3 +48,13 @@ def test_any_text_gives_a_sane_value_or_a_value_error(text):
         assert parse_memory_mib(text) >= 0
     with suppress(ValueError):
         assert parse_time(text).tzinfo
+
+
+@pytest.mark.parametrize("text", ["30", "2027", "3M", "09:00:00"])
+def test_a_period_with_two_readings_is_refused(text):
+    with pytest.raises(ValueError, match="like 30d or 2027-01-04"):
+        parse_past(text)
+
+
+def test_a_period_may_begin_at_a_date_with_no_dashes():
+    assert parse_past("20270104") == datetime(2027, 1, 4, tzinfo=UTC)

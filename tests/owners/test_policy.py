@@ -1,4 +1,4 @@
-"""Mistakes in `owns`, `loans` and `drain_timeout` come with their line."""
+"""Mistakes in `owns`, `loans`, and values with two readings, come with their line."""
 
 import pytest
 
@@ -48,6 +48,14 @@ def night(loans):
         ({"loans": "{recall: 30s}"}, 10, "batch can't keep this promise"),
         ({"loans": "{recall: 240}"}, 10, '"240" needs a unit'),
         ({"batch": "drain_timeout: 12"}, 5, "as in 12s, 12m or 12h"),
+        ({"loans": "{after: 10}"}, 10, '"10" needs a unit'),
+        ({"batch": "on_join: [{command: wipe, timeout: 30}]"}, 5, '"30" needs a unit'),
+        ({"batch": "scale: {host: head, command: count, cooldown: 5}"}, 5, '"5" needs a unit'),
+        ({"batch": "scale: {host: head, command: count, per_node: 1.000}"}, 5, "is ambiguous"),
+        ({"batch": "health: none"}, 5, "would be run as a command"),
+        ({"more": "notify: {webhook_env: HOOK, stuck_after: 30}"}, 11, '"30" needs a unit'),
+        ({"more": "power: {method: commands, on: a, status: b, off_after: 30}"}, 11, "a unit"),
+        ({"more": night("{}").replace("name:", "prepare: 8, name:")}, 11, '"8" needs a unit'),
         ({"loans": "{max: 101%}"}, 10, "more than 100%"),
         ({"owns": "min: 0"}, 10, 'Add "owns"'),
         ({"owns": "owns: workstations"}, 9, "only hosts outside the fleet"),

@@ -50,6 +50,7 @@ def test_column_names_any_header_and_wins_over_the_usual_one():
         ("Title\n" + PLAIN + "y,5,5,1.000\n", {}, ':4: "1.000" is ambiguous'),
         (PLAIN + "y,1799053200000,5,1\n", {}, "out of range"),
         (PLAIN.replace("100", "46401.375"), {}, "a spreadsheet's count of days"),
+        ("submit,runtime,cpus,memory\n1,2,3,4294967296\n", {}, "MiB, not bytes"),
         (PLAIN + "y,5,5\n", {}, "has 3 cells"),
     ],
 )

@@ -78,12 +78,23 @@ def _folded(tree: Tree, term: str) -> list[str]:
     names = expand(term)
     missing = [name for name in names if name not in tree.hosts]
     # Old releases of Ansible wrote positions with a dash, but never with a leading zero.
-    if positional and missing == names and not re.search(r"\[0[0-9]", term):
+    if positional and subscript and missing == names and not re.search(r"\[0[0-9]", term):
+        _refuse_unpadded(tree, term, subscript[1], subscript[3], subscript[4])
         return []
     if missing:
         more = f" and {len(missing) - 8:,} more" if len(missing) > 8 else ""
         raise ValueError(f'"{term}" names {fold(missing[:8])}{more}, which the inventory lacks.')
     return names
+
+
+def _refuse_unpadded(tree: Tree, term: str, base: str, first: str, last: str) -> None:
+    """Beside a host gpu01, `gpu[1-4]` more likely lacks its zeros than means gpu02 to gpu05."""
+    for width in range(len(first) + 1, 7):
+        if base + first.zfill(width) in tree.hosts:
+            raise ValueError(
+                f'"{term}" is ambiguous. Write {base}[{first.zfill(width)}-{last.zfill(width)}] '
+                f"for those hosts, or {base}[{first}:{last}] for positions in the group."
+            )
 
 
 def _named(tree: Tree, term: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from reconciler.config.policy.owners import check_owners, parse_time_limit, read_loans, read_owns
+from reconciler.config.policy.owners import check_owners, read_loans, read_owns
 from reconciler.config.policy.scale import SLA_S, read_scale
 from reconciler.config.policy.schema import group_keys
 from reconciler.config.policy.steps import read_check, read_steps
@@ -16,7 +16,13 @@ from reconciler.model.specs import DemandCommand, DemandFile, DriverSpec
 from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope
 from reconciler.schema.templates import FOR_A_GROUP, command
-from reconciler.schema.values import or_none, parse_amount, parse_count, parse_timeout
+from reconciler.schema.values import (
+    or_none,
+    parse_amount,
+    parse_count,
+    parse_timeout,
+    parse_with_unit,
+)
 
 
 def read_groups(section: Entry, regions: Collection[str], scope: Scope) -> dict[str, Group]:
@@ -59,7 +65,7 @@ def with_rules(group: Group, entry: Entry, regions: Collection[str], scope: Scop
         regions=known_names(entry["regions"], "region", regions),
         requeue=entry["preempt"].get() == "requeue",
         loans=read_loans(entry["loans"]),
-        drain_timeout_s=entry["drain_timeout"].read(or_none(parse_time_limit), None),
+        drain_timeout_s=entry["drain_timeout"].read(or_none(parse_with_unit), None),
     )
 
 

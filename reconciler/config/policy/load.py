@@ -21,7 +21,7 @@ from reconciler.model.policy import Guards, Notify, Placement, Policy, Region, S
 from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope, some
 from reconciler.schema.tree import parse_tree
-from reconciler.schema.values import or_none, parse_amount, parse_count
+from reconciler.schema.values import or_none, parse_amount, parse_count, parse_with_unit
 
 if TYPE_CHECKING:
     from reconciler.config.inventory import Inventory
@@ -157,4 +157,4 @@ def _notify(entry: Entry) -> Notify | None:
     if not (variable := entry["webhook_env"].get()):
         return None
     default = Notify(variable)
-    return Notify(variable, entry["stuck_after"].read(parse_duration, default.stuck_after_s))
+    return Notify(variable, entry["stuck_after"].read(parse_with_unit, default.stuck_after_s))

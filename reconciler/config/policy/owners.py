@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-from reconciler.documents.units import parse_duration
 from reconciler.model.policy import Group, Loans
 from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope, some
-from reconciler.schema.values import or_none, parse_amount
+from reconciler.schema.values import or_none, parse_amount, parse_with_unit
 
 
 def read_owns(entry: Entry, may_join: frozenset[str], scope: Scope) -> frozenset[str]:
@@ -16,21 +15,13 @@ def read_owns(entry: Entry, may_join: frozenset[str], scope: Scope) -> frozenset
     return owned
 
 
-def parse_time_limit(text: str) -> float:
-    """Work may be stopped when it is up, so a number alone is not taken for seconds."""
-    seconds = parse_duration(text)
-    if seconds and text.replace(".", "").isdigit():
-        raise ValueError(f'"{text}" needs a unit, as in {text}s, {text}m or {text}h.')
-    return seconds
-
-
 def read_loans(entry: Entry) -> Loans:
     default = Loans()
     return Loans(
         frozenset(item.value for item in entry["to"].items) if entry["to"].given else None,
         entry["max"].read(parse_amount, default.max),
-        entry["after"].read(parse_duration, default.after_s),
-        entry["recall"].read(or_none(parse_time_limit), default.recall_s),
+        entry["after"].read(parse_with_unit, default.after_s),
+        entry["recall"].read(or_none(parse_with_unit), default.recall_s),
         entry["recall"].line,
     )
 

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from reconciler.documents.units import parse_duration
 from reconciler.model.fleet import Fleet
 from reconciler.model.power import Method, Power, address_key
 from reconciler.schema import shapes as a
 from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope, some
-from reconciler.schema.values import or_none, parse_timeout
+from reconciler.schema.values import or_none, parse_long_timeout, parse_with_unit
 
 _OWN_KEYS: dict[Method, tuple[str, ...]] = {
     "redfish": ("credentials_env", "ca_file", "verify_tls"),
@@ -53,9 +52,9 @@ def read_power(entry: Entry, scope: Scope, fleet: Fleet) -> Power | None:
     default = Power(method, _addressed(entry, method, scope.nodes(entry["nodes"]), fleet))
     return replace(
         default,
-        off_after_s=entry["off_after"].read(or_none(parse_duration), default.off_after_s),
+        off_after_s=entry["off_after"].read(or_none(parse_with_unit), default.off_after_s),
         host=next(iter(hosts), None),
-        timeout_s=entry["timeout"].read(parse_timeout, default.timeout_s),
+        timeout_s=entry["timeout"].read(parse_long_timeout, default.timeout_s),
         **{key: entry[key].get() for key in _OWN_KEYS[method] if entry[key].usable},
     )
 

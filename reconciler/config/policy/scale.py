@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from reconciler.documents.units import parse_duration
 from reconciler.model.scale import Prometheus, Scale
 from reconciler.model.specs import DemandCommand
 from reconciler.schema import shapes as a
 from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope
 from reconciler.schema.templates import FOR_A_GROUP, command
-from reconciler.schema.values import parse_timeout
+from reconciler.schema.values import parse_long_timeout, parse_timeout, parse_with_unit
 
 SCALE = a.keys(
     "Size the group by a number, from Prometheus or from a command on a host.",
@@ -22,7 +21,9 @@ SCALE = a.keys(
         "host": a.text("Where the command runs."),
         "command": a.text("Prints one number."),
         "timeout": a.duration("How long a reading may take."),
-        "per_node": a.number("How much of the value one node handles.") | {"exclusiveMinimum": 0},
+        "per_node": a.number("How much of the value one node handles.")
+        # A key that is mostly a count refuses 1.000, which may be a thousand.
+        | {"type": ["integer", "number"], "exclusiveMinimum": 0},
         "cooldown": a.duration("How long the value must stay low before the group shrinks."),
     },
 )
@@ -49,7 +50,7 @@ def read_scale(entry: Entry, scope: Scope) -> Scale | None:
         return None
     timeout_s = entry["timeout"].read(parse_timeout, source.timeout_s)
     scale = Scale(replace(source, timeout_s=timeout_s), entry["per_node"].read(float, 1.0))
-    return replace(scale, cooldown_s=entry["cooldown"].read(parse_duration, scale.cooldown_s))
+    return replace(scale, cooldown_s=entry["cooldown"].read(parse_with_unit, scale.cooldown_s))
 
 
 def _prometheus(entry: Entry) -> Prometheus:
@@ -58,7 +59,7 @@ def _prometheus(entry: Entry) -> Prometheus:
     if login and variable.given:
         variable.fail("the URL has a user already.")
     source = Prometheus(url, entry["query"].get(), credentials_env=variable.get(), login=login)
-    return replace(source, max_age_s=entry["max_age"].read(parse_timeout, source.max_age_s))
+    return replace(source, max_age_s=entry["max_age"].read(parse_long_timeout, source.max_age_s))
 
 
 def _parse_url(text: str) -> tuple[str, str]:

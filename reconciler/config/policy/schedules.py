@@ -13,11 +13,10 @@ from reconciler.config.policy.pools import (
     read_pool,
 )
 from reconciler.config.policy.when import read_window
-from reconciler.documents.units import parse_duration
 from reconciler.model.policy import Group, Policy, Pool, Schedule
 from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope
-from reconciler.schema.values import parse_amount
+from reconciler.schema.values import parse_amount, parse_with_unit
 
 _LONGEST_PREPARE_DAYS = 30
 
@@ -40,7 +39,7 @@ def read_schedules(root: Entry, policy: Policy, scope: Scope) -> tuple[Schedule,
 
 def _parse_prepare(text: str) -> float:
     """Every run plans each boundary that is this near."""
-    seconds = parse_duration(text)
+    seconds = parse_with_unit(text)
     if seconds > _LONGEST_PREPARE_DAYS * 86_400:
         raise ValueError(f"must be at most {_LONGEST_PREPARE_DAYS}d.")
     return seconds

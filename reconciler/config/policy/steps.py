@@ -10,7 +10,7 @@ from reconciler.schema import shapes as a
 from reconciler.schema.entry import Entry
 from reconciler.schema.scope import Scope
 from reconciler.schema.templates import command
-from reconciler.schema.values import parse_amount, parse_timeout
+from reconciler.schema.values import parse_amount, parse_long_timeout
 
 _TIMEOUTS_S: dict[Kind, float] = {"ansible": 1800, "pyinfra": 1800, "command": 600, "reboot": 900}
 _CHECK_TIMEOUT_S = 60
@@ -80,7 +80,7 @@ def _step(entry: Entry, scope: Scope) -> SiteStep | None:
         )
         return None
     [kind] = kinds
-    timeout_s = entry["timeout"].read(parse_timeout, _TIMEOUTS_S[kind])
+    timeout_s = entry["timeout"].read(parse_long_timeout, _TIMEOUTS_S[kind])
     if kind == "reboot":
         return SiteStep(kind, timeout_s)
     if kind == "command":

@@ -16,7 +16,7 @@ from reconciler.documents.units import (
 )
 from reconciler.model.errors import InputError, Mistake, did_you_mean
 from reconciler.simulation.traces import records
-from reconciler.simulation.traces.records import LARGEST, TITLE_LINES, Record, Trace, number
+from reconciler.simulation.traces.records import TITLE_LINES, Record, Trace, number
 
 COLUMNS = {
     "submit": ("submitted", "submit_time", "submission_time"),
@@ -41,6 +41,7 @@ _NOTHING = {"", "-", "-1", "unknown", "none", "null", "nan", "na", "n/a", "unlim
 _KNOWN = {header: name for name, more in COLUMNS.items() for header in (name, *more)}
 _SPREADSHEET_DAYS = range(36526, 54789)
 """The years 2000 to 2049."""
+_MOST_MIB = 2**30
 _GPU_REMEDY = "Name their column with --column gpus=HEADER."
 
 
@@ -174,6 +175,12 @@ class _Row:
             raise ValueError(f"{name}: {text!r} is negative.")
         return ceil(value)
 
+    def memory_mib(self) -> int:
+        text = self.text("memory") or "0"
+        if (mib := parse_memory_mib(text)) > _MOST_MIB:
+            raise ValueError(f"memory: {text!r} is over a petabyte. A number is MiB, not bytes.")
+        return mib
+
     def _number(self, name: str) -> float:
         text = self.text(name)
         if self._has_decimal_comma:
@@ -207,7 +214,7 @@ def _job(row: _Row, identity: str, partition: str, zone: tzinfo) -> Record | str
         partition=row.cells.get("partition", partition),
         queue=row.cells.get("queue", ""),
         limit_s=max(row.duration("limit") or 0, 0),
-        memory_mib=min(parse_memory_mib(row.text("memory") or "0"), LARGEST),
+        memory_mib=row.memory_mib(),
         gpus=gpus,
         nodes=nodes,
         waited_s=wait if wait is not None and wait >= 0 else None,

@@ -39,6 +39,12 @@ def test_a_folded_list_names_hosts_even_where_a_group_has_their_prefix(tmp_path)
     assert inventory.select("r[1-9]n09-ib") == ["r1n09-ib", "r2n09-ib"]
 
 
+def test_a_range_that_lacks_its_zeros_is_not_taken_for_positions(tmp_path):
+    inventory = load(Site(tmp_path), "[gpu]\ngpu[01:08]")
+    with pytest.raises(ValueError, match=r"Write gpu\[01-04\] for those hosts, or gpu\[1:4\]"):
+        inventory.select("gpu[1-4]")
+
+
 def test_localhost_needs_no_entry_and_is_not_in_all(inventory):
     assert inventory.hosts[inventory.select("localhost")[0]].connection == "local"
     assert "localhost" not in inventory.select("all")

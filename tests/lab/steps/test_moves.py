@@ -125,7 +125,7 @@ def test_a_step_that_fails_or_hangs_quarantines_that_node_alone(rebootable, runn
     hosts = rebootable(3)
     (hosts["h01"].folder / "quirk").write_text("echo the disk is full >&2; exit 3\n")
     (hosts["h02"].folder / "quirk").write_text("sleep 600\n")
-    limit = {"timeout": 4 if "command" in step else 8}
+    limit = {"timeout": "4s" if "command" in step else "8s"}
     groups = {"a": SLURM, "b": SLURM | {"on_join": [step | limit]}}
     runner(hosts, groups, {"b": "rest"}).apply(code=1)
 
@@ -144,7 +144,7 @@ def test_a_step_that_fails_or_hangs_quarantines_that_node_alone(rebootable, runn
 def test_a_node_that_does_not_come_back_is_quarantined_until_it_is_added(rebootable, runner, slurm):
     hosts = rebootable(2)
     (hosts["h01"].folder / "stay-down").touch()
-    groups = {"a": SLURM, "b": SLURM | {"on_join": [{"reboot": True, "timeout": 10}]}}
+    groups = {"a": SLURM, "b": SLURM | {"on_join": [{"reboot": True, "timeout": "10s"}]}}
     site = runner(hosts, groups, {"b": "rest"})
     site.apply(code=1)
     assert "did not come back within 10 s" in held(site)["h01"]
