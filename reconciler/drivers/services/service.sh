@@ -27,8 +27,7 @@ rc_diagnose() {
 }
 
 rc_drain() {
-  rc_claim
-  rc_read
+  rc_begin_leaving "$@"
   if rc_ours; then
     # Without its triggers a stopped worker gets no work. One may start it first, and it is paused.
     [ "$rc_run" != stopped ] || rc_disarm
@@ -38,14 +37,22 @@ rc_drain() {
 }
 
 rc_remove() {
-  rc_claim
-  rc_read
+  rc_begin_leaving "$@"
   if rc_ours && [ "$rc_run" != changing ] && rc_pause && ! rc_must_wait; then
     rc_disable && rc_stop
     [ -z "$rc_error" ] || rc_state
     rc_busy=
     rc_hold
   fi
+  rc_report "$@"
+}
+
+# A stop that outlasted its step and then failed says so in the note, which the claim wipes.
+rc_begin_leaving() {
+  rc_claim
+  rc_read
+  [ "$rc_pid,$rc_run" = failed,running ] || return 0
+  rc_fail "the remove hook outlasted its timeout, and then ended with exit $rc_noted"
   rc_report "$@"
 }
 

@@ -345,3 +345,19 @@ def test_a_hook_that_is_wrong_for_one_node_shows_at_once_and_spares_the_others(s
     seen = service(nodes=nodes, remove="leave {{ node.vars.port }}").observe()
     assert seen.nodes["n1"].unknown == "policy.yaml:10: 'port' is undefined"
     assert len(seen.problems) == 1 and not seen.nodes["n2"].unknown
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_remove_that_outlasts_the_timeout_runs_on_and_a_late_failure_is_told(service, fails):
+    end = "exit 3" if fails else COMMANDS["remove"]
+    waits = f"until test -e FOLDER/NODE.finished; do sleep 0.05; done; {end}"
+    group = service(remove=waits, timeout_s=1).give("member")
+    try:
+        seen = group.step("remove")
+        assert seen.changing and not (seen.error or seen.unknown) and group.look().changing
+    finally:
+        group.give("finished")
+    until(lambda: not group.look().changing)
+    assert bool(group.look().groups) == fails
+    assert ("exit 3" in group.step("drain").error) == fails
+    assert not group.step("drain").error
