@@ -10,6 +10,7 @@ from datetime import datetime
 from functools import cache, reduce
 from itertools import repeat, starmap
 from operator import attrgetter, or_
+from sys import intern
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -87,7 +88,13 @@ def layout(model: type, writing: bool = False) -> Any:
         omit_defaults=bool(always),
         rename=_KEYS.get(model),
         gc=False,
+        namespace={"__post_init__": _share_names} if model is Job and not writing else None,
     )
+
+
+def _share_names(job: Any) -> None:
+    """As each is read, since a copy for every job would be a fifth of a large queue's memory."""
+    job.group, job.user = intern(job.group), intern(job.user)
 
 
 def to_document(value: Any) -> Any:

@@ -10,6 +10,8 @@ from reconciler.documents.faults import Fault, Place
 
 _FLAT_RECORD = re.compile(rb'(?:"[a-z_]+":(?:"[^"\\]*"|\[(?:"[^"\\]*",?)*\]|[a-z.+-]*),?)+\},')
 _KEY = re.compile(rb'"[a-z_]+":')
+_PIECE = 1 << 18
+_MOST_TEXTS = 20_000
 
 
 class _RepeatError(Exception):
@@ -19,23 +21,29 @@ class _RepeatError(Exception):
 def repeated_keys(data: bytes) -> Iterator[Fault]:
     """`data` is valid JSON."""
     try:
-        json.loads(_without_sound_records(data), object_pairs_hook=_refuse_repeats)
+        json.loads(b"".join(_without_sound_records(data)), object_pairs_hook=_refuse_repeats)
     except _RepeatError:
         yield from _repeats_within(json.loads(data, object_pairs_hook=tuple), ())
 
 
-def _without_sound_records(data: bytes) -> bytes:
+def _without_sound_records(data: bytes) -> Iterator[bytes]:
     """The document, less the flat objects in its lists that plainly repeat no key.
 
     The hook would add a quarter to the time of a large plan. Without their digits and spaces,
     100,000 jobs are a few thousand different texts, and each of those is looked at once.
     """
-    texts = data.translate(None, b"0123456789 \t\r\n").split(b"{")
-    different = set(texts)
-    if 4 * len(different) > len(texts):
-        return data
-    unsure = {text for text in different if not _is_sound(text)}
-    return b"{".join(compress(data.split(b"{"), map(unsure.__contains__, texts)))
+    sound, start = set[bytes](), 0
+    while len(data) - start > _PIECE and len(sound) < _MOST_TEXTS:
+        if (end := data.find(b"{", start + _PIECE)) < 0:
+            break
+        piece, start = data[start:end], end
+        # What stands before the first brace is no record.
+        _, *texts = piece.translate(None, b"0123456789 \t\r\n").split(b"{")
+        if piece.startswith(b"{") and sound.issuperset(texts):
+            continue
+        sound.update(filter(_is_sound, set(texts) - sound))
+        yield b"{".join(compress(piece.split(b"{"), [True, *(at not in sound for at in texts)]))
+    yield data[start:]
 
 
 def _is_sound(text: bytes) -> bool:

@@ -32,6 +32,7 @@ def parse_snapshot(
         return [*_review(document), *_strange_groups(document.nodes, groups, fleet)]
 
     document = parse_json(data, source, layout(Snapshot), review, _PLAN)
+    del data
     jobs, document.jobs = list(document.jobs), ()
     snapshot: Snapshot = to_model(document, Snapshot)
     return replace(snapshot, jobs=tuple(to_jobs(jobs)))

@@ -146,5 +146,5 @@ def test_a_key_repeated_in_a_nested_record_is_found():
 )
 def test_a_repeated_key_is_found_among_many_records_that_look_alike(keys, key):
     record = '{"id": "%d", "group": "a", "state": "pending", %s}'
-    jobs = [record % (n, keys if n == 20 else '"count": 1') for n in range(60)]
-    assert mistake(snapshot, "", ", ".join(jobs)) == f"3: jobs[20].{key}: this key is repeated."
+    jobs = [record % (n, keys if n == 9000 else '"count": 1') for n in range(15_000)]
+    assert mistake(snapshot, "", ", ".join(jobs)) == f"3: jobs[9000].{key}: this key is repeated."

@@ -1,6 +1,6 @@
 """One pool's turn at the idle and spare nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from reconciler.model.snapshot import Job
@@ -8,8 +8,8 @@ from reconciler.planner.allocation.exchange import exchange
 from reconciler.planner.allocation.rounds import Label, Request, Round
 from reconciler.planner.rules.gang import gang_allowance
 from reconciler.planner.select import preference
-from reconciler.planner.state.hardware import is_special
-from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, Rejections, best, size, union
+from reconciler.planner.state.hardware import Chain, is_special
+from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, Rejections, best, but, size, union
 
 
 @dataclass
@@ -21,6 +21,8 @@ class IdleRound(Round):
     """The size of the pools whose turn is still to come."""
     leftovers: bool = False
     """Scarce and promised nodes are for any job, now that theirs have had a turn."""
+    _failed: dict[Chain, int] = field(default_factory=dict)
+    """The easiest shape of each chain of one-node jobs that has found no node."""
 
     def has_nodes(self) -> bool:
         return bool((self.quota.left > 0 or any(self.quota.prepaid.values())) and self._free())
@@ -45,6 +47,9 @@ class IdleRound(Round):
         state, job = self.state, self.state.jobs.queue[rank]
         if job.licenses and not state.seats.suffice(job):
             return None
+        if self._failed and self._easier_has_failed(rank):
+            self._give_up(rank)
+            return None
         among = ANY
         if job.nodes > 1:
             among = self.blocks.fewest(rank, self._free() & ~union(self._withheld(job).values()))
@@ -59,8 +64,20 @@ class IdleRound(Round):
         for request in requests:
             if (node := self.take(request, self.credit if completes else 0)) is not None:
                 return node
+        if job.nodes == 1:
+            shape = state.shapes.by_rank[rank]
+            self._failed[state.shapes.chain_of[shape]] = shape
         self._give_up(rank)
         return None
+
+    def _easier_has_failed(self, rank: int) -> bool:
+        shapes, record = self.state.shapes, self.state.record
+        shape = shapes.by_rank[rank]
+        other = self._failed.get(shapes.chain_of[shape])
+        if other is None or shapes.examples[other].memory_mib >= shapes.examples[shape].memory_mib:
+            return False
+        record.reject(shape, record.rejections.get(other, {}))
+        return True
 
     def own(self, request: Request, *, beyond_share: bool = False) -> int | None:
         """Claim an idle member, or an empty node that is on its way to the group."""
@@ -69,7 +86,7 @@ class IdleRound(Round):
         if not free or not (quota.left > 0 or prepaid or beyond_share):
             return None
         node, own = None, free & state.assignment.members[group]
-        if own := own and own & ~union(self._withheld(request.job).values()):
+        if own := own and but(own, union(self._withheld(request.job).values())):
             node = best(own & preference(state, group, request.fitting) or own)
             state.assignment.claim(node, group)
         elif arriving := free & state.candidates.headed[group]:
@@ -88,9 +105,9 @@ class IdleRound(Round):
         if self.quota.left + credit <= 0:
             return None
         free, withheld = self._free() & state.assignment.movable, self._withheld(request.job)
-        others = free & request.fitting & ~state.assignment.members[group]
+        others = but(free & request.fitting, state.assignment.members[group])
         node = self._select(request, others, withheld, preference(state, group, request.fitting))
-        if node is None and (others := others & ~union(withheld.values())):
+        if node is None and (others := but(others, union(withheld.values()))):
             helpers = free & ~union(self._withheld(None).values())
             node = exchange(state, self.quota.no_exchange, group, others, helpers)
         self.quota.left -= node is not None

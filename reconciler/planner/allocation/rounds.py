@@ -61,8 +61,10 @@ class Round(ABC):
     def live(self) -> set[int]:
         """The job shapes that may yet get a node in this round."""
         state, groups = self.state, self.quota.pool.groups
-        shapes = {shape for shape, job in state.shapes.examples.items() if job.group in groups}
-        return shapes - state.record.unschedulable.keys() if self.has_nodes() else set()
+        chains = state.shapes.chains if self.has_nodes() else ()
+        shapes = {shape for chain in chains if chain.job.group in groups for shape in chain.shapes}
+        shapes.difference_update(state.record.unschedulable)
+        return shapes
 
     @cached_property
     def blocks(self) -> BlockSearch:
@@ -93,7 +95,9 @@ class Round(ABC):
     def _pack(self, rank: int, one_turn: bool) -> float:
         """Use the room that there is. Returns how many more nodes the job may have now."""
         state, job = self.state, self.state.jobs.queue[rank]
-        fitting = state.shapes.fitting[state.shapes.by_rank[rank]]
+        shapes, shape = state.shapes, state.shapes.by_rank[rank]
+        # Packing weighs memory by itself, except where tasks are only counted.
+        fitting = shapes.fitting[shape] if job.concurrent else shapes.chain_of[shape].nodes
         if job.one_block:
             fitting &= self.blocks.one_block(rank)
         turns = job.nodes if one_turn else inf

@@ -91,23 +91,26 @@ def _find_unschedulable(state: State) -> None:
     nodes, record = state.nodes, state.record
     # A scheduler may not have looked yet at a node that has just arrived.
     idle = nodes.empty & ~nodes.draining & ~newcomers(state)
-    for shape, job in state.shapes.examples.items():
-        fitting = state.shapes.fitting[shape]
-        unused = idle & nodes.origin[job.group] & fitting if job.unschedulable else NONE
-        if unused and size(unused) >= job.nodes:
-            record.no_room.add(shape)
-            record.unschedulable[shape] = (
-                f"It fits {nodes.counted[best(unused)].name}, which is idle in {job.group}, and "
-                "its scheduler still finds no room for it. It gets no more nodes."
-            )
-            continue
-        causes = [
-            cant_hold(state, job, group, fitting & nodes.eligible[group])
-            or (too_wide(state, job, group) if job.nodes > 1 else "")
-            for group in state.groups_of(job)
-        ]
-        if all(causes):
-            record.unschedulable[shape] = causes[0]
+    for chain in state.shapes.chains:
+        for shape in reversed(chain.shapes):
+            job, fitting = state.shapes.examples[shape], state.shapes.fitting[shape]
+            unused = idle & nodes.origin[job.group] & fitting if job.unschedulable else NONE
+            if unused and size(unused) >= job.nodes:
+                record.no_room.add(shape)
+                record.unschedulable[shape] = (
+                    f"It fits {nodes.counted[best(unused)].name}, which is idle in {job.group}, "
+                    "and its scheduler still finds no room for it. It gets no more nodes."
+                )
+                continue
+            causes = [
+                cant_hold(state, job, group, fitting & nodes.eligible[group])
+                or (too_wide(state, job, group) if job.nodes > 1 else "")
+                for group in state.groups_of(job)
+            ]
+            if all(causes):
+                record.unschedulable[shape] = causes[0]
+            elif not job.unschedulable:
+                break  # The rest of the chain asks for less.
 
 
 def cant_hold(state: State, job: Job, group: str, usable: NodeSet | None) -> str:

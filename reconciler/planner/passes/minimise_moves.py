@@ -7,7 +7,7 @@ from itertools import chain
 from reconciler.model.snapshot import Job
 from reconciler.planner.rules.required_nodes import listings
 from reconciler.planner.state import State, follows_demand
-from reconciler.planner.state.nodeset import NodeSet, each, has, set_of, subdivide
+from reconciler.planner.state.nodeset import NodeSet, each, has, listed_by, set_of, subdivide
 
 
 def minimise_moves(state: State) -> None:
@@ -66,7 +66,7 @@ def _keep_drains(state: State) -> None:
 
 
 def _by_home(state: State, nodes: NodeSet) -> dict[str | None, list[int]]:
-    return {group: list(each(nodes & own)) for group, own in state.nodes.origin.items()}
+    return listed_by((state.nodes.counted[node].group, node) for node in each(nodes))
 
 
 def _twins(state: State, nodes: NodeSet) -> Iterator[NodeSet]:
@@ -79,4 +79,4 @@ def _twins(state: State, nodes: NodeSet) -> Iterator[NodeSet]:
         for some, _ in layout
     ]
     cuts = [state.nodes.busy, state.candidates.awaited, *state.assignment.zones(), *named]
-    return chain.from_iterable(map(state.hardware.alike, subdivide(nodes, cuts)))
+    return chain.from_iterable(map(state.hardware.twins, subdivide(nodes, cuts)))

@@ -11,9 +11,7 @@ def preempt(state: State) -> None:
     for pools in pool_sets(state):
         busy = state.nodes.busy & assignment.movable & pools[0].quota.division.nodes
         busy &= ~state.candidates.promised
-        crowded = (
-            state.is_crowded(j.group, shapes.fitting[at]) for at, j in shapes.examples.items()
-        )
+        crowded = (state.has_crowded(chain.job.group, chain.shapes) for chain in shapes.chains)
         # A plugin may ask for nodes while no job waits.
         if not (any(crowded) or any(one.pool.plugin for one in pools)):
             busy = NONE

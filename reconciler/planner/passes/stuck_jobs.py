@@ -18,15 +18,21 @@ def find_stuck_jobs(state: State) -> None:
     record, pools = state.record, all_pools(state)
     served = {group for algorithm in pools for group in algorithm.pool.groups}
     reasons, short = {}, {}
-    for shape, job in state.shapes.examples.items() if pools else ():
-        if served.isdisjoint(state.groups_of(job)):
-            continue
-        if shape in record.no_room:
-            reasons[shape] = record.unschedulable[shape]
-        elif all(causes := [_never(state, shape, group) for group in state.groups_of(job)]):
-            reasons[shape] = causes[0]
-        elif job.nodes > 1 and shape not in record.unschedulable and _is_short(state, shape):
-            short[shape] = job
+    for chain in state.shapes.chains if pools else ():
+        for shape in reversed(chain.shapes):
+            job = state.shapes.examples[shape]
+            if served.isdisjoint(groups := state.groups_of(job)):
+                break
+            if shape in record.no_room:
+                reasons[shape] = record.unschedulable[shape]
+            elif all(causes := [_never(state, shape, group) for group in groups]):
+                reasons[shape] = causes[0]
+            elif shape in record.unschedulable:
+                continue
+            elif job.nodes > 1 and _is_short(state, shape):
+                short[shape] = job
+            elif not job.unschedulable:
+                break  # The rest of the chain asks for less.
     if reasons := reasons | _deadlocks(state, short):
         queue = zip(state.jobs.queue, state.shapes.by_rank, strict=True)
         record.stuck_jobs = [(job, reasons[shape]) for job, shape in queue if shape in reasons]

@@ -11,8 +11,8 @@ from reconciler.planner.state.nodeset import (
     NONE,
     NodeSet,
     best,
+    by_key,
     each,
-    gather,
     has,
     just,
     set_of,
@@ -84,13 +84,9 @@ def hardware_tiers(state: State) -> list[NodeSet]:
     """
     nodes, scarcity = state.nodes, state.ranking.scarcity
     owned = union(nodes.owned.values())
-    costs = []
-    for _, alike in state.hardware.kinds:
-        if alike := alike & nodes.all:
-            # Rare features are left out, as they often only name a node's block.
-            gpus, _, large = scarcity(nodes.counted[best(alike)])
-            costs += [((False, gpus, large), alike & ~owned), ((True, gpus, large), alike & owned)]
-    return [tier for _, tier in sorted(gather(costs).items()) if tier]
+    # Rare features are left out, as they often only name a node's block.
+    costs = sorted(by_key(scarcity(node)[::2] for node in nodes.counted).items())
+    return [tier for among in (~owned, owned) for _, alike in costs if (tier := alike & among)]
 
 
 def broken_first(

@@ -19,7 +19,9 @@ class Gang(Rule):
     def keeps(self, state: State) -> Rejections:
         """To take one of its nodes while others are new would waste the moves of those."""
         kept, new = NONE, newcomers(state)
-        for shape, job in state.shapes.examples.items():
+        for shape, job in state.shapes.examples.items() if new else ():
+            if job.nodes == 1:
+                continue
             members = state.assignment.members[job.group]
             idle = state.nodes.empty & members & state.shapes.fitting[shape]
             if 0 < size(idle & new) < job.nodes <= size(idle):
@@ -137,7 +139,7 @@ def obtainable(
         if offered := nodes & members:
             total += size(offered) - max(
                 bool(not rivals and dependant(state, offered, source)),
-                (rivals or listings(state)).must_stay(offered, group),
+                (rivals or listings(state)).must_stay(offered, source, group),
                 kept_by_mins(state, offered, source),
             )
     return total

@@ -1,39 +1,65 @@
 """Work that can run on many nodes leaves the few that other work needs."""
 
-from bisect import bisect_left
-from collections import Counter
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby, islice
+from math import inf
+from operator import itemgetter
 
 from reconciler.planner.rules.rule import Rule
 from reconciler.planner.state import State, per_plan
-from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, each, set_of, size
+from reconciler.planner.state.ladder import Ladder
+from reconciler.planner.state.nodeset import ANY, NodeSet, each, set_of, size
+
+_Want = tuple[int, NodeSet, float, int]
+"""How many nodes some jobs can use, those nodes but for memory, the memory, and the slots."""
 
 
 class LeastChoice(Rule):
     def prefers(self, state: State, group: str, fitting: NodeSet) -> NodeSet:
-        sizes, earmarked = _earmarks(state)
-        if not sizes:
+        if not (earmarks := _earmarks(state)):
             return ANY
-        return ~earmarked[bisect_left(sizes, size(fitting & state.candidates.allowed[group]))]
+        return earmarks.at_least(size(fitting & state.candidates.allowed[group]))
 
 
 @per_plan
-def _earmarks(state: State) -> tuple[list[int], list[NodeSet]]:
-    """The sizes of the sets that jobs can use, rising, and the idle nodes of the first so many."""
+def _earmarks(state: State) -> Ladder | None:
+    """Each node, by the size of the smallest set of usable nodes whose jobs need it."""
+    if not (state.ranking.least_disruption and state.nodes.empty):
+        return None
     shapes, allowed = state.shapes, state.candidates.allowed
-    usable = {at: shapes.fitting[at] & allowed[job.group] for at, job in shapes.examples.items()}
-    if not (state.ranking.least_disruption and state.nodes.empty) or len(set(usable.values())) < 2:
-        return [], []
-    slots = dict.fromkeys(usable, 0)
+    ends = ((chain, chain.shapes[end]) for chain in shapes.chains for end in (0, -1))
+    if len({shapes.fitting[shape] & allowed[chain.job.group] for chain, shape in ends}) < 2:
+        return None
+    return Ladder(_earmark(state))
+
+
+def _earmark(state: State) -> Iterator[tuple[float, NodeSet]]:
+    left, with_memory = state.nodes.empty, state.hardware.memory.at_least
+    for choice, wants in groupby(sorted(_wants(state), key=itemgetter(0)), itemgetter(0)):
+        before = left
+        sets = ((nodes & with_memory(memory), slots) for _, nodes, memory, slots in wants)
+        for nodes, slots in sorted(sets):
+            if (free := nodes & left) and size(free) > slots:
+                free = set_of(islice(each(free), slots))
+            left ^= free
+        if left != before:
+            yield choice, before ^ left
+    yield inf, state.nodes.all ^ state.nodes.empty | left
+
+
+def _wants(state: State) -> Iterator[_Want]:
+    shapes, hardware = state.shapes, state.hardware
+    slots = dict.fromkeys(shapes.examples, 0)
     for shape, count in zip(shapes.by_rank, state.capacity.asked, strict=True):
         slots[shape] += count
-    wanted: Counter[NodeSet] = Counter()
-    for shape, nodes in usable.items():
-        wanted[nodes] += slots[shape]
-    sets, earmarked = sorted(wanted, key=lambda nodes: (size(nodes), nodes)), [NONE]
-    for nodes in sets:
-        free = nodes & state.nodes.empty & ~earmarked[-1]
-        if size(free) > wanted[nodes]:
-            free = set_of(islice(each(free), wanted[nodes]))
-        earmarked.append(earmarked[-1] | free)
-    return list(map(size, sets)), earmarked
+    wanted: dict[NodeSet, dict[int, int]] = {}
+    for chain in shapes.chains:
+        usable = chain.nodes & state.candidates.allowed[chain.job.group]
+        steps = wanted.setdefault(usable, defaultdict(int))
+        for shape in filter(slots.__getitem__, chain.shapes):
+            steps[hardware.memory_step(shapes.examples[shape])] += slots[shape]
+    for usable, steps in wanted.items():
+        for step, count in steps.items():
+            memory = hardware.memory.sizes[step]
+            yield size(usable & hardware.memory.at_least(memory)), usable, memory, count

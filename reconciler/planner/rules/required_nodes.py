@@ -5,21 +5,55 @@ come back. A node that is held, removed or lent to another system stays listed.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from heapq import nlargest
+from itertools import groupby
+from typing import NamedTuple
 
 from reconciler.model.policy import Group
 from reconciler.model.snapshot import Job
 from reconciler.planner.rules.rule import Rule
 from reconciler.planner.state import State, per_plan
 from reconciler.planner.state.hardware import Layout, Term, is_met, is_vague
-from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, each, just, set_of, size, union
+from reconciler.planner.state.nodeset import (
+    ANY,
+    NONE,
+    NodeSet,
+    but,
+    each,
+    just,
+    set_of,
+    size,
+    union,
+)
 
 Reluctance = Callable[[int], tuple[object, ...]]
 """The node with the highest leaves last."""
-_Need = tuple[tuple[str, Layout], ...]
+_Ways = tuple[tuple[str, Layout], ...]
 """Layouts in partitions, any one of which will do for a job."""
+
+
+class _Need(NamedTuple):
+    ways: _Ways
+    places: list[int]
+    """Those of its jobs."""
+    covers: bool
+    """While it is met, so is that of a like job with less memory."""
+
+
+@dataclass
+class _Chain:
+    """The needs of jobs that differ only in memory, the hardest first. Few are ever looked at."""
+
+    _rest: Iterator[_Need]
+    _known: list[_Need] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[_Need]:
+        yield from self._known
+        for need in self._rest:
+            self._known.append(need)
+            yield need
 
 
 class RequiredNodes(Rule):
@@ -49,7 +83,8 @@ class RequiredNodes(Rule):
 class Witnesses:
     """A few nodes for each term vouch for the rest, for as long as all of them stay."""
 
-    terms: set[Term]
+    terms: Callable[[NodeSet], Iterable[Term]]
+    """Those that matter, given the nodes that are present."""
     _chosen: NodeSet = ANY
     _unmet: NodeSet = NONE
 
@@ -57,7 +92,7 @@ class Witnesses:
         """No term misses any other node."""
         if self._chosen & present != self._chosen:
             self._chosen = self._unmet = NONE
-            for nodes, count in self.terms:
+            for nodes, count in set(self.terms(present)):
                 rest = have = nodes & present
                 if size(have) < count:
                     self._unmet |= nodes
@@ -96,27 +131,47 @@ class Listings:
         return {at: [g for g in groups if stays_listed(groups, at, g)] for at in self._start}
 
     @cached_property
-    def _needs(self) -> dict[str, dict[_Need, list[Job]]]:
-        needs: dict[str, dict[_Need, list[Job]]] = {}
-        alike: dict[object, list[Job]] = {}
+    def _chains(self) -> dict[str, list[_Chain]]:
+        """By partition."""
+        alike: dict[object, list[int]] = {}
         request = self.state.hardware.request
-        for job in self.jobs if self._start else ():
-            alike.setdefault((job.group, job.also_in, request(job)), []).append(job)
-        for same in alike.values():
-            for need in self._needs_of(same):
-                for partition in dict(need):
-                    needs.setdefault(partition, {}).setdefault(need, []).extend(same)
-        return needs
+        for place, job in enumerate(self.jobs if self._start else ()):
+            alike.setdefault((job.group, job.also_in, job.one_block, request(job)), []).append(
+                place
+            )
+        chains: dict[str, list[_Chain]] = {}
+        for places in alike.values():
+            job, chain = self.jobs[places[0]], _Chain(self._hardest_first(places))
+            for partition in self._start.keys() & (job.group, *job.also_in):
+                chains.setdefault(partition, []).append(chain)
+        return chains
 
     @cached_property
     def _witnesses(self) -> dict[str, Witnesses]:
-        return {
-            name: Witnesses({t for need in needs for at, way in need if at == name for t in way})
-            for name, needs in self._needs.items()
-        }
+        return {name: Witnesses(partial(self._terms, name)) for name in self._chains}
 
-    def _needs_of(self, alike: list[Job]) -> Iterator[_Need]:
-        job = alike[0]
+    def _terms(self, partition: str, listed: NodeSet) -> Iterator[Term]:
+        for need, _ in self._needs(partition, lambda at: listed if at == partition else NONE):
+            yield from (term for at, way in need.ways if at == partition for term in way)
+
+    def _needs(
+        self, partition: str, listed: Callable[[str], NodeSet]
+    ) -> Iterator[tuple[_Need, bool]]:
+        """Each with whether it is met by what is `listed`, less those that a met one covers."""
+        for chain in self._chains[partition]:
+            for need in chain:
+                yield need, (met := any(is_met(way, listed(at)) for at, way in need.ways))
+                if met and need.covers:
+                    break
+
+    def _hardest_first(self, places: list[int]) -> Iterator[_Need]:
+        jobs, step = self.jobs, self.state.hardware.memory_step
+        places.sort(key=lambda place: -jobs[place].memory_mib)
+        for _, alike in groupby(places, lambda place: step(jobs[place])):
+            same = sorted(alike)
+            yield from self._needs_of(jobs[same[0]], same)
+
+    def _needs_of(self, job: Job, places: list[int]) -> Iterator[_Need]:
         options = [
             (name, tuple((nodes & self._start[name], count) for nodes, count in layout))
             for name in (job.group, *job.also_in)
@@ -130,21 +185,22 @@ class Listings:
         met = tuple(option for option in options if is_met(option[1], ANY))
         if job.one_block and job.nodes > 1:
             if not met:
-                yield from self._needs_of([replace(job, one_block=False), *alike[1:]])
+                yield from self._needs_of(replace(job, one_block=False), places)
                 return
             # Keeping any block will do, and to try hundreds for each move would be slow.
             met = (max(met, key=lambda option: size(option[1][0][0])),)
         if met and not is_vague(job):
-            yield met
+            yield _Need(met, places, job.nodes == 1 or not self.jobs[places[0]].one_block)
             return
         # We can't tell how it would run, so it keeps all that it may need. Slurm gets over a
         # partition that is merely too small, and two such jobs must not keep nodes from each other.
-        in_use = self.state.nodes.named(name for other in alike for name in other.runs_on)
+        in_use = self.state.nodes.named(name for at in places for name in self.jobs[at].runs_on)
         for name, layout in options:
             nodes = layout[0][0] | in_use & self._start[name]
             is_too_small = size(self._start[name]) < job.nodes
             if nodes:
-                yield ((name, ((nodes, 1 if is_too_small else size(nodes)),)),)
+                way = ((nodes, 1 if is_too_small else size(nodes)),)
+                yield _Need(((name, way),), places, covers=False)
 
     def _listed(self, partition: str) -> NodeSet:
         nodes, members = self.state.nodes, self.state.assignment.members
@@ -154,13 +210,24 @@ class Listings:
 
     def stranded(self, node: int, destination: str | None) -> Iterator[tuple[int, list[Job], str]]:
         state = self.state.nodes.states[node]
-        homes = [name for name in (state.group, *state.listed_in) if name and name in self._needs]
+        homes = [name for name in (state.group, *state.listed_in) if name and name in self._chains]
         return self._unmet(just(node), destination, homes)
 
-    def must_stay(self, nodes: NodeSet, destination: str | None) -> int:
-        """How many of these nodes can't go there."""
+    @cached_property
+    def _only_in(self) -> dict[str | None, NodeSet]:
+        """By partition, the nodes that no other lists."""
+        seen = twice = NONE
+        for nodes in self._start.values():
+            seen, twice = seen | nodes, twice | seen & nodes
+        return {name: but(self._start[name], twice) for name in self._chains}
+
+    def must_stay(self, nodes: NodeSet, source: str | None, destination: str | None) -> int:
+        """How many of these members of `source` can't go there."""
+        partitions: Iterable[str] = self._chains
+        if source and nodes & self._only_in.get(source, NONE) == nodes:
+            partitions = [source]
         lacks: dict[str, int] = {}
-        for short, _, partition in self._unmet(nodes, destination, self._needs):
+        for short, _, partition in self._unmet(nodes, destination, partitions):
             lacks[partition] = max(short, lacks.get(partition, 0))
         return sum(lacks.values())
 
@@ -174,21 +241,28 @@ class Listings:
             listed = self._listed(partition)
             if not nodes & self._witnesses[partition].at_risk(listed):
                 continue
-            after = listed & ~nodes
-            for need, jobs in self._needs[partition].items():
-                if any(
-                    is_met(way, after if at == partition else self._listed(at)) for at, way in need
-                ):
-                    continue
-                lacks = (_lacks(way, after, nodes) for at, way in need if at == partition)
-                if short := min(filter(None, lacks), default=0):
-                    yield short, jobs, partition
+            yield from self._unmet_in(partition, nodes, listed & ~nodes)
+
+    def _unmet_in(
+        self, partition: str, nodes: NodeSet, after: NodeSet
+    ) -> Iterator[tuple[int, list[Job], str]]:
+        unmet: dict[_Ways, list[int]] = {}
+        for need, met in self._needs(
+            partition, lambda at: after if at == partition else self._listed(at)
+        ):
+            if not met:
+                unmet.setdefault(need.ways, []).extend(need.places)
+        for ways in sorted(unmet, key=lambda ways: min(unmet[ways])):
+            lacks = (_lacks(way, after, nodes) for at, way in ways if at == partition)
+            if short := min(filter(None, lacks), default=0):
+                yield short, [self.jobs[place] for place in sorted(unmet[ways])], partition
 
     def choose(self, reluctance: Reluctance) -> dict[str | None, NodeSet]:
         """Nodes that meet every need, and would leave last anyway, by where they must not go."""
         every, absent = self.state.nodes.all, self.state.nodes.absent
-        chosen = dict.fromkeys(self._needs, (absent | ~every) & ~self.retiring)
-        needs = {need for some in self._needs.values() for need in some}
+        chosen = dict.fromkeys(self._chains, (absent | ~every) & ~self.retiring)
+        staying = ~self.retiring
+        needs = (need.ways for at in chosen for need, _ in self._needs(at, lambda _: staying))
         ways = {max(need, key=lambda way: size(way[1][0][0])) for need in needs}
         terms = {(size(nodes), at, nodes, count) for at, way in ways for nodes, count in way}
         for _, partition, nodes, count in sorted(terms):

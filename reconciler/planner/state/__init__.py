@@ -16,7 +16,7 @@ from reconciler.planner.state.divisions import Division
 from reconciler.planner.state.hardware import Hardware, JobShapes
 from reconciler.planner.state.jobs import Jobs, Tenants
 from reconciler.planner.state.nodes import Nodes, classify_nodes
-from reconciler.planner.state.nodeset import NodeSet, has, size, union
+from reconciler.planner.state.nodeset import Cache, NodeSet, has, size, union
 from reconciler.planner.state.ranking import Ranking
 from reconciler.planner.state.record import Record
 from reconciler.planner.state.schedules import under
@@ -102,16 +102,35 @@ class State:
 
     def load(self, group: str, fitting: NodeSet) -> float:
         """The busy part of the nodes that a job could use: no spare ones past a budget."""
+        if (load := self._loads.get((group, fitting))) is None:
+            load = self._loads.keep((group, fitting), self._busy_part(group, fitting, fitting))
+        return load
+
+    @cached_property
+    def _loads(self) -> Cache[tuple[str, NodeSet], float]:
+        return Cache(len(self.nodes.counted))
+
+    def _busy_part(self, group: str, most: NodeSet, least: NodeSet) -> float:
+        """The highest load of any set that lies between these two."""
         nodes, assignment = self.nodes, self.assignment
-        if (key := ("load", group, fitting)) not in self.memos:
-            usable = fitting & nodes.eligible[group] & ~nodes.absent
-            # No demand drains an owner's nodes at home, so they say nothing of this group's load.
-            for owner in nodes.owned.keys() - {group}:
-                usable &= ~(nodes.owned[owner] & assignment.members[owner])
-            spent = (limit.nodes for limit in assignment.budgets if limit.gap(limit.weights[group]))
-            usable &= ~(union(spent) & assignment.members[None] & nodes.empty)
-            self.memos[key] = size(usable & nodes.busy) / max(1, size(usable))
-        return float(self.memos[key])
+        usable = nodes.eligible[group] & ~nodes.absent
+        # No demand drains an owner's nodes at home, so they say nothing of this group's load.
+        at_home = (nodes.owned[at] & assignment.members[at] for at in nodes.owned if at != group)
+        spent = (limit.nodes for limit in assignment.budgets if limit.gap(limit.weights[group]))
+        usable ^= usable & (union(at_home) | union(spent) & assignment.members[None] & nodes.empty)
+        busy = size(usable & most & nodes.busy)
+        return busy / max(1, busy + size(usable & least & nodes.empty))
+
+    def has_crowded(self, group: str, chain: list[int]) -> bool:
+        """Whether it `is_crowded` for any shape of a chain."""
+        fitting = self.shapes.fitting
+        if len(chain) <= 2:
+            return any(self.is_crowded(group, fitting[shape]) for shape in chain)
+        highest = self._busy_part(group, fitting[chain[0]], fitting[chain[-1]])
+        half = len(chain) // 2
+        return highest > self.policy.placement.preempt_above and (
+            self.has_crowded(group, chain[:half]) or self.has_crowded(group, chain[half:])
+        )
 
     def is_crowded(self, group: str, fitting: NodeSet) -> bool:
         """Whether the load is high enough to drain a node for such work."""

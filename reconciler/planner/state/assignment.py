@@ -10,7 +10,16 @@ from reconciler.model.plan import Cause
 from reconciler.model.snapshot import Job, Lease
 from reconciler.planner.state.limits import Limit
 from reconciler.planner.state.nodes import Nodes
-from reconciler.planner.state.nodeset import NONE, NodeSet, Rejections, has, just, size, subdivide
+from reconciler.planner.state.nodeset import (
+    NONE,
+    NodeSet,
+    Rejections,
+    but,
+    has,
+    just,
+    size,
+    subdivide,
+)
 
 
 @frozen
@@ -100,7 +109,7 @@ class Assignment:
 
     def claim(self, node: int, group: str, reason: MoveReason | None = None) -> None:
         """For the group's work. With a `reason`, the node moves there too."""
-        self.unclaimed &= ~just(node)
+        self.unclaimed = but(self.unclaimed, just(node))
         if reason:
             # One that a split or a bound sends away anyway still counts against max_change.
             earlier = self.reasons.get(node)
@@ -145,8 +154,9 @@ class Assignment:
             limits = dict.fromkeys(self.limits_of[route[0]] + self.limits_of[destination])
             changes = ((limit, limit.change(*route)) for limit in limits)
             self._routes[route] = [(limit, change) for limit, change in changes if change]
-        bit = just(node)
-        return [effect for effect in self._routes[route] if effect[0].nodes & bit]
+        # Most limits are on all nodes, and that is quicker to tell.
+        every, effects = self.nodes.all, self._routes[route]
+        return [at for at in effects if (nodes := at[0].nodes) is every or nodes >> node & 1]
 
     def obstacle(self, node: int, destination: str | None) -> Limit | None:
         """A limit that this move would break, or break further."""

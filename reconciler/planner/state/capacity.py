@@ -11,7 +11,7 @@ from reconciler.planner.state.assignment import Assignment
 from reconciler.planner.state.fits import Fit
 from reconciler.planner.state.hardware import Hardware
 from reconciler.planner.state.jobs import Jobs, Tenants
-from reconciler.planner.state.nodeset import NONE, NodeSet, best, each, just, size
+from reconciler.planner.state.nodeset import NONE, NodeSet, each, has, just, size
 from reconciler.planner.state.seats import Seats
 
 _ROUNDING = 1e-6
@@ -26,15 +26,17 @@ are spared trying every job on every node.
 class Bin:
     """What is left of one node."""
 
-    __slots__ = ("bit", "cpus", "fresh", "gpus", "licenses", "memory", "misses", "others", "size")
+    __slots__ = ("cpus", "fresh", "gpus", "licenses", "memory", "misses", "node", "others", "size")
 
     def __init__(self, number: int, node: NodeState, load: float) -> None:
-        self.bit = just(number)
+        self.node = number
         self.size = node.cpus
         self.cpus = (node.cpus or 1) * load + _ROUNDING
         self.memory: float = node.memory_mib or inf
         self.gpus: float = node.gpus or 0
-        self.others: dict[str, float] = {each.name: each.count for each in node.resources}
+        self.others: dict[str, float] = {}
+        for offered in node.resources:
+            self.others[offered.name] = offered.count
         self.licenses: tuple[str, ...] = ()
         self.fresh = True
         self.misses = 0
@@ -121,7 +123,7 @@ class Capacity:
             if (
                 cpus <= bin.cpus
                 and memory <= bin.memory
-                and bin.bit & fitting
+                and fitting >> bin.node & 1
                 and self._put(rank, bin)
             ):
                 fit.cursor = place
@@ -142,15 +144,15 @@ class Capacity:
     def with_room(self, job: Job, fitting: NodeSet) -> Iterator[int]:
         """The part-filled nodes of the job's group on which it has a slot."""
         bins, _ = self._open.get(job.group) or self._start(job.group)
-        roomy = (bin for bin in bins if job.cpus <= bin.cpus and bin.bit & fitting)
-        return (best(bin.bit) for bin in roomy if bin.slots_for(job))
+        roomy = (bin for bin in bins if job.cpus <= bin.cpus and fitting >> bin.node & 1)
+        return (bin.node for bin in roomy if bin.slots_for(job))
 
     def open(self, node: int, group: str, rank: int | None) -> Bin:
         """Count on all of this node for the group, starting with one job. It keeps its seats."""
         bins, _ = self._open.get(group) or self._start(group)
         bin = self.whole(node)
         if holders := self.seats.holders:
-            bin.licenses = tuple(name for name, nodes in holders.items() if nodes & bin.bit)
+            bin.licenses = tuple(name for name, nodes in holders.items() if has(nodes, node))
         if rank is not None:
             self._put(rank, bin)
         if bin.cpus >= self._smallest:
@@ -166,10 +168,10 @@ class Capacity:
         if not slots or (job.licenses and not self.seats.suffice(job, bin.licenses)):
             return False
         if job.nodes > 1:
-            span = self.spans.get(rank, NONE)
-            if span & bin.bit or not self.hardware.next_for(job, span) & bin.bit:
+            span, bit = self.spans.get(rank, NONE), just(bin.node)
+            if span & bit or not self.hardware.next_for(job, span) & bit:
                 return False
-            self.spans[rank] = span | bin.bit
+            self.spans[rank] = span | bit
             slots = min(slots, max(1, job.count))
         if job.licenses:
             bin.licenses = self.seats.take(job, bin.licenses)

@@ -2,29 +2,57 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
+from itertools import count
 from math import inf
-from operator import attrgetter, or_
+from operator import attrgetter
+from typing import Any
 
 from reconciler.model.frozen import frozen
-from reconciler.model.snapshot import Job, NodeState, Resource
+from reconciler.model.snapshot import Job
 from reconciler.planner.state.assignment import Assignment
 from reconciler.planner.state.jobs import Jobs
+from reconciler.planner.state.ladder import Ladder
 from reconciler.planner.state.nodes import Nodes
-from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, best, by_key, gather, size, union
+from reconciler.planner.state.nodeset import (
+    ANY,
+    NONE,
+    Cache,
+    NodeSet,
+    each,
+    listed_by,
+    set_of,
+    size,
+    union,
+)
 from reconciler.planner.state.time_limits import TimeLimit
 
 Term = tuple[NodeSet, int]
 """A set of nodes, and how many of a task's nodes must be in it."""
 Layout = tuple[Term, ...]
 """One way to run a task. The first term is for all of its nodes."""
+_Ways = tuple[list[NodeSet], list[Term]]
+"""The sets that all of a task's nodes may come from, and what some of them must be."""
 _KIND = attrgetter("cpus", "memory_mib", "gpus", "gpu_types", "features", "resources")
-_ASKS = attrgetter("gpus", "gpu_type", "features", "only_on", "regions", "resources", "not_on")
+_ASKS = attrgetter(
+    "nodes", "gpus", "gpu_type", "features", "only_on", "regions", "resources", "not_on",
+    "including",
+)  # fmt: skip
 _NAME = r"[^][()&|*]+"
 _FEATURE = re.compile(rf"\[(?P<same>{_NAME}(\|{_NAME})*)\]|{_NAME}(\|{_NAME})*(\*(?P<on>\d+))?")
+
+
+@dataclass(slots=True, eq=False)
+class Chain:
+    """Shapes that differ only in memory. Where all nodes differ, shapes are many and chains few."""
+
+    job: Job
+    nodes: NodeSet
+    """Those that they would fit if memory were no matter."""
+    shapes: list[int]
+    """The least memory first, so each fits a part of what the one before does."""
 
 
 @frozen
@@ -35,17 +63,9 @@ class JobShapes:
     """Each job's shape, which is named by a number."""
     by_rank: list[int]
     examples: dict[int, Job]
-    fitting: dict[int, NodeSet]
-
-
-@frozen
-class _Ladder:
-    sizes: list[float]
-    nodes: list[NodeSet]
-    """For each size that occurs, the nodes that have at least that much."""
-
-    def at_least(self, amount: float) -> NodeSet:
-        return self.nodes[bisect_left(self.sizes, amount)]
+    fitting: Cache[int, NodeSet]
+    chains: list[Chain]
+    chain_of: dict[int, Chain]
 
 
 @dataclass
@@ -55,69 +75,96 @@ class Hardware:
     nodes: Nodes
     assignment: Assignment
     time_limits: tuple[TimeLimit, ...] = ()
-    _layouts: dict[object, list[Layout]] = field(default_factory=dict)
     _parts: dict[tuple[NodeSet, int], list[NodeSet]] = field(default_factory=dict)
-    _fitting: dict[object, NodeSet] = field(default_factory=dict)
+    _chosen: dict[object, NodeSet] = field(default_factory=dict)
     _outlasted: dict[object, NodeSet] = field(default_factory=dict)
 
-    @cached_property
-    def kinds(self) -> list[tuple[NodeState, NodeSet]]:
-        """The sets of nodes with the same hardware, each with one of them."""
-        states = self.nodes.states
-        return [(states[best(nodes)], nodes) for nodes in by_key(map(_KIND, states)).values()]
+    def __post_init__(self) -> None:
+        nodes = len(self.nodes.counted)
+        self._ways: Cache[object, _Ways] = Cache(nodes)
+        self._layouts: Cache[object, list[Layout]] = Cache(nodes)
+        self._fitting: Cache[int, tuple[NodeSet, Job]] = Cache(nodes)
+        self._having: Cache[tuple[str, object], NodeSet] = Cache(nodes)
+        self._offers: dict[str, dict[Any, list[int]]] = {}
 
     @cached_property
-    def _ladders(self) -> tuple[_Ladder, _Ladder, _Ladder]:
-        def ladder(amount: Callable[[NodeState], float]) -> _Ladder:
-            having = gather((amount(kind), nodes) for kind, nodes in self.kinds)
-            sizes = sorted(having)
-            at_least = accumulate((having[step] for step in reversed(sizes)), or_, initial=NONE)
-            return _Ladder(sizes, list(at_least)[::-1])
-
-        cpus, memory = ladder(lambda n: n.cpus or inf), ladder(lambda n: n.memory_mib or inf)
-        return cpus, memory, ladder(lambda n: n.gpus or 0)
+    def memory(self) -> Ladder:
+        return _ladder([node.memory_mib or inf for node in self.nodes.states])
 
     @cached_property
-    def _features(self) -> dict[str, NodeSet]:
-        return gather((name, nodes) for kind, nodes in self.kinds for name in kind.features)
+    def _cpus(self) -> Ladder:
+        return _ladder([node.cpus or inf for node in self.nodes.states])
 
     @cached_property
-    def _gpu_types(self) -> dict[str, NodeSet]:
-        return gather((name, nodes) for kind, nodes in self.kinds for name in kind.gpu_types)
+    def _gpus(self) -> Ladder:
+        return _ladder([node.gpus or 0 for node in self.nodes.states])
 
-    @cached_property
-    def _resources(self) -> dict[Resource, NodeSet]:
-        return gather((one, nodes) for kind, nodes in self.kinds for one in kind.resources)
+    def _offered(self, what: str) -> dict[Any, list[int]]:
+        """The nodes with each of the `features`, `gpu_types` or `resources`."""
+        if what not in self._offers:
+            offers = enumerate(map(attrgetter(what), self.nodes.states))
+            self._offers[what] = listed_by((one, node) for node, some in offers for one in some)
+        return self._offers[what]
+
+    def _with(self, what: str, one: object) -> NodeSet:
+        if (nodes := self._having.get((what, one))) is None:
+            nodes = self._having.keep((what, one), set_of(self._offered(what).get(one, ())))
+        return nodes
 
     def shapes(self, jobs: Jobs) -> JobShapes:
-        pending, (cpus, memory, _) = jobs.pending, self._ladders
-        firsts: dict[object, int] = {}
+        pending, cpus, memory = jobs.pending, self._cpus.sizes, self.memory.sizes
+        firsts: dict[tuple[Any, ...], int] = {}
         lengths = self._lengths
-        # Spelt out, since attrgetter takes half as long again over a large queue.
+        # Most jobs ask for none of the last, and a short key is twice as quick to look up.
         keys = (
             (
-                j.group, j.nodes, j.gpus, j.gpu_type, j.features, j.only_on, j.regions, j.licenses,
-                j.also_in, j.resources, j.not_on, j.including, j.unschedulable, j.one_block,
-                bisect_left(cpus.sizes, j.cpus), bisect_left(memory.sizes, j.memory_mib),
+                bisect_left(memory, j.memory_mib), bisect_left(cpus, j.cpus), j.group, j.nodes,
                 bisect_left(lengths, j.runtime_s or inf) if lengths else 0,
+                (_ASKS(j), j.licenses, j.also_in, j.unschedulable, j.one_block)
+                if j.gpus or j.features or j.gpu_type or j.only_on or j.regions is not None
+                or j.resources or j.not_on or j.including or j.licenses or j.also_in
+                or j.unschedulable or j.one_block else None,
             )
             for j in pending
         )  # fmt: skip
-        shapes = list(map(firsts.setdefault, keys, range(len(pending))))
+        shapes = list(map(firsts.setdefault, keys, count()))
         examples = {shape: pending[shape] for shape in firsts.values()}
-        fitting = {shape: self.fitting(job) for shape, job in examples.items()}
-        return JobShapes(shapes, jobs.by_rank(shapes), examples, fitting)
+        chains: dict[object, Chain] = {}
+        chain_of = {}
+        for key, shape in firsts.items():
+            job = pending[shape]
+            # A choice among features may fall otherwise for more memory.
+            link = key if key[-1] and self._chooses(job) else key[1:]
+            chain = chains.get(link) or chains.setdefault(
+                link, Chain(job, self._any_memory(job), [])
+            )
+            chain.shapes.append(shape)
+            chain_of[shape] = chain
+        for chain in chains.values():
+            chain.shapes.sort(key=lambda shape: pending[shape].memory_mib)
+        fitting: Cache[int, NodeSet] = Cache(
+            len(self.nodes.counted),
+            lambda shape: chain_of[shape].nodes & self.memory.at_least(pending[shape].memory_mib),
+        )
+        ranked = jobs.by_rank(shapes)
+        return JobShapes(shapes, ranked, examples, fitting, list(chains.values()), chain_of)
 
-    def alike(self, nodes: NodeSet) -> list[NodeSet]:
-        """These nodes, in sets with the same hardware, the best first."""
-        return sorted(filter(None, (nodes & same for _, same in self.kinds)), reverse=True)
+    def twins(self, nodes: NodeSet) -> Iterator[NodeSet]:
+        """The sets of two or more of these nodes that have the same hardware, the best first."""
+        kinds = listed_by((_KIND(self.nodes.states[node]), node) for node in each(nodes))
+        return (set_of(same) for same in kinds.values() if len(same) > 1)
 
     def fitting(self, job: Job) -> NodeSet:
         """The counted nodes on which demand looks for the job."""
-        key = self.request(job)
-        nodes = self._fitting.get(key)
-        if nodes is None:
-            nodes = self._fitting[key] = self._nearest(_in_any_blocks(job))[0][0] & self.nodes.all
+        if known := self._fitting.get(id(job)):
+            return known[0]
+        nodes = self._any_memory(job) & self.memory.at_least(job.memory_mib)
+        # The job is kept too, so that no other can get its id.
+        return self._fitting.keep(id(job), (nodes, job))[0]
+
+    def _any_memory(self, job: Job) -> NodeSet:
+        choices, _ = self._ways_for(job)
+        nodes = (choices[0] if len(choices) == 1 else self._nearest(job)) & self.nodes.all
         return nodes ^ nodes & self.too_long(job) if self._lengths else nodes
 
     @cached_property
@@ -160,10 +207,7 @@ class Hardware:
 
     def layouts(self, job: Job) -> list[Layout]:
         """Every way to run it, on nodes that are counted or not."""
-        key = self.request(job)
-        if key not in self._layouts:
-            self._layouts[key] = self._lay_out(job)
-        return self._layouts[key]
+        return self._layouts_in(job, one_block=job.one_block)
 
     def holds(self, job: Job, nodes: NodeSet) -> bool:
         """Whether one task could run on some of these nodes."""
@@ -175,25 +219,28 @@ class Hardware:
         if job.nodes == 1 or left <= 0 or not (job.features or job.including):
             return ANY
         fitting, lacks, wanted = self.fitting(job), 0, NONE
-        ways = self.layouts(_in_any_blocks(job))
+        ways = self._layouts_in(job, one_block=False)
         layout = next(way for way in ways if way[0][0] & fitting == fitting)
-        for nodes, count in layout[1:]:
-            if (short := count - size(nodes & span)) > 0:
+        for nodes, least in layout[1:]:
+            if (short := least - size(nodes & span)) > 0:
                 lacks, wanted = lacks + short, wanted | nodes
         return wanted if lacks >= left else ANY
 
     def request(self, job: Job) -> tuple[object, ...]:
-        """Jobs that differ only within one step of each ladder share one answer."""
-        cpus, memory, _ = self._ladders
-        steps = bisect_left(cpus.sizes, job.cpus), bisect_left(memory.sizes, job.memory_mib)
-        group = job.features and job.nodes > 1 and job.group
-        return steps, job.nodes, job.including, job.one_block, group, _ASKS(job)
+        """What it asks of its nodes, but for memory. Amounts between two nodes' count as one."""
+        return bisect_left(self._cpus.sizes, job.cpus), _ASKS(job)
 
-    def _nearest(self, job: Job) -> Layout:
-        """Of the alternatives in `[a|b]`, the one that the job's group is nearest to having."""
-        layouts = self.layouts(job)
-        if len(layouts) == 1:
-            return layouts[0]
+    def memory_step(self, job: Job) -> int:
+        return bisect_left(self.memory.sizes, job.memory_mib)
+
+    def _chooses(self, job: Job) -> bool:
+        return job.nodes > 1 and len(self._ways_for(job)[0]) > 1
+
+    def _nearest(self, job: Job) -> NodeSet:
+        """Of the alternatives in `[a|b]`, the one that the job's group is nearest to having.
+
+        Its block is chosen later, when its turn comes.
+        """
         eligible = self.nodes.eligible.get(job.group, NONE)
         members, idle = self.assignment.members.get(job.group, NONE), eligible & self.nodes.empty
 
@@ -201,31 +248,46 @@ class Hardware:
             own, free = layout[0][0] & members, layout[0][0] & idle
             return is_met(layout, eligible), is_met(layout, idle), size(own), size(free)
 
-        return max(layouts, key=nearness)
+        key = self.request(job), self.memory_step(job), job.one_block, job.group
+        if key not in self._chosen:
+            self._chosen[key] = max(self._layouts_in(job, one_block=False), key=nearness)[0][0]
+        return self._chosen[key]
 
-    def _lay_out(self, job: Job) -> list[Layout]:
+    def _layouts_in(self, job: Job, *, one_block: bool) -> list[Layout]:
+        if layouts := self._layouts.get(
+            key := (self.request(job), self.memory_step(job), one_block)
+        ):
+            return layouts
+        choices, some = self._ways_for(job)
+        choices = [nodes & self.memory.at_least(job.memory_mib) for nodes in choices]
+        if one_block and job.nodes > 1 and self.nodes.blocks:
+            parts = (part for nodes in choices for part in self._by_block(nodes, job.nodes))
+            choices = list(parts) or [NONE]
+        layouts = [
+            ((nodes, job.nodes), *((nodes & having, least) for having, least in some))
+            for nodes in choices
+        ]
+        return self._layouts.keep(key, layouts)
+
+    def _ways_for(self, job: Job) -> _Ways:
+        if ways := self._ways.get(key := self.request(job)):
+            return ways
         choices = [self._equipped(job)]
         some = [(self.nodes.named(job.including), len(job.including))] if job.including else []
         for feature in job.features:
             form = _FEATURE.fullmatch(feature)
             names = re.findall(_NAME, re.sub(r"\*\d+", "", feature))
-            sets = [self._features.get(name, NONE) for name in names]
+            sets = [self._with("features", name) for name in names]
             if form and form["on"]:
                 some.append((union(sets), int(form["on"])))
             elif form and form["same"] and job.nodes > 1:
                 choices = [nodes & one for nodes in choices for one in sets]
             else:
                 choices = [nodes & union(sets) for nodes in choices]
-        for having, count in some:
-            if count >= job.nodes:
+        for having, least in some:
+            if least >= job.nodes:
                 choices = [nodes & having for nodes in choices]
-        if job.one_block and job.nodes > 1 and self.nodes.blocks:
-            parts = (part for nodes in choices for part in self._by_block(nodes, job.nodes))
-            choices = list(parts) or [NONE]
-        return [
-            ((nodes, job.nodes), *((nodes & having, count) for having, count in some))
-            for nodes in choices
-        ]
+        return self._ways.keep(key, (choices, some))
 
     def _by_block(self, nodes: NodeSet, least: int) -> list[NodeSet]:
         if (key := (nodes, least)) not in self._parts:
@@ -234,14 +296,15 @@ class Hardware:
         return self._parts[key]
 
     def _equipped(self, job: Job) -> NodeSet:
-        (cpus, memory, gpus), regions = self._ladders, self.nodes.regions
-        nodes = cpus.at_least(job.cpus) & memory.at_least(job.memory_mib) & gpus.at_least(job.gpus)
+        nodes, regions = self._cpus.at_least(job.cpus), self.nodes.regions
+        if job.gpus:
+            nodes &= self._gpus.at_least(job.gpus)
         if job.gpu_type:
-            nodes &= self._gpu_types.get(job.gpu_type, NONE)
+            nodes &= self._with("gpu_types", job.gpu_type)
         for asked in job.resources:
             nodes &= union(
-                having
-                for offered, having in self._resources.items()
+                self._with("resources", offered)
+                for offered in self._offered("resources")
                 if offered.name == asked.name and offered.count >= asked.count
             )
         if job.only_on:
@@ -251,13 +314,20 @@ class Hardware:
         return nodes & ~self.nodes.named(job.not_on)
 
 
-def _in_any_blocks(job: Job) -> Job:
-    """Its block is chosen later, when its turn comes."""
-    return replace(job, one_block=False) if job.one_block else job
+def _ladder(amounts: list[float]) -> Ladder:
+    """From each node's amount."""
+    if len(set(amounts)) == 1:
+        return Ladder([(amounts[0], NodeSet((1 << len(amounts)) - 1))])
+    having = listed_by(zip(amounts, count()))
+    return Ladder((amount, set_of(having[amount])) for amount in sorted(having))
 
 
 def is_met(layout: Layout, nodes: NodeSet) -> bool:
-    return all(size(having & nodes) >= count for having, count in layout)
+    for having, least in layout:
+        # To count is far slower than to look for one.
+        if not having & nodes if least == 1 else size(having & nodes) < least:
+            return False
+    return True
 
 
 def is_vague(job: Job) -> bool:

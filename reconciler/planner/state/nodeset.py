@@ -4,7 +4,7 @@ Nodes are numbered from the least wanted up, which makes a set's best node its h
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -20,12 +20,33 @@ else:
     NodeSet = int
 
 K = TypeVar("K")
+V = TypeVar("V")
 NONE = NodeSet(0)
 ANY = NodeSet(-1)
 Rejections = dict[str, NodeSet]
 """Nodes that are ruled out, under each reason. The first reason that has a node is the one told."""
 size = int.bit_count
 _DIGITS = bytes.maketrans(b"\0\1", b"01")
+_CACHED_BITS = 1 << 27
+
+
+class Cache(dict[K, V]):
+    """For answers that each hold a set, and can be worked out again. It keeps about 16 MB."""
+
+    __slots__ = ("_make", "_room")
+
+    def __init__(self, nodes: int, make: Callable[[K], V] | None = None) -> None:
+        self._room, self._make = _CACHED_BITS // (nodes + 1), make
+
+    def __missing__(self, key: K) -> V:
+        assert self._make
+        return self.keep(key, self._make(key))
+
+    def keep(self, key: K, answer: V) -> V:
+        if len(self) > self._room:
+            self.clear()
+        self[key] = answer
+        return answer
 
 
 def just(node: int) -> NodeSet:
@@ -34,6 +55,11 @@ def just(node: int) -> NodeSet:
 
 def has(nodes: NodeSet, node: int) -> bool:
     return nodes >> node & 1 == 1
+
+
+def but(nodes: NodeSet, others: NodeSet) -> NodeSet:
+    """`nodes & ~others`, five times as quick in a large fleet."""
+    return nodes ^ nodes & others
 
 
 def best(nodes: NodeSet) -> int:
@@ -53,7 +79,10 @@ def each(nodes: NodeSet) -> Iterator[int]:
 
 
 def set_of(nodes: Iterable[int]) -> NodeSet:
-    return union(map(just, nodes))
+    together = 0
+    for node in nodes:
+        together |= 1 << node
+    return NodeSet(together)
 
 
 def flagged(flags: Iterable[bool]) -> NodeSet:
@@ -74,6 +103,14 @@ def gather(pairs: Iterable[tuple[K, NodeSet]]) -> dict[K, NodeSet]:
     for key, nodes in pairs:
         sets[key] = sets.get(key, NONE) | nodes
     return sets
+
+
+def listed_by(pairs: Iterable[tuple[K, int]]) -> dict[K, list[int]]:
+    """The nodes under each key, as lists: every node may have a key of its own."""
+    lists: dict[K, list[int]] = defaultdict(list)
+    for key, node in pairs:
+        lists[key].append(node)
+    return lists
 
 
 def by_key(keys: Iterable[K]) -> dict[K, NodeSet]:

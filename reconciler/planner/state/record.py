@@ -37,7 +37,8 @@ class Record:
     """By group, what its `scale` wants, and why it has any other number."""
 
     def reject(self, shape: int, rejections: Rejections) -> None:
-        self.rejections.setdefault(shape, {}).update(rejections)
+        before = self.rejections.get(shape)
+        self.rejections[shape] = before | rejections if before else rejections
 
     def remark(self, shape: int, sentence: str) -> None:
         self.remarks.setdefault(shape, {})[sentence] = None
