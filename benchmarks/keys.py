@@ -72,7 +72,9 @@ def keys(size):
         "prepare": {
             "schedules": [{"name": "class", "when": window, "prepare": "8h", "groups": more}]
         },
-        "drain_timeout": {"groups": {"batch": {"drain_timeout": "30m", "max": size // 5}}},
+        "drain_timeout": {
+            "groups": {"batch": {"drain_timeout": "30m", "exclusive": True, "max": size // 5}}
+        },
         "blocks": {},
         "consolidate": {"groups": {"infer": {"consolidate": True}}},
         "headroom": {"groups": {"infer": {"headroom": size // 5}}},
@@ -98,7 +100,7 @@ def inventory(size, chosen, hour):
     lines, tenth = ["head", "[compute]"], size // 10
     for n in range(size):
         block = f"reconcile_block=spine{n // 512}/leaf{n // 32}" if "blocks" in chosen else ""
-        asleep = "intermittent" in chosen and n >= 9 * tenth and n % 3 == 0
+        asleep = "intermittent" in chosen and n >= 9 * tenth and n % 3 == 1
         lines.append(f"n{n:05} {kinds[n // tenth]} {block} simulated_asleep={asleep}")
     # With `power` alone there is less work at first, so that spare nodes go off and are woken.
     queue = f"batch {tenth if chosen == ['power'] else 4 * tenth}x2h, ci {tenth}x2h"

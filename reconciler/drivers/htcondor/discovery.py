@@ -33,7 +33,8 @@ class HTCondorSource(Source):
                 "reconcile_name."
             )
         group = Group(_GROUP, self._spec, frozenset(reading.startds))
-        seen = self.observe(HTCondorDriver(group, self.context(fleet))).nodes
+        # As for a plan. Without the queue, the driver would ask every startd in turn.
+        seen = self.observe(HTCondorDriver(group, self.context(fleet)), queue=True).nodes
         nodes = {name: seen[name] for name in group.nodes}
         members = frozenset(name for name in nodes if nodes[name].groups)
         bare = [name for name in members if nodes[name].anchored]
