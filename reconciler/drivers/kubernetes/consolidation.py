@@ -14,6 +14,10 @@ from reconciler.drivers.kubernetes.rescheduling import Placement, Rescheduler, b
 from reconciler.drivers.kubernetes.resources import requests
 
 
+def taking_pods(nodes: Sightings) -> list[str]:
+    return [name for name, seen in nodes.items() if seen.open and not seen.held]
+
+
 class Consolidation:
     """Of one group. Fenced nodes are tried first and then the emptiest, each on top of the last."""
 
@@ -27,8 +31,7 @@ class Consolidation:
             for name in members
             if (pods := [pod for pod in reading.work_on(name) if pod.never_ends])
         }
-        self._open = [name for name, seen in members.items() if seen.open and not seen.held]
-        self._paper = Rescheduler(reading, self._open)
+        self._paper = Rescheduler(reading, taking_pods(members))
         self._under_way = any(seen.awaited for seen in members.values())
         self._placed: dict[str, list[Placement]] = {}
         self._immovable: dict[str, str] = {}

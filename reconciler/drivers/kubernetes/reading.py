@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from reconciler.drivers.interface import Context
 from reconciler.drivers.kubernetes.controllers import (
@@ -65,6 +66,13 @@ class Reading:
     @property
     def unplaced(self) -> Sequence[Pod]:
         return self._by_node[""]
+
+    def with_outsiders(self) -> Self:
+        """The same, where `nodes` also has those outside the fleet, under names of no host."""
+        whole, ours = copy(self), {node.metadata.name for node in self.nodes.values()}
+        others = {f"/{name}": node for name, node in self.known.items() if name not in ours}
+        whole.nodes = self.nodes | others
+        return whole
 
     def pods_on(self, name: str) -> Sequence[Pod]:
         node = self.nodes.get(name)

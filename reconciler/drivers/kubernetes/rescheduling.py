@@ -33,7 +33,7 @@ def bulk(pod: Pod) -> tuple[int, int, int, int]:
 
 
 class Rescheduler:
-    """For one group. Nodes go by their inventory names."""
+    """Nodes go by their inventory names."""
 
     def __init__(self, reading: Reading, members: Sequence[str]) -> None:
         """`members` are those that take pods."""

@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 
 from reconciler.drivers.interface import Context, Sighting, Sightings
 from reconciler.drivers.kubernetes import eviction, fence
-from reconciler.drivers.kubernetes.consolidation import Consolidation
+from reconciler.drivers.kubernetes.consolidation import Consolidation, taking_pods
 from reconciler.drivers.kubernetes.eviction import Obstacle
 from reconciler.drivers.kubernetes.nodes import Labels, sight
 from reconciler.drivers.kubernetes.objects import Pod, Taint
 from reconciler.drivers.kubernetes.reading import Reading
 from reconciler.drivers.kubernetes.replacements import Replacements
+from reconciler.drivers.kubernetes.rescheduling import Rescheduler
 from reconciler.drivers.kubernetes.spec import KubernetesSpec
 from reconciler.model.policy import Group
 from reconciler.model.snapshot import Stuck
@@ -25,6 +26,7 @@ class Sighter:
         self._groups, self._labels, self._context = groups, labels, context
         self._consolidating = {name for name in groups if groups[name].driver.consolidates}
         self._consolidations: dict[str, Consolidation] = {}
+        self._paper: Rescheduler | None = None
 
     def sight(self, names: Iterable[str]) -> dict[str, Sighting]:
         """Of what is `awaited`, these name only the replacements of pods that we have evicted."""
@@ -95,16 +97,38 @@ class Sighter:
             pods = [pod for pod in work if not self._is_consolidated(pod, seen)]
             if not (pods and seen.drained) or seen.held:
                 continue
-            if not eviction.obstacles(self.reading, name, self._taint(seen), chosen):
+            kept = eviction.obstacles(self.reading, name, self._taint(seen), chosen)
+            if not (kept or self._homeless(name, seen, keep=True)):
                 due[name] = pods
                 chosen += pods
+        self._paper = None
         return due
+
+    def _homeless(self, name: str, seen: Sighting, *, keep: bool = False) -> list[Obstacle]:
+        """A service that would have nowhere to run again. With `keep`, its room is spoken for."""
+        work = (pod for pod in self.reading.work_on(name) if not pod.is_terminating)
+        services = [pod for pod in work if pod.never_ends and pod.controller]
+        if not services or self._is_consolidated(services[0], seen):
+            return []
+        if self._paper is None:
+            whole, labels, fences = (
+                self.reading.with_outsiders(),
+                self._labels,
+                self._context.fences,
+            )
+            nodes = {
+                n: sight(n, node, labels, fences, busy=False) for n, node in whole.nodes.items()
+            }
+            self._paper = Rescheduler(whole, taking_pods(nodes))
+        found = self._paper.vacate(name, services, keep=keep)
+        return [] if isinstance(found, list) else [Obstacle(*found, passes=True)]
 
     def _obstacles(
         self, name: str, seen: Sighting, *, evicting: bool = False
     ) -> Sequence[Obstacle]:
         if evicting or any(self._groups[group].requeue for group in seen.groups):
             found = eviction.obstacles(self.reading, name, self._taint(seen))
+            found = found or self._homeless(name, seen)
         else:
             why = "its group lacks `consolidate: true`"
             pods = self.reading.work_on(name) if seen.drained else ()

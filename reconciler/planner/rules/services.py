@@ -63,5 +63,7 @@ def never_requeued(state: State, node: int) -> str | None:
         return None
     if why.cause in ("demand", "recall") and not (why.awaits or seen.awaited):
         return None
+    if group.requeue and seen.awaited and why.cause in ("demand", "recall"):
+        return f"its services can't be requeued: {seen.awaited}"
     hint = f": {group.name} lacks `consolidate: true`" * group.driver.can_consolidate
     return f"its services never end, and this move doesn't requeue them{hint}"

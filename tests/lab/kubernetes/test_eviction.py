@@ -35,6 +35,16 @@ def policy(*rules):
     return {"podFailurePolicy": {"rules": rules}}
 
 
+def replicas(kubernetes, name, node, count=1, **pod):
+    """They start on `node`, and could run on any other."""
+    there = {"matchExpressions": [{"key": HOST, "operator": "In", "values": [node]}]}
+    liked = {
+        "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": there}]
+    }
+    pod["affinity"] = {"nodeAffinity": liked}
+    return kubernetes.launch("ReplicaSet", name, None, count=count, pod=pod)
+
+
 def stuck(driver):
     return {one.subject: one.reason for one in observe(driver).stuck}
 
@@ -72,6 +82,20 @@ def test_nothing_is_evicted_from_a_node_that_would_stay_busy(kubernetes, driver)
     assert observe(driver).nodes["n1"].awaited == awaited
     assert evict(driver, "n1")["n1"].awaited == awaited
     assert not kubernetes.terminating() and not stuck(driver)
+
+
+def test_a_service_is_evicted_only_into_room_that_no_other_takes(kubernetes, driver):
+    driver.drain(moves("n5 n6 n7 n8", "a", None))
+    first = replicas(kubernetes, "web", "n1", cpu="8")
+    replicas(kubernetes, "api", "n2", cpu="8")
+    kubernetes.launch("ReplicaSet", "pinned", "n3", pod={"cpu": "8"})
+    seen = observe(driver).nodes
+    assert not seen["n1"].awaited and "by selectors or taints" in seen["n3"].awaited
+    evict(driver, "n1 n2 n3")
+    assert kubernetes.terminating() == first
+    kubernetes.start_new("web")
+    assert "has no room on the nodes that stay" in evict(driver, "n2")["n2"].awaited
+    assert kubernetes.terminating() == first
 
 
 def test_a_job_is_evicted_only_if_it_then_runs_again(kubernetes, driver):
@@ -130,13 +154,17 @@ def test_a_budget_that_stays_shut_is_named_and_is_stuck_if_it_always_will(kubern
     kubernetes.launch("ReplicaSet", "db", "n1")
     kubernetes.occupy("n1", "replica")
     kubernetes.budget("db", "--min-available=1")
-    first, _ = kubernetes.launch("ReplicaSet", "web", "n2", count=2)
+    first, _ = replicas(kubernetes, "web", "n2", count=2)
     kubernetes.budget("web", "--max-unavailable=1")
     assert "budget db, which lets no pod go" in observe(driver).nodes["n1"].awaited
     assert not stuck(driver)
     evict(driver, "n1 n2")
     assert kubernetes.terminating() == [first]
     kubernetes.kubectl("delete", "pod", first, "--force")
+    [crashing] = kubernetes.start_new("web")
+    restarted = {"name": "main", "restartCount": 1, "ready": False, "image": "", "imageID": ""}
+    unready = [{"type": "Ready", "status": "False"}]
+    kubernetes.set_status("pod", crashing, conditions=unready, containerStatuses=[restarted])
     until(
         lambda: "budget web, which opens with 2 pods ready" in observe(driver).nodes["n2"].awaited
     )
@@ -149,7 +177,7 @@ def test_the_role_of_release_0_1_evicts_replicas_within_budgets_and_no_job(kuber
     driver = kubernetes_driver(kubernetes.env, requeue=True, kubeconfig=kubeconfig)
     kubernetes.occupy("n1", "replica")
     kubernetes.launch("Job", "train", "n2")
-    kubernetes.launch("ReplicaSet", "db", "n3")
+    replicas(kubernetes, "db", "n3")
     kubernetes.occupy("n3", "neighbour")
     kubernetes.budget("db", "--min-available=1")
     seen = evict(driver, "n1 n2 n3")
