@@ -247,6 +247,13 @@ def _needs(fields: Fields, running: bool, exclusive: bool) -> Needs:
     on_each["mem"] = resources.mebibytes(fields["MinMemory"])
     if total.get("mem", 0) > on_each["mem"] * least > 0:
         in_all["mem"] = total["mem"]
+    if running and exclusive and fields["cpus-per-task"].isdigit():
+        # It was given all of its nodes' CPUs, and memory for each if it asked by the CPU.
+        asked = max(tasks * int(fields["cpus-per-task"]), on_each["cpu"] * least)
+        if asked < in_all["cpu"]:
+            is_by_cpu = in_all["mem"] == on_each["mem"] * in_all["cpu"]
+            in_all["mem"] = on_each["mem"] * asked if is_by_cpu else in_all["mem"]
+            in_all["cpu"] = asked
     return Needs(
         least_nodes=least,
         # Before 26.05 a job that names no number of nodes shows Slurm's guess as its most.

@@ -31,6 +31,7 @@ SHARED_FIELDS = (
     "MaxNodes",
     "NumCPUs",
     "NumTasks",
+    "cpus-per-task",
     "MinCpus",
     "MinMemory",
     "tres-alloc",

@@ -55,7 +55,7 @@ def test_resources_are_per_task_and_node(jobs):
         "spread_gpus": (1, 2, 1, 100, 2, "a100"),
         "constrained": (1, 1, 1, 100, 2, "a100"),
         "task_gpus": (1, 1, 2, 200, 2, None),
-        "3": (1, 4, 8, 800, 0, None),
+        "3": (1, 4, 1, 100, 0, None),
     }
     for name, shape in expected.items():
         job = jobs[name]

@@ -97,3 +97,11 @@ def test_an_ordinary_account_sees_nodes_but_no_private_queue_and_cannot_write(ea
     assert [(p.unread_groups, p.unread_demand) for p in seen.problems] == [((), ("a", "b"))]
     assert "exit 1" in driver.add(moves("n2", "a", "b"))["n2"].error
     assert "n2" in each_slurm.members("a")
+
+
+def test_an_exclusive_job_needs_no_more_once_it_runs(each_slurm):
+    asked = ("", "-n2 -c2", "--ntasks-per-node=2 -c3 --mem=300", "-c2 --mem-per-cpu=500")
+    for number, options in enumerate(asked, start=1):
+        each_slurm.occupy(f"n{number}", "-p", "a", "--exclusive", *options.split())
+    jobs = sorted(observe(slurm_driver(each_slurm.env)).jobs, key=lambda job: job.runs_on)
+    assert [(j.cpus, j.memory_mib) for j in jobs] == [(1, 100), (4, 400), (6, 300), (2, 1000)]
