@@ -188,15 +188,15 @@ class Connection:
 
     def report(
         self,
-        since: datetime | timedelta = timedelta(days=30),
-        until: datetime | timedelta | None = None,
+        since: datetime | timedelta | str = timedelta(days=30),
+        until: datetime | timedelta | str | None = None,
     ) -> "Usage":
-        """Each end is a moment, or how long ago that was."""
-        from reconciler.api.planning import require_zones
+        """Each end is a moment, or how long ago that was, or text as on the command line."""
+        from reconciler.api.times import past
         from reconciler.engine.usage_report import usage_report
 
-        require_zones(since=since, until=until)
-        return usage_report(self.cluster(), since, until)
+        first, last = past("since", since), None if until is None else past("until", until)
+        return usage_report(self.cluster(), first, last)
 
     def _saw(self, seen: "Seen") -> None:
         self._seen = seen

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from reconciler.api.site import Site, select
-from reconciler.model.errors import InputError, Mistake
+from reconciler.api.times import require_zone
 from reconciler.model.plan import Plan
 from reconciler.model.snapshot import Snapshot
 
@@ -21,7 +21,7 @@ def plan(
 
 def planner(site: Site, limit: str | None, at: datetime | None) -> Callable[[Snapshot], Plan]:
     """A wrong `limit` is found before any host is read."""
-    require_zones(at=at)
+    require_zone("at", at)
     only = frozenset(select(site, limit, "--limit")) if limit is not None else None
 
     def decide(snapshot: Snapshot) -> Plan:
@@ -30,9 +30,3 @@ def planner(site: Site, limit: str | None, at: datetime | None) -> Callable[[Sna
         return plan(site.policy, site.fleet, replace(snapshot, time=at or snapshot.time), only)
 
     return decide
-
-
-def require_zones(**arguments: datetime | timedelta | None) -> None:
-    for name, value in arguments.items():
-        if isinstance(value, datetime) and value.tzinfo is None:
-            raise InputError(Mistake(name, None, f"{value} needs a time zone, such as tzinfo=UTC."))

@@ -7,8 +7,12 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from reconciler.documents.state import Removal
 from reconciler.model.run import Status
 from reconciler.model.snapshot import Stuck
+
+QUARANTINE = "quarantine"
+"""The step that records one."""
 
 
 class Origin(Struct, frozen=True):
@@ -41,6 +45,8 @@ class Began(Struct, tag="began", omit_defaults=True):
     """The run that it undoes."""
     schedule: str | None = None
     deferred: int = 0
+    removals: dict[str, Removal | None] = {}
+    """Those that `reconcile node` recorded. None is one that it ended."""
 
 
 class Stepped(Struct, tag="step"):

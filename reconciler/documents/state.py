@@ -75,7 +75,7 @@ class NodeRecord(Struct, omit_defaults=True):
     transit: Transit | None = None
     setbacks: list[Setback] = []
     drained: bool = False
-    """We keep it drained in a scheduler, so dropping it from the fleet would strand it."""
+    """We keep it drained in a scheduler, or off, so dropping it from the fleet would strand it."""
     removal: Removal | None = None
     halt: Halt | None = None
     hold: bool = False

@@ -34,6 +34,8 @@ class Latest(Struct):
     time: _Time
     counts: Table
     hour: Hour
+    first: _Time = 0
+    """The first observation of all. Zero where that is not known."""
 
 
 def month_file(time: int) -> str:

@@ -30,6 +30,7 @@ def guarded(
         repairs=tuple(move for move in moves if move.source == move.destination),
         problems=snapshot.problems,
         simulated=snapshot.simulated,
+        off=tuple(m.node for m in moves if nodes[m.node].state == "off" and _leaves_off(m)),
     )
     plan = defer(
         plan, lambda move: obstacle(move) or _obstacle(move, nodes[move.node], cluster.fleet)
@@ -40,13 +41,20 @@ def guarded(
     return with_steps(recheck(plan, cluster.policy, cluster.fleet, snapshot), policy, snapshot)
 
 
+def _leaves_off(move: Move) -> bool:
+    return move.cause == "manual" and move.destination is None
+
+
 def _with_counts(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:
     current = Counter(n.group for n in snapshot.nodes if n.state not in ("held", "unknown"))
     target = current.copy()
     target.update(move.destination for move in plan.moves)
     target.subtract(move.source for move in plan.moves)
+    waiting = Counter[str]()
+    for job in snapshot.jobs:
+        waiting[job.group] += job.count if job.state == "pending" else 0
     groups = {
-        name: GroupPlan(group.driver.kind, current[name], target[name])
+        name: GroupPlan(group.driver.kind, current[name], target[name], waiting[name])
         for name, group in policy.groups.items()
     }
     return replace(plan, groups=groups, spare=target[None])

@@ -5,11 +5,13 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import TypeVar
 
 from reconciler.documents.journal import (
     Began,
     Ended,
+    Entry,
     Intent,
     Origin,
     Ran,
@@ -18,6 +20,7 @@ from reconciler.documents.journal import (
     Stepped,
     dump_records,
 )
+from reconciler.documents.state import Removal
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.history import RECORDS, SNAPSHOT, last_entry
 from reconciler.engine.store import JOURNAL, Lock, Store
@@ -30,6 +33,8 @@ from reconciler.remote.commands import Result
 
 MAX_RUNS = 1000
 MAX_BYTES = 256 << 20
+
+_MENDS = ("conflict", "settle")
 
 K = TypeVar("K")
 
@@ -45,15 +50,17 @@ class Journal:
         origin: Origin,
         snapshot: Snapshot,
         plan: Plan,
-        undoes: str | None = None,
+        undoes: str | None,
+        removals: Mapping[str, Removal | None],
     ) -> None:
         self._undoes = undoes
+        self._removals = dict(removals)
         self._cluster = cluster
         self._store = store
         self._lock = lock
         self._run = _run_id(cluster.clock.time)
         self._opening: tuple[Origin, Snapshot, Plan] | None = origin, snapshot, plan
-        self._torn = False
+        self._torn = self._retried = False
         self._unwritten: list[Stepped | Ran] = []
 
     def _begin(self, origin: Origin, snapshot: Snapshot, plan: Plan) -> Began:
@@ -77,6 +84,7 @@ class Journal:
             self._undoes,
             plan.schedule,
             len(plan.deferred),
+            self._removals,
         )
 
     def step(self, step: Step, moves: Sequence[Move]) -> None:
@@ -85,10 +93,27 @@ class Journal:
         self._take_commands()
         self._unwritten.append(Stepped(self._cluster.clock.time, step.action, groups, nodes))
         repeated = step.action in ("drain", "evict", "stop") and all(move.started for move in moves)
-        if self._opening and repeated:
+        if self._opening and (repeated or self._retries_fence(step, moves)):
             self._lock.renew()
         else:
             self._write()
+
+    def _retries_fence(self, step: Step, moves: Sequence[Move]) -> bool:
+        """Whether the last recorded run failed, and tried to mend these same fences."""
+        if step.action != "drain" or any(move.cause not in _MENDS for move in moves):
+            return False
+        last = self._last
+        if not (last and last.ended and last.ended.status == "failed"):
+            return False
+        steps = (each for each in last.actions if isinstance(each, Stepped))
+        drains = (s for s in steps if s.step == "drain" and s.groups == list(step.driver.groups))
+        is_retry = {move.node for move in moves} <= {node for s in drains for node in s.nodes}
+        self._retried |= is_retry
+        return is_retry
+
+    @cached_property
+    def _last(self) -> Entry | None:
+        return last_entry(self._store)
 
     def site_step(self, label: str, batch: Mapping[str, Progress]) -> None:
         ends = (end for each in batch.values() for end in (each.source, each.destination))
@@ -106,7 +131,8 @@ class Journal:
         now, stuck = self._cluster.clock.time, list(plan.stuck)
         ended = Ended(now, run.status, outcomes, [*errors, *run.errors], stuck)
         self._take_commands()
-        if not self._opening or self._is_new(ended, notable=news or bool(stuck)):
+        notable = news or bool(stuck) or self._retried
+        if not self._opening or self._removals or self._is_new(ended, notable=notable):
             self._write(ended)
 
     def _is_new(self, ended: Ended, *, notable: bool) -> bool:
@@ -114,7 +140,7 @@ class Journal:
         evictions = _evictions(self._unwritten)
         if not (notable or evictions):
             return False
-        last = last_entry(self._store)
+        last = self._last
         if not (last and last.ended):
             return True
         return _gist(ended) != _gist(last.ended) or not evictions <= _evictions(last.actions)

@@ -40,10 +40,11 @@ class ByHand:
                 moves.append(self._move(node, destination, policy, snapshot))
         return guarded(moves, cluster, snapshot)
 
-    def record(self, plan: Plan, snapshot: Snapshot, state: State) -> None:
-        """Hold the nodes out from now on, or let them back in."""
+    def record(self, plan: Plan, snapshot: Snapshot, state: State) -> dict[str, Removal | None]:
+        """Hold the nodes out from now on, or let them back in. Gives what that changes."""
+        changed: dict[str, Removal | None] = {}
         if any(not refusal.groups for refusal in plan.refusals):
-            return
+            return changed
         # A node that is held or unreadable now is taken out once it can be.
         later = self.removal and not plan.refusals
         deferred = () if later else {move.node for move in plan.deferred}
@@ -51,8 +52,10 @@ class ByHand:
             if node.name not in deferred:
                 record = state.record(node.name)
                 removal = record.removal or Removal(self.removal, node.group)
-                record.removal = removal if self.removal else None
+                if bool(record.removal) != bool(self.removal):
+                    changed[node.name] = record.removal = removal if self.removal else None
                 record.halt = record.halt if self.removal else None
+        return changed
 
     def _chosen(self, snapshot: Snapshot) -> Iterator[NodeState]:
         names, only = set(self.nodes), self.group if self.removal else None
@@ -79,7 +82,9 @@ class ByHand:
         hands_over = not self.removal and policy.hands_over(source, destination, snapshot.exclusive)
         drains = source is not None and not hands_over
         reason = self.removal or "added by hand"
-        cause: Cause = "settle" if source == destination and not self.removal else "manual"
+        cause: Cause = "manual"
+        if source == destination and not self.removal:
+            cause = "power_on" if node.state == "off" else "settle"
         move = Move(node.name, source, destination, cause, reason, drains=drains)
         return with_timeout(as_of_now(move, node), node, policy, snapshot.time)
 

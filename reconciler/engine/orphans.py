@@ -26,8 +26,8 @@ def orphans(state: State, cluster: Cluster) -> Iterator[str]:
     ]
     if dropped:
         yield (
-            f"{fold(dropped)} left the fleet while lent out or drained by reconcile. Put them back "
-            "with reconcile_retire=true and apply, then drop them."
+            f"{fold(dropped)} left the fleet while lent out, drained or switched off by "
+            "reconcile. Put them back with reconcile_retire=true and apply, then drop them."
         )
 
 

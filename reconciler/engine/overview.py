@@ -126,6 +126,10 @@ def _moves(run: Run, snapshot: Snapshot) -> Iterator[MoveStatus]:
         node = draining[name]
         begun = status(Move(name, node.group, node.to, "settle", "an earlier run began it"))
         yield replace(begun, reason=outcomes[name].detail) if name in outcomes else begun
+    going = draining.keys() | {move.node for move in plan.moves}
+    for each in (each for each in plan.prepared if each.node not in going):
+        why = f"{each.reason}; it may be late: {each.late}" if each.late else each.reason
+        yield MoveStatus(each.node, each.source, each.destination, "prepared", "prepare", why)
 
 
 def _maintenance(snapshot: Snapshot, policy: Policy) -> Iterator[MaintenanceStatus]:

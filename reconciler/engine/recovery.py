@@ -1,16 +1,17 @@
 """Reading the state, and making up for an older release, a wrong clock or its loss."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from hashlib import sha256
 
 from msgspec.structs import replace
 
-from reconciler.documents.journal import Stepped
-from reconciler.documents.state import Halt, State, Transit, parse_state
+from reconciler.documents.journal import QUARANTINE, Entry, Stepped
+from reconciler.documents.state import Halt, Removal, State, Transit, parse_state
 from reconciler.engine.cluster import Cluster
+from reconciler.engine.node_status import UNTIL_ADDED
 from reconciler.engine.state_writer import BACKOFF
-from reconciler.engine.store import STATE, Store
+from reconciler.engine.store import STATE
 from reconciler.model.snapshot import Lease
 
 
@@ -23,7 +24,12 @@ def read_state(stored: bytes | None, cluster: Cluster) -> State:
         for record in state.nodes.values():
             record.inherited = record.drained or record.transit is not None
     if stored is None and store:
-        for node, group in _paused_by_us(store, cluster):
+        from reconciler.engine.history import entries
+
+        runs = list(entries(store))
+        for node, removal in _removals(runs).items():
+            state.record(node).removal = removal
+        for node, group in _paused_by_us(runs, cluster):
             reason = f"we paused it in {group} for a move, and then the state was lost"
             state.record(node).halt = Halt(reason, group, lost=True)
     _forget_the_future(state, cluster.clock.time)
@@ -38,15 +44,23 @@ def own_lost_pauses(state: State, nodes: Iterable[str], now: datetime) -> None:
             record.transit = Transit(record.halt.group, record.halt.group, now)
 
 
-def _paused_by_us(store: Store, cluster: Cluster) -> set[tuple[str, str]]:
+def _removals(newest_first: Sequence[Entry]) -> dict[str, Removal | None]:
+    """Outside Slurm, a node that was taken out looks like any spare one."""
+    found: dict[str, Removal | None] = {}
+    reason = f"quarantined before the state was lost; {UNTIL_ADDED}"
+    for entry in reversed(newest_first):
+        found |= entry.began.removals
+        for step in entry.actions:
+            if isinstance(step, Stepped) and step.step == QUARANTINE:
+                found |= dict.fromkeys(step.nodes, Removal(reason, None, step.time))
+    return found
+
+
+def _paused_by_us(newest_first: Sequence[Entry], cluster: Cluster) -> set[tuple[str, str]]:
     """A worker's pause bears no name, so only the journal can say that it is ours."""
     traceless = {name for each in cluster.drivers if not each.shows_drains for name in each.groups}
-    if not traceless:
-        return set()
-    from reconciler.engine.history import entries
-
     last: dict[tuple[str, str], str] = {}
-    for entry in entries(store):
+    for entry in newest_first:
         steps = (action for action in reversed(entry.actions) if isinstance(action, Stepped))
         for step in steps:
             for group in traceless.intersection(step.groups):

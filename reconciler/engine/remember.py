@@ -69,9 +69,8 @@ def remember_nodes(
             to_be_settled = (node.unsettled or record.is_off) and node.state != "held"
             retired = cluster.fleet[node.name].retire and not (node.group or to_be_settled)
             # Under someone's drain it may be lent with no fence, which must yet be put up.
-            record.drained = (
-                drained or (record.drained and _lacks_fence(node, view))
-            ) and not retired
+            is_out = drained or record.is_off or (record.drained and _lacks_fence(node, view))
+            record.drained = is_out and not retired
             record.inherited &= any(each.refence or each.held for each in view.values())
 
 

@@ -106,7 +106,7 @@ def converge(
         with _alerting_orphans(cluster, request, store, lock):
             further = [USAGE, OUTBOX] if cluster.policy.notify else [USAGE]
             sight, plan = _decide(cluster, request, further)
-        by_hand = isinstance(request.decide, ByHand)
+        by_hand = request.decide if isinstance(request.decide, ByHand) else None
         nodes = () if by_hand else sight.snapshot.nodes
         fences = missing_fences(nodes, sight.survey, sight.state)
         writes = plan.moves or plan.repairs or fences or (by_hand and plan.deferred)
@@ -114,7 +114,10 @@ def converge(
             return Run(plan)
         writer = StateWriter(cluster, sight.state, lock, sight.stored)
         _adopt(sight, plan, request, cluster)
-        journal = Journal(cluster, store, lock, origin, sight.snapshot, plan, request.undoes)
+        removals = by_hand.record(plan, sight.snapshot, sight.state) if by_hand else {}
+        journal = Journal(
+            cluster, store, lock, origin, sight.snapshot, plan, request.undoes, removals
+        )
         meter = Meter(lock, sight.further[USAGE], cluster.policy.owners())
         tracker = Tracker(cluster, sight.survey, sight.state, sight.snapshot, meter)
         pace = replace(pace, waiting=partial(tracker.waiting, plan))
@@ -216,8 +219,6 @@ def _adopt(sight: _Sight, plan: Plan, request: Request, cluster: Cluster) -> Non
         state.applied_targets = [Target(name, each.target) for name, each in plan.groups.items()]
     if plan.moves and plan.cursor:
         state.cursor = plan.cursor
-    if isinstance(request.decide, ByHand):
-        request.decide.record(plan, sight.snapshot, state)
 
 
 def _is_news(run: Run, previous: Run | None) -> bool:

@@ -89,7 +89,7 @@ def _remaining(moves: tuple[Move, ...], nodes: dict[str, NodeState]) -> tuple[Mo
             and nodes[move.node].idle_since
             and not nodes[move.node].barred
         )
-        or (nodes[move.node].state == "off" and move.cause in ("power_on", "settle") and move.steps)
+        or (nodes[move.node].state == "off" and move.cause == "power_on")
         or (move.cause == "files" and nodes[move.node].stale)
         or (move.cause == "prepare" and not satisfies(nodes[move.node].cutoff, move.cutoff))
         or (move.maintenance and move.maintenance not in nodes[move.node].maintained)

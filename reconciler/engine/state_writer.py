@@ -62,7 +62,7 @@ class StateWriter:
 
     def arrive(self, move: Move, time: datetime, *, drained: bool) -> None:
         record = self.state.record(move.node)
-        record.transit, record.drained = None, drained
+        record.transit, record.drained = None, drained or record.is_off
         if move.source != move.destination:
             record.since, record.idle_since = time, None
             record.group, record.lease = move.destination, move.lease

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from reconciler.documents.journal import QUARANTINE
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.journal import Journal
 from reconciler.engine.state_writer import StateWriter
@@ -110,7 +111,7 @@ class Stepping:
         self._writer.save()
         if errors:
             batch = {node: progress for node in errors if (progress := self.progress(node))}
-            self._journal.site_step("quarantine", batch)
+            self._journal.site_step(QUARANTINE, batch)
         return outcomes
 
     def is_overdue(self, transition: Transition) -> bool:

@@ -24,11 +24,13 @@ class Meter:
     def __init__(self, lock: Lock, stored: bytes | None, owners: Mapping[str, str]) -> None:
         self._lock = lock
         self._latest = usage.parse_latest(stored)
+        self._is_new = stored is None
         self._owners = owners
 
     def observe(self, time: datetime, nodes: Iterable[NodeState], moves: int = 0) -> None:
         now = int(time.timestamp())
-        latest = self._latest = self._latest or Latest(1, now, {}, Hour(now - now % HOUR_S))
+        first = now if self._is_new else 0
+        latest = self._latest = self._latest or Latest(1, now, {}, Hour(now - now % HOUR_S), first)
         if abs(now - latest.time) > LONGEST_GAP_S:
             self._turn_to(latest, now)
         while latest.time < now:
@@ -64,8 +66,10 @@ class Meter:
         return table
 
 
-def read_hours(store: Store, since: int, until: int, damaged: list[str]) -> Iterator[Hour]:
-    """Those that start from `since` and before `until`, each once."""
+def read_hours(
+    store: Store, since: int, until: int, damaged: list[str]
+) -> tuple[int, Iterator[Hour]]:
+    """When the ledger began, and its hours that start from `since` and before `until`."""
     times = (*range(since, until, _SHORTEST_MONTH_S), until)
     names = list(dict.fromkeys(map(usage.month_file, reversed(times))))
     # Read first, so that an hour that ends meanwhile is in its month's file and is not missed.
@@ -79,9 +83,14 @@ def read_hours(store: Store, since: int, until: int, damaged: list[str]) -> Iter
             yield from usage.parse_hours(data or b"", store.where(name), damaged)
         yield from [latest.hour] if latest else []
 
-    # A run that was killed between its two writes leaves an hour to be written again.
+    hours = (hour for hour in newest_first() if since <= hour.start < until)
+    return (latest.first if latest else 0), _each_once(hours)
+
+
+def _each_once(hours: Iterable[Hour]) -> Iterator[Hour]:
+    """A run that was killed between its two writes leaves an hour to be written again."""
     seen: set[int] = set()
-    for hour in newest_first():
-        if since <= hour.start < until and hour.start not in seen:
+    for hour in hours:
+        if hour.start not in seen:
             seen.add(hour.start)
             yield hour

@@ -47,9 +47,13 @@ def usage_report(
     hours = (end - start) / HOUR_S
     step_s = HOUR_S * next((h for h in _STEPS_H if hours <= h * _MOST_INTERVALS), _STEPS_H[-1])
     sums, observed, damaged = defaultdict[int, _Sum](_Sum), dict[int, int](), list[str]()
-    for hour in read_hours(store, start, end, damaged):
+    began, found = read_hours(store, start, end, damaged)
+    for hour in found:
         observed[hour.start] = hour.observed_s
         sums[hour.start // step_s].add(hour)
+    # There are earlier hours if the latest one's file was deleted, and the months were kept.
+    if start < began < end and min(observed, default=began) > began - HOUR_S:
+        start = began
     gaps = tuple(_gaps(observed, start, end))
     return Usage(
         since=_time(start),
@@ -89,9 +93,10 @@ def _interval(total: _Sum, start: int, end: int) -> Interval:
 
 def _gaps(observed: Mapping[int, int], start: int, end: int) -> Iterator[Gap]:
     began, missed_s = start, 0
-    for hour in (*range(start, end, HOUR_S), end):
-        if (short_s := min(HOUR_S, end - hour) - observed.get(hour, 0)) > 0:
-            began, missed_s = began if missed_s else hour, missed_s + short_s
+    for hour in (*range(start - start % HOUR_S, end, HOUR_S), end):
+        opens = max(hour, start)
+        if (short_s := min(hour + HOUR_S, end) - opens - observed.get(hour, 0)) > 0:
+            began, missed_s = began if missed_s else opens, missed_s + short_s
         elif missed_s:
             yield Gap(_time(began), _time(hour), missed_s / HOUR_S)
             missed_s = 0

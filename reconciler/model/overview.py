@@ -42,7 +42,7 @@ class MoveStatus:
     node: str
     source: str | None
     destination: str | None
-    state: Literal["waiting", "planned", "deferred"]
+    state: Literal["waiting", "planned", "deferred", "prepared"]
     cause: str
     reason: str
     age_s: float | None = None

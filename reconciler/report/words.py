@@ -14,6 +14,7 @@ _REPAIRS = {
     "files": "new files",
     "cancel": "undrain",
     "settle": "mend",
+    "manual": "remove",
     "prepare": "cutoff",
     "maintenance": "maintenance",
     "steps": "steps",

@@ -75,5 +75,8 @@ def test_a_time_with_no_zone_and_a_guard_outside_a_list_are_bad_input(site):
             cluster.preview(at=naive)
         with pytest.raises(reconciler.InputError, match=r"since: .* needs a time zone"):
             cluster.report(naive)
+        with pytest.raises(reconciler.InputError, match=r"until: .* Write it like 30d"):
+            cluster.report("30d", "soon")
+        assert cluster.report("30d").unobserved_hours >= 30 * 24
         with pytest.raises(reconciler.InputError, match="expected a list"):
             cluster.preview(allow="max_change")

@@ -63,6 +63,7 @@ def test_a_long_wait_is_observed_and_a_damaged_hour_is_not(simulated):
     simulated.run("--yes", "--wait", "4h", "--allow", "max_change")
     report = simulated.json("report", "--since", "1d")
     assert report["observed_hours"] == pytest.approx(3, abs=0.01)
+    assert report["unobserved_hours"] < 0.1
     assert report["groups"]["batch"]["states"]["draining"] == pytest.approx(3, abs=0.01)
     assert report["groups"]["render"]["node_hours"] == pytest.approx(9, abs=0.03)
 

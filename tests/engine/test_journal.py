@@ -2,9 +2,13 @@
 
 from dataclasses import replace
 
+import pytest
+
+from reconciler.drivers.interface import with_errors
 from reconciler.engine.history import entries
 from reconciler.model.snapshot import Stuck
 from reconciler.planner.plan import plan
+from tests.engine.test_fences import delete_fence, fence, lent
 from tests.support.engine import Rig, Watched
 
 
@@ -49,3 +53,24 @@ def test_what_is_stuck_is_recorded_once_however_its_numbers_change():
     assert statuses(rig) == ["stuck", "stuck"]
     (about,) = entries(rig.store, node="n1")
     assert about.ended.stuck == [Stuck("n1", "4 jobs wait")]
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+def test_a_fence_that_cannot_be_mended_leaves_one_record_and_another_once_it_is(
+    monkeypatch, is_held
+):
+    rig, (node,) = lent()
+    rig.edit({"a": 1, "render": "rest"})
+    delete_fence(rig, node)
+    rig.world.world.seat(node, "a").held = "bad DIMM" * is_held
+
+    def refused(driver, moves):
+        seen = driver.observe([node], [], queue=False).nodes
+        return with_errors({node: seen[node]}, {node: "Access denied"})
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Watched, "drain", refused)
+        cycles(rig, None)
+        assert statuses(rig) == ["converged", "failed"]
+    cycles(rig, None)
+    assert statuses(rig) == ["converged", "failed", "converged"] and fence(rig, node) == "render"

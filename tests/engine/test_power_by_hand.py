@@ -14,6 +14,7 @@ from reconciler.model.errors import RefusedError
 from reconciler.model.steps import POWER_ON
 from reconciler.planner.explain import explain
 from reconciler.planner.plan import plan
+from reconciler.report.plan.rows import plan_rows
 from reconciler.steps.runner import HostSteps
 from reconciler.steps.site import StepSite
 from tests.engine.test_power import DEMAND, POWER, all_off, off, spares, states
@@ -153,3 +154,23 @@ def test_node_add_with_a_group_starts_a_desks_worker_at_any_hour():
     rig = Rig(None, split={"render": 0}, groups=DESKS, state={"host": "head"})
     rig.apply(decide=ByHand(["n1"], "render"))
     assert rig.counts() == {"render": 1}
+
+
+def test_a_node_that_only_workers_use_cannot_be_dropped_while_it_is_off():
+    workers = {"groups": {"render": GROUPS["render"]}, "pools": DEMAND, "power": POWER}
+    rig = all_off(2, **workers)
+    rig.edit(nodes="n2", **workers)
+    with pytest.raises(RefusedError, match=r"n1 left the fleet while .* switched off"):
+        rig.apply()
+    rig.apply(allow=["orphans"])
+    assert rig.apply().status == "converged"
+
+
+@pytest.mark.parametrize(
+    ("removal", "shown"), [("", ("spare: power on", "off, woken")), ("x", ("spare: remove", "off"))]
+)
+def test_adding_or_removing_an_off_node_shows_as_that(removal, shown):
+    rig = all_off(1)
+    run = rig.apply(decide=ByHand(["n1"], None, removal))
+    rows = [(row.label, row.detail) for each in plan_rows(run.plan, 20) for row in each.shown]
+    assert rows == [shown] and off(rig) == ["n1"] * bool(removal)

@@ -8,12 +8,14 @@ import pytest
 
 from reconciler.documents.plans import SavedPlan
 from reconciler.documents.snapshot import dump_snapshot, load_snapshot
+from reconciler.engine.overview import overview
 from reconciler.engine.run import snapshot_of
 from reconciler.engine.saved import resume
 from reconciler.model.snapshot import Job
 from reconciler.planner.explain import explain
 from reconciler.planner.plan import plan
 from reconciler.report.plan import render
+from reconciler.report.status.lines import sections
 from tests.support.engine import GROUPS, Rig, window
 from tests.support.simulation import START
 
@@ -326,3 +328,11 @@ def test_a_boundary_that_cant_be_met_is_told_of_while_there_is_time():
     rig = Rig("a", schedules=[window({"a": "rest", "render": 2})])
     [note] = [note for note in rig.apply().plan.notes if "will be stuck" in note]
     assert "render" in note
+
+
+def test_the_status_has_the_nodes_that_are_being_prepared():
+    rig, seen = lending(), []
+    run = rig.apply(seen=seen.append)
+    status = overview(run, seen[0].snapshot, seen[0].state, rig.policy)
+    assert [(move.state, move.destination) for move in status.moves] == [("prepared", "render")] * 2
+    assert status.status == "converged" and "07:00" in sections(status, 9)["Moves"][0].detail

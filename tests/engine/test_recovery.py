@@ -233,3 +233,16 @@ def test_a_removal_that_a_guard_refuses_in_part_keeps_out_the_nodes_that_it_took
     nodes = rig.nodes()
     assert (nodes["n4"].state, nodes["n4"].reason) == ("held", "removed")
     assert not nodes["n1"].removed
+
+
+def test_the_journal_gives_back_the_removals_and_quarantines_of_a_lost_state():
+    render = {"render": GROUPS["render"] | {"on_join": [{"command": "join"}]}}
+    rig = Rig("render", None, None, None, split={"render": "rest"}, groups=render)
+    for by_hand in (ByHand(["n1", "n2", "n3"], None, "removed"), ByHand(["n3"], None)):
+        rig.apply(decide=by_hand)
+        rig.world.advance(1)
+    rig.world.faults.failing = {("on_join: command join", "n4")}
+    assert rig.apply().outcomes["n4"].state == "failed"
+    del rig.store.files["state.json"]
+    assert [each.subject for each in rig.apply().plan.stuck] == ["n4"]
+    assert rig.world.members("render") == ["n3"] and rig.nodes()["n2"].reason == "removed"

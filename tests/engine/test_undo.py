@@ -95,3 +95,10 @@ def test_an_undo_says_that_a_pool_that_follows_demand_would_cancel_its_drain():
     rig.world.advance(1)
     assert "would cancel the drain of n1" in undo(rig).plan.notes[-1]
     assert [move.cause for move in rig.apply().plan.repairs] == ["cancel"]
+
+
+def test_an_undo_counts_the_work_that_waits():
+    rig = Rig("a", "a", split={"a": 1, "b": 1})
+    rig.apply()
+    rig.fill("a", 600, count=4)
+    assert undo(rig).plan.groups["a"].waiting == 3

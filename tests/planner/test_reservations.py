@@ -116,3 +116,10 @@ def test_explain_names_the_reservation(name):
 def test_a_partition_takes_no_node_for_a_job_that_would_outlast_its_reservation(runtime_s, moves):
     result = plan_for(DEADLINE, booked(1, "a", 12 * HOUR), [job(1, "b", runtime_s=runtime_s)])
     assert (len(result.moves), result.stuck) == (moves, ())
+
+
+def test_explain_gives_the_reason_for_a_deferred_move_once():
+    states = booked(1, "a", 0)
+    policy = make_policy(states, static(render=1), PARTITIONS)
+    _, [found] = explain("booked1", policy, fleet_of(states), Snapshot(NOW, tuple(states)))
+    assert "deferred" in found.summary and " ".join(found.because).count("reservation") == 1

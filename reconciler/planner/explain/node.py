@@ -32,7 +32,8 @@ def explain_node(name: str, state: State, plan: Plan) -> Explanation:
     closed = [(bar.group, bar.reason) for bar in node.barred]
     for place, bans in state.assignment.bars.items():
         closed += ((place, why) for why in bans if place != node.group and has(bans[why], number))
-    because += _closed(closed, "can't go to", " now")
+    told = {move.reason for move in plan.deferred if move.node == name}
+    because += _closed((each for each in closed if each[1] not in told), "can't go to", " now")
     because += (f"Stuck: {one.reason.rstrip('.')}." for one in plan.stuck if one.subject == name)
     jobs = () if name in state.jobs.guessed else state.jobs.tenants.get(name, ())
     facts = {

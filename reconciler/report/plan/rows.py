@@ -57,14 +57,18 @@ class Rows(NamedTuple):
 def plan_rows(plan: Plan, most: int) -> list[Rows]:
     """What moves, what is deferred, what will move by a schedule, and what is set aside."""
     moves = (*plan.moves, *plan.repairs)
-    moving = [_Item("move", route(m), _manner(m, plan), m.reason, m.node) for m in moves]
+    off = set(plan.off)
+    moving = [
+        _Item("move", route(m), _manner(m, plan, m.node in off), m.reason, m.node) for m in moves
+    ]
+    off -= {m.node for m in (*moves, *plan.deferred) if m.cause == "manual"}
     deferred = [_Item("deferred", route(m), "deferred", m.reason, m.node) for m in plan.deferred]
     errors = "\n".join(problem.message for problem in plan.problems[:_ERRORS_SEARCHED])
     aside = [
         _Item(n.state, "asleep" if n.asleep else n.state, "", _why_aside(n, errors), n.name)
         for n in plan.sidelined
     ]
-    aside += (_Item("off", "off", "", "spare, until a group needs it", n) for n in plan.off)
+    aside += (_Item("off", "off", "", "spare, until a group needs it", n) for n in off)
     awaited = [_Item("waiting", "waits", "", m.waits_for, m.node) for m in moves if m.waits_for]
     under_way = {move.node for move in plan.moves if move.due}
     later = [_prepared(each) for each in plan.prepared if each.node not in under_way]
@@ -126,9 +130,11 @@ def _prepared(each: Preparation) -> _Item:
     return _Item("prepared", arrow(each.source, each.destination), detail, each.reason, each.node)
 
 
-def _manner(move: Move, plan: Plan) -> str:
+def _manner(move: Move, plan: Plan, stays_off: bool) -> str:
     if move.cause == "prepare":
         return "set" if move.cutoff else "lifted"
+    if stays_off:
+        return "off"
     if POWER_ON.label in move.steps:
         return "off, woken"
     if move.due and move.due > plan.time:

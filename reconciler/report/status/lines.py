@@ -14,7 +14,7 @@ from reconciler.report.words import age, arrow, folded
 GROUP_HEADINGS = ("Group", "Nodes", "Target", "Use", "Waiting", "Oldest", "Other states")
 
 _NAMES_WIDTH = 32
-_ORDER = {"waiting": 0, "planned": 1, "deferred": 2}
+_ORDER = {"waiting": 0, "planned": 1, "deferred": 2, "prepared": 3}
 _AT_WORK = ("busy", "idle")
 
 
