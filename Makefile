@@ -41,7 +41,7 @@ test-package: install
 	$(BIN)/pytest -q tests/packaging
 
 test-vagrant: install
-	tests/vagrant/run $(BIN)/pytest -q tests/vagrant
+	tests/vagrant/run $(BIN)/pytest -q -x tests/vagrant
 
 # Needs root, as the lab does. DATA adds the benchmarks on public data: see docs/benchmarks.md.
 bench: install

@@ -1,12 +1,16 @@
 # A small real cluster to try reconcile on: a Slurm controller, and two Slurm nodes that can also
 # run a systemd worker. See docs/vagrant.md.
 #
-#   RECONCILE_WINDOWS=1    adds a Windows guest with a worker service
-#   RECONCILE_BOX=FOLDER   uses the box that tests/vagrant/build-box made there (libvirt only)
+#   RECONCILE_BOX=FOLDER     uses the box that tests/vagrant/build-box made there (libvirt only)
+#   RECONCILE_WINDOWS=FILE   adds a Windows guest with a worker service, from that box file
+#
+# Every box has a box_url, since Vagrant looks a bare name up in HashiCorp's registry.
 
 LINUX = { "head" => "192.168.56.10", "n1" => "192.168.56.11", "n2" => "192.168.56.12" }.freeze
 GUESTS = File.join(__dir__, "tests", "vagrant", "guests")
 LOCAL_BOX = ENV.fetch("RECONCILE_BOX", "")
+WINDOWS_BOX = ENV.fetch("RECONCILE_WINDOWS", "")
+ROCKY = "https://dl.rockylinux.org/pub/rocky/9/images/x86_64/Rocky-9-Vagrant-%s.latest.x86_64.box"
 
 def size(machine, cpus:, memory:)
   %i[libvirt virtualbox].each do |name|
@@ -18,13 +22,22 @@ def size(machine, cpus:, memory:)
 end
 
 def use_public_box(machine)
-  machine.vm.box = "bento/debian-12"
-  machine.vm.provider(:libvirt) { |_, override| override.vm.box = "debian/bookworm64" }
+  machine.vm.box = "reconcile-rocky-9"
+  machine.vm.box_url = format(ROCKY, "Vbox")
+  machine.vm.provider(:libvirt) { |_, override| override.vm.box_url = format(ROCKY, "Libvirt") }
+  size(machine, cpus: 1, memory: 1536) # dnf needs it, to read EPEL
+end
+
+def use_box_file(machine, name, path, remedy)
+  abort "#{path}: no such box file. #{remedy}" unless File.file?(path)
+  # Vagrant keeps a box by name, so a rebuilt one needs another.
+  machine.vm.box = "reconcile-#{name}-#{File.mtime(path).to_i}"
+  machine.vm.box_url = "file://#{path}"
 end
 
 def use_local_box(machine, folder)
-  machine.vm.box = "reconcile-debian-#{File.mtime("#{folder}/debian.box").to_i}"
-  machine.vm.box_url = "file://#{folder}/debian.box"
+  use_box_file(machine, "debian", "#{folder}/debian.box", "tests/vagrant/build-box makes it.")
+  size(machine, cpus: 1, memory: 768)
   machine.ssh.private_key_path = "#{folder}/key"
   machine.vm.provider :libvirt do |libvirt|
     # The box has no boot loader.
@@ -45,23 +58,22 @@ Vagrant.configure("2") do |config|
     unless File.exist?("/dev/kvm")
       libvirt.driver = "qemu"
       libvirt.cpu_mode = "custom"
-      libvirt.cpu_model = "qemu64"
+      libvirt.cpu_model = "Nehalem" # the oldest that Rocky Linux 9 runs on
     end
   end
 
   LINUX.each do |name, address|
     config.vm.define name do |machine|
       LOCAL_BOX.empty? ? use_public_box(machine) : use_local_box(machine, File.expand_path(LOCAL_BOX))
-      size(machine, cpus: 1, memory: 768)
       machine.vm.network :private_network, ip: address, libvirt__forward_mode: "none"
       machine.vm.provision :shell, path: "#{GUESTS}/linux.sh",
                                    args: [name, *LINUX.map { |host, ip| "#{ip} #{host}" }]
     end
   end
 
-  if ENV["RECONCILE_WINDOWS"] == "1"
+  unless WINDOWS_BOX.empty?
     config.vm.define "win1" do |machine|
-      machine.vm.box = "gusztavvargadr/windows-server-2022-standard-core"
+      use_box_file(machine, "windows", File.expand_path(WINDOWS_BOX), "Set RECONCILE_WINDOWS to one.")
       machine.vm.guest = :windows
       machine.vm.communicator = "winssh"
       size(machine, cpus: 2, memory: 2048)

@@ -1,4 +1,4 @@
-# For inventories/vagrant with RECONCILE_WINDOWS=1: starts the worker on the Windows guest.
+# For inventories/vagrant with RECONCILE_WINDOWS: starts the worker on the Windows guest.
 version: 1
 nodes: workstations
 

@@ -1,6 +1,6 @@
 #!/bin/bash
 # linux.sh NAME "ADDRESS HOST"...
-# Makes a Debian guest the Slurm controller (head), or a Slurm node with a worker that is off.
+# Makes a guest the Slurm controller (head), or a Slurm node with a worker that is off.
 set -euo pipefail
 name=$1
 shift
@@ -11,11 +11,12 @@ echo "$name" >/etc/hostname
 hostname "$name"
 printf '%s\n' '127.0.0.1 localhost' "$@" >/etc/hosts
 
+# The Debian box has Slurm already, and Rocky Linux gets it from EPEL.
 if ! command -v "$daemon" >/dev/null; then
-  apt-get update -q
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends \
-    munge slurm-client "$daemon"
+  dnf install -y -q epel-release
+  dnf install -y -q --enablerepo=crb munge slurm "slurm-$daemon"
 fi
+mkdir -p /var/spool/slurm/{ctld,d}
 
 # No secret: these guests are only reachable from the machine that runs them.
 install -o munge -g munge -m 400 /dev/stdin /etc/munge/munge.key \
@@ -24,9 +25,10 @@ install -o munge -g munge -m 400 /dev/stdin /etc/munge/munge.key \
 cat >/etc/slurm/slurm.conf <<'END'
 ClusterName=vagrant
 SlurmctldHost=head
-SlurmUser=slurm
-StateSaveLocation=/var/lib/slurm/slurmctld
-SlurmdSpoolDir=/var/lib/slurm/slurmd
+# EPEL's packages make no account for Slurm.
+SlurmUser=root
+StateSaveLocation=/var/spool/slurm/ctld
+SlurmdSpoolDir=/var/spool/slurm/d
 SlurmctldPidFile=/run/slurmctld.pid
 SlurmdPidFile=/run/slurmd.pid
 ProctrackType=proctrack/linuxproc
