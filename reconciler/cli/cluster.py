@@ -1,5 +1,6 @@
 """A site's cluster, as the command line's options ask for it."""
 
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -43,7 +44,11 @@ def take_snapshot(
     if file:
         from reconciler.documents.snapshot import load_snapshot
 
+        # Its jobs are in no cycle and stay to the end, so the collector need never look at them.
+        gc.disable()
         snapshot = load_snapshot(file, site.policy.groups, site.fleet)
+        gc.freeze()
+        gc.enable()
     else:
         with connect(options, site) as connection:
             snapshot = connection.observe()

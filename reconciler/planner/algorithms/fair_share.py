@@ -1,5 +1,6 @@
 """The `fair_share` algorithm: the user with the lowest score is served next."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
@@ -60,7 +61,7 @@ class FairShare(PoolAlgorithm):
     @cached_property
     def _ranks(self) -> Mapping[str, Sequence[int]]:
         """Each user's waiting jobs."""
-        jobs, ranks = self.state.jobs, defaultdict(list)
+        jobs, ranks = self.state.jobs, defaultdict[str, "array[int]"](lambda: array("I"))
         for rank, user in enumerate(jobs.by_rank([job.user for job in jobs.pending])):
             ranks[user].append(rank)
         return ranks
@@ -86,9 +87,11 @@ class FairShare(PoolAlgorithm):
         score = self._scores[job.user]
         # Entitlements keep the peace with other pools. Alone, the order of two users is enough.
         entitlement = inf if self._is_alone else self._entitlements.get(job.user, 0)
-        if score + self.cost(job) * self._must_afford(job) <= entitlement:
+        if score < entitlement and score + self.cost(job) * self._must_afford(job) <= entitlement:
             return turn.serve(rank, self.label, partial(self._yields, job, score), one_turn=True)
         if turn.has_coming:
+            if turn.lacks_only_a_drain(job):
+                return 0
             return turn.serve(rank, self.label, None, one_turn=True)
         return 0 if score < entitlement else None
 
@@ -165,8 +168,12 @@ class FairShare(PoolAlgorithm):
             at = rank if slots and lacks[rank] else next(queues[user], None)
             if at is None or slots is None:
                 heappop(line)
-            else:
-                heapreplace(line, (scores[user] + handicap(jobs[at]), backlog, at, user))
+                continue
+            job = jobs[at]
+            line[0] = first = scores[user] + (job.nodes > 1 and handicap(job)), backlog, at, user
+            # One who got nothing is mostly still first, and a heap would sift all the same.
+            if len(line) < 3 or line[1] < first or line[2] < first:
+                heapreplace(line, first)
 
     def label(self, group: str, job: Job | None) -> MoveReason:
         """The lease is how long the grant is safe from being contested."""

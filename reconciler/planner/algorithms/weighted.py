@@ -92,7 +92,7 @@ class Weighted(CountingAlgorithm):
                 if orders.counts_elsewhere(job):
                     continue
                 is_short = limited and min(seats[name] for name in limited) <= 0
-                if is_short or not orders.add(group, self.state.hardware.fitting(job), job):
+                if is_short or not orders.add(group, self.state.hardware.any_memory(job), job):
                     if orders.has_nothing_for(group):
                         return
                     break

@@ -46,6 +46,13 @@ class BusyRound(Round):
         """Some busy node is on its way to a group, and no job counts on it yet."""
         return bool(self._coming & self.state.assignment.unclaimed)
 
+    def lacks_only_a_drain(self, job: Job) -> bool:
+        """Its group has no room and no node on its way. Most of a long queue ends here."""
+        state = self.state
+        if job.nodes > 1 or job.also_in or not state.capacity.is_full(job.group):
+            return False
+        return not state.candidates.coming[job.group] & state.assignment.unclaimed
+
     def has_nodes(self) -> bool:
         return bool((self.victims | self._coming) & self.state.assignment.unclaimed)
 
@@ -95,10 +102,7 @@ class BusyRound(Round):
         before, turns = capacity.lacks[rank], self._pack(rank, one_turn)
         if one_turn and job.nodes > 1:
             turns = min(turns, capacity.missing(rank))
-        # Most of a long queue ends here: it may drain nothing, and no node is on its way.
-        coming = state.candidates.coming[job.group] & state.shapes.fitting[shape]
-        if yields or reserve or job.nodes > 1 or coming & state.assignment.unclaimed:
-            self._fill(rank, turns, find)
+        self._fill(rank, turns, find)
         return before - capacity.lacks[rank]
 
     def coming(self, request: Request) -> int | None:

@@ -59,6 +59,29 @@ def _awaited(state: State) -> dict[int, NodeSet]:
     return {}
 
 
+@dataclass
+class _Blocks:
+    """Of each block that is large enough for some jobs, the nodes that fit them."""
+
+    every: list[NodeSet]
+    together: NodeSet
+    idle: list[NodeSet]
+    """Those that still had enough idle and unclaimed nodes at the last look."""
+
+
+@per_plan
+def _known_blocks(state: State) -> dict[object, _Blocks]:
+    return {}
+
+
+def _blocks_for(state: State, job: Job) -> _Blocks:
+    known, hardware = _known_blocks(state), state.hardware
+    if (key := (hardware.request(job), hardware.memory_step(job))) not in known:
+        every = [layout[0][0] for layout in hardware.layouts(job)]
+        known[key] = _Blocks(every, union(every), every)
+    return known[key]
+
+
 def _best_block(state: State, rank: int) -> NodeSet:
     """One in which it has room, else can start now, else has or could get the most."""
     job, shape, nodes = state.jobs.queue[rank], state.shapes.by_rank[rank], state.nodes
@@ -81,9 +104,15 @@ def _best_block(state: State, rank: int) -> NodeSet:
         return lacks <= 0 or lacks <= obtainable(state, some & others, job.group, lacks)
 
     # Only the blocks that are large enough are searched.
-    blocks = [layout[0][0] for layout in state.hardware.layouts(job)]
-    free &= union(part for part in blocks if room or size(part & free) >= job.nodes)
-    for some in dict.fromkeys(free & (t | own) for t in accumulate(hardware_tiers(state), or_)):
+    blocks = _blocks_for(state, job)
+    if room:
+        free &= blocks.together
+    else:
+        idle = nodes.empty & assignment.unclaimed
+        blocks.idle = [part for part in blocks.idle if size(part & idle) >= job.nodes]
+        free &= union(part for part in blocks.idle if size(part & free) >= job.nodes)
+    tiers = accumulate(hardware_tiers(state) if free else (), or_)
+    for some in dict.fromkeys(free & (tier | own) for tier in tiers):
         for part in _in_order(state, some, own, job.nodes):
             name = nodes.counted[best(part)].block
             if suffices(part, room[name]):
@@ -92,7 +121,7 @@ def _best_block(state: State, rank: int) -> NodeSet:
     usable = own | others & assignment.unclaimed
     if suffices((before := _awaited(state).get(shape, NONE)) & usable, 0):
         return before
-    parts = [part for block in blocks if size(part := block & usable) >= job.nodes]
+    parts = [part for block in blocks.every if size(part := block & usable) >= job.nodes]
     idle = usable & nodes.empty & assignment.unclaimed
     for part in sorted(parts, key=lambda part: (-size(part & own), -size(part & idle))):
         if suffices(part, 0):

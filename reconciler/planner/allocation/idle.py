@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from math import inf
 
 from reconciler.model.snapshot import Job
 from reconciler.planner.allocation.exchange import exchange
@@ -21,8 +22,8 @@ class IdleRound(Round):
     """The size of the pools whose turn is still to come."""
     leftovers: bool = False
     """Scarce and promised nodes are for any job, now that theirs have had a turn."""
-    _failed: dict[Chain, int] = field(default_factory=dict)
-    """The easiest shape of each chain of one-node jobs that has found no node."""
+    _failed: dict[Chain, tuple[int, int]] = field(default_factory=dict)
+    """By chain, the least memory for which a one-node job has found no node, and its shape."""
 
     def has_nodes(self) -> bool:
         return bool((self.quota.left > 0 or any(self.quota.prepaid.values())) and self._free())
@@ -66,15 +67,15 @@ class IdleRound(Round):
                 return node
         if job.nodes == 1:
             shape = state.shapes.by_rank[rank]
-            self._failed[state.shapes.chain_of[shape]] = shape
+            self._failed[state.shapes.chain_of[shape]] = job.memory_mib, shape
         self._give_up(rank)
         return None
 
     def _easier_has_failed(self, rank: int) -> bool:
         shapes, record = self.state.shapes, self.state.record
         shape = shapes.by_rank[rank]
-        other = self._failed.get(shapes.chain_of[shape])
-        if other is None or shapes.examples[other].memory_mib >= shapes.examples[shape].memory_mib:
+        memory_mib, other = self._failed.get(shapes.chain_of[shape], (inf, shape))
+        if self.state.jobs.queue[rank].memory_mib < memory_mib:
             return False
         record.reject(shape, record.rejections.get(other, {}))
         return True
@@ -106,10 +107,12 @@ class IdleRound(Round):
             return None
         free, withheld = self._free() & state.assignment.movable, self._withheld(request.job)
         others = but(free & request.fitting, state.assignment.members[group])
-        node = self._select(request, others, withheld, preference(state, group, request.fitting))
-        if node is None and (others := but(others, union(withheld.values()))):
+        offered = but(others, union(withheld.values()))
+        preferred = preference(state, group, request.fitting) if offered else ANY
+        node = self._select(request, others, withheld, preferred)
+        if node is None and offered:
             helpers = free & ~union(self._withheld(None).values())
-            node = exchange(state, self.quota.no_exchange, group, others, helpers)
+            node = exchange(state, self.quota.no_exchange, group, offered, helpers)
         self.quota.left -= node is not None
         return self._grant(node, request)
 

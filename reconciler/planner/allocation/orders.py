@@ -15,12 +15,18 @@ from reconciler.planner.select import preference
 from reconciler.planner.state import State
 from reconciler.planner.state.divisions import Division
 from reconciler.planner.state.limits import Limit
-from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, best, has, just, union, worst
+from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, best, but, has, just, union, worst
 
 
 @frozen
-class Order(Request):
-    owed: bool = True
+class Order:
+    """For one node."""
+
+    group: str
+    among: NodeSet
+    """Its job's memory is left out of this, or each order might hold a set of its own."""
+    job: Job | None
+    owed: bool
     """It is within the pool's own share, and not asked for as a loan."""
 
 
@@ -85,14 +91,15 @@ class Orders:
             self._elsewhere ^= just(best(nodes))
         return bool(nodes)
 
-    def add(self, group: str, fitting: NodeSet, job: Job | None = None) -> bool:
+    def add(self, group: str, among: NodeSet, job: Job | None = None) -> bool:
         """False when no node is left that could ever fill it."""
         state, own, empty = self.state, self.destined[group], self.state.nodes.empty
+        fitting = self._fitting(among, job)
         if job and job.licenses and not self._seat(job, fitting):
             return False
         while candidates := self._unordered & fitting & self._allowed[group]:
             if members := candidates & own:
-                chosen = members & ~empty or members
+                chosen = but(members, empty) or members
             else:
                 chosen = candidates & empty & state.assignment.movable or candidates
             node = state.nodes.best_for(group, chosen & preference(state, group, fitting) or chosen)
@@ -106,8 +113,11 @@ class Orders:
         owed = paid or self.share > 0
         self.share -= not paid
         self.moves_nothing &= not owed or has(own, node)
-        self._open.append(Order(group, fitting, job, self.label, None, owed))
+        self._open.append(Order(group, among, job, owed))
         return True
+
+    def _fitting(self, among: NodeSet, job: Job | None) -> NodeSet:
+        return among & self.state.hardware.memory.at_least(job.memory_mib) if job else among
 
     def _seat(self, job: Job, fitting: NodeSet) -> bool:
         """Seats that other groups hold can be ordered only where busy nodes may be drained."""
@@ -146,7 +156,9 @@ class Orders:
 
         def find(order: Order, node_for: Callable[[Request], int | None]) -> bool:
             is_short = order.job and order.job.licenses and not seats.suffice(order.job)
-            return not is_short and self._keep(node_for(order), order)
+            fitting = self._fitting(order.among, order.job)
+            request = Request(order.group, fitting, order.job, self.label)
+            return not is_short and self._keep(node_for(request), order)
 
         def own(order: Order) -> bool:
             return self._working(order) or find(order, turn.own)
@@ -161,8 +173,8 @@ class Orders:
         def fill(order: Order) -> bool:
             if not (order.owed and (turn.victims or turn.has_coming)) or self._is_running(order):
                 return False
-            fitting = order.fitting & with_seats(self.state, order.job)
-            request = Request(order.group, fitting, order.job, order.label)
+            fitting = self._fitting(order.among, order.job) & with_seats(self.state, order.job)
+            request = Request(order.group, fitting, order.job, self.label)
             if (node := turn.coming(request)) is None:
                 node = turn.drain(request, lambda tenants, _: turn.all_give_up(tenants))
             return self._keep(node, order)
@@ -171,14 +183,17 @@ class Orders:
 
     def _working(self, order: Order, among: NodeSet = ANY) -> bool:
         state, draining = self.state, self.state.nodes.draining
-        working = state.assignment.members[order.group] & self.division.nodes & ~state.nodes.empty
+        working = but(
+            state.assignment.members[order.group] & self.division.nodes, state.nodes.empty
+        )
         if order.job and order.job.unschedulable:
             working &= draining
-        working &= among & order.fitting & ~self._counted & ~state.candidates.promised
+        working = but(working, self._counted | state.candidates.promised)
+        working = working and working & among & self._fitting(order.among, order.job)
         if working:
             # The worst node to take has the most urgent work, and a draining node is kept last.
-            working = working & ~draining or working
-            node = worst(working & ~union(state.seats.holders.values()) or working)
+            working = but(working, draining) or working
+            node = worst(but(working, union(state.seats.holders.values())) or working)
             self._counted |= just(node)
             if order.owed:
                 state.assignment.claim(node, order.group)

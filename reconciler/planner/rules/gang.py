@@ -11,7 +11,16 @@ from reconciler.planner.rules.required_nodes import Listings, listings
 from reconciler.planner.rules.rule import Rule
 from reconciler.planner.state import State, per_plan
 from reconciler.planner.state.limits import Limit
-from reconciler.planner.state.nodeset import NONE, NodeSet, Rejections, each, set_of, size, union
+from reconciler.planner.state.nodeset import (
+    NONE,
+    NodeSet,
+    Rejections,
+    best,
+    each,
+    set_of,
+    size,
+    union,
+)
 from reconciler.planner.state.services import services
 
 
@@ -132,22 +141,25 @@ def obtainable(
     state: State, nodes: NodeSet, group: str, enough: int, rivals: Listings | None = None
 ) -> int:
     """How many of them their groups can do without, given each `min` and each waiting job."""
-    total = 0
-    for source, members in state.assignment.members.items():
-        if total >= enough:
-            break
-        if offered := nodes & members:
-            total += size(offered) - max(
-                bool(not rivals and dependant(state, offered, source)),
-                (rivals or listings(state)).must_stay(offered, source, group),
-                kept_by_mins(state, offered, source),
-            )
+    total, assignment = 0, state.assignment
+    while nodes and total < enough:
+        source = assignment.place[best(nodes)]
+        offered = nodes & assignment.members[source]
+        nodes ^= offered
+        total += size(offered) - max(
+            bool(not rivals and dependant(state, offered, source)),
+            (rivals or listings(state)).must_stay(offered, source, group),
+            kept_by_mins(state, offered, source),
+        )
     return total
 
 
 def kept_by_mins(state: State, offered: NodeSet, source: str | None) -> int:
-    floors = (limit for limit in state.assignment.limits_of[source] if limit.low)
-    return max([0, *(size(offered & at.nodes) - max(0, int(at.used - at.low)) for at in floors)])
+    kept = 0
+    for limit in state.assignment.limits_of[source]:
+        if limit.low:
+            kept = max(kept, size(offered & limit.nodes) - max(0, int(limit.used - limit.low)))
+    return kept
 
 
 def too_wide(state: State, job: Job, group: str) -> str:

@@ -11,8 +11,8 @@ from reconciler.planner.state import State, per_plan
 from reconciler.planner.state.ladder import Ladder
 from reconciler.planner.state.nodeset import ANY, NodeSet, each, set_of, size
 
-_Want = tuple[int, NodeSet, float, int]
-"""How many nodes some jobs can use, those nodes but for memory, the memory, and the slots."""
+_Want = tuple[int, NodeSet, int, int]
+"""How many nodes some jobs can use, those nodes but for memory, its step, and the slots."""
 
 
 class LeastChoice(Rule):
@@ -35,10 +35,10 @@ def _earmarks(state: State) -> Ladder | None:
 
 
 def _earmark(state: State) -> Iterator[tuple[float, NodeSet]]:
-    left, with_memory = state.nodes.empty, state.hardware.memory.at_least
+    left, with_memory = state.nodes.empty, state.hardware.memory.from_step
     for choice, wants in groupby(sorted(_wants(state), key=itemgetter(0)), itemgetter(0)):
         before = left
-        sets = ((nodes & with_memory(memory), slots) for _, nodes, memory, slots in wants)
+        sets = ((nodes & with_memory(step), slots) for _, nodes, step, slots in wants)
         for nodes, slots in sorted(sets):
             if (free := nodes & left) and size(free) > slots:
                 free = set_of(islice(each(free), slots))
@@ -57,9 +57,9 @@ def _wants(state: State) -> Iterator[_Want]:
     for chain in shapes.chains:
         usable = chain.nodes & state.candidates.allowed[chain.job.group]
         steps = wanted.setdefault(usable, defaultdict(int))
-        for shape in filter(slots.__getitem__, chain.shapes):
-            steps[hardware.memory_step(shapes.examples[shape])] += slots[shape]
+        for shape, step in zip(chain.shapes, chain.steps, strict=True):
+            steps[step] += slots[shape]
     for usable, steps in wanted.items():
         for step, count in steps.items():
-            memory = hardware.memory.sizes[step]
-            yield size(usable & hardware.memory.at_least(memory)), usable, memory, count
+            if count:
+                yield size(usable & hardware.memory.from_step(step)), usable, step, count

@@ -172,18 +172,20 @@ class Listings:
             yield from self._needs_of(jobs[same[0]], same)
 
     def _needs_of(self, job: Job, places: list[int]) -> Iterator[_Need]:
+        in_one_block = job.one_block and job.nodes > 1
         options = [
             (name, tuple((nodes & self._start[name], count) for nodes, count in layout))
             for name in (job.group, *job.also_in)
             if name in self._start
             for layout in self.state.hardware.layouts(job)
+            if not in_one_block or size(layout[0][0] & self._start[name]) >= job.nodes
         ]
         # An owner's partition lists its own nodes wherever they are.
         owned = self.state.nodes.owned
         if any(name in owned and is_met(layout, owned[name]) for name, layout in options):
             return
         met = tuple(option for option in options if is_met(option[1], ANY))
-        if job.one_block and job.nodes > 1:
+        if in_one_block:
             if not met:
                 yield from self._needs_of(replace(job, one_block=False), places)
                 return

@@ -141,6 +141,10 @@ class Capacity:
             fit.cursor -= place <= fit.cursor
         return used
 
+    def is_full(self, group: str) -> bool:
+        """None of its nodes is part-filled."""
+        return not (self._open.get(group) or self._start(group))[0]
+
     def with_room(self, job: Job, fitting: NodeSet) -> Iterator[int]:
         """The part-filled nodes of the job's group on which it has a slot."""
         bins, _ = self._open.get(job.group) or self._start(job.group)

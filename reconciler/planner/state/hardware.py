@@ -2,10 +2,11 @@
 
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
+from itertools import groupby
 from math import inf
 from operator import attrgetter
 from typing import Any
@@ -21,6 +22,7 @@ from reconciler.planner.state.nodeset import (
     NONE,
     Cache,
     NodeSet,
+    but,
     each,
     listed_by,
     set_of,
@@ -53,6 +55,8 @@ class Chain:
     """Those that they would fit if memory were no matter."""
     shapes: list[int]
     """The least memory first, so each fits a part of what the one before does."""
+    steps: list[int]
+    """The same shapes' places on the ladder of memory."""
 
 
 @frozen
@@ -83,7 +87,7 @@ class Hardware:
         nodes = len(self.nodes.counted)
         self._ways: Cache[object, _Ways] = Cache(nodes)
         self._layouts: Cache[object, list[Layout]] = Cache(nodes)
-        self._fitting: Cache[int, tuple[NodeSet, Job]] = Cache(nodes)
+        self._fitting: Cache[object, NodeSet] = Cache(nodes)
         self._having: Cache[tuple[str, object], NodeSet] = Cache(nodes)
         self._offers: dict[str, dict[Any, list[int]]] = {}
 
@@ -113,41 +117,36 @@ class Hardware:
 
     def shapes(self, jobs: Jobs) -> JobShapes:
         pending, cpus, memory = jobs.pending, self._cpus.sizes, self.memory.sizes
-        firsts: dict[tuple[Any, ...], int] = {}
-        lengths = self._lengths
+        lengths, found = self._lengths, defaultdict[object, dict[int, int]](dict)
         # Most jobs ask for none of the last, and a short key is twice as quick to look up.
-        keys = (
-            (
-                bisect_left(memory, j.memory_mib), bisect_left(cpus, j.cpus), j.group, j.nodes,
+        shapes = [
+            found[
+                j.group, j.nodes, bisect_left(cpus, j.cpus),
                 bisect_left(lengths, j.runtime_s or inf) if lengths else 0,
                 (_ASKS(j), j.licenses, j.also_in, j.unschedulable, j.one_block)
                 if j.gpus or j.features or j.gpu_type or j.only_on or j.regions is not None
                 or j.resources or j.not_on or j.including or j.licenses or j.also_in
                 or j.unschedulable or j.one_block else None,
-            )
-            for j in pending
-        )  # fmt: skip
-        shapes = list(map(firsts.setdefault, keys, count()))
-        examples = {shape: pending[shape] for shape in firsts.values()}
-        chains: dict[object, Chain] = {}
-        chain_of = {}
-        for key, shape in firsts.items():
-            job = pending[shape]
-            # A choice among features may fall otherwise for more memory.
-            link = key if key[-1] and self._chooses(job) else key[1:]
-            chain = chains.get(link) or chains.setdefault(
-                link, Chain(job, self._any_memory(job), [])
-            )
-            chain.shapes.append(shape)
-            chain_of[shape] = chain
-        for chain in chains.values():
-            chain.shapes.sort(key=lambda shape: pending[shape].memory_mib)
+            ].setdefault(bisect_left(memory, j.memory_mib), place)
+            for place, j in enumerate(pending)
+        ]  # fmt: skip
+        chains = [chain for by_step in found.values() for chain in self._chains(pending, by_step)]
+        chain_of = {shape: chain for chain in chains for shape in chain.shapes}
+        examples = {shape: pending[shape] for shape in sorted(chain_of)}
         fitting: Cache[int, NodeSet] = Cache(
             len(self.nodes.counted),
             lambda shape: chain_of[shape].nodes & self.memory.at_least(pending[shape].memory_mib),
         )
-        ranked = jobs.by_rank(shapes)
-        return JobShapes(shapes, ranked, examples, fitting, list(chains.values()), chain_of)
+        return JobShapes(shapes, jobs.by_rank(shapes), examples, fitting, chains, chain_of)
+
+    def _chains(self, pending: list[Job], shapes: dict[int, int]) -> Iterator[Chain]:
+        """One, unless there is a choice among features: that may fall otherwise for more memory."""
+        every = sorted(shapes)
+        job = pending[shapes[every[0]]]
+        chooses = job.nodes > 1 and len(self._ways_for(job)[0]) > 1
+        for steps in [[step] for step in every] if chooses else [every]:
+            job = pending[shapes[steps[0]]]
+            yield Chain(job, self.any_memory(job), [shapes[step] for step in steps], steps)
 
     def twins(self, nodes: NodeSet) -> Iterator[NodeSet]:
         """The sets of two or more of these nodes that have the same hardware, the best first."""
@@ -156,16 +155,17 @@ class Hardware:
 
     def fitting(self, job: Job) -> NodeSet:
         """The counted nodes on which demand looks for the job."""
-        if known := self._fitting.get(id(job)):
-            return known[0]
-        nodes = self._any_memory(job) & self.memory.at_least(job.memory_mib)
-        # The job is kept too, so that no other can get its id.
-        return self._fitting.keep(id(job), (nodes, job))[0]
+        return self.any_memory(job) & self.memory.at_least(job.memory_mib)
 
-    def _any_memory(self, job: Job) -> NodeSet:
+    def any_memory(self, job: Job) -> NodeSet:
+        """The same, if memory were no matter. Like jobs share one set."""
+        key = self.request(job), self._length(job) if self._lengths else None
+        if (nodes := self._fitting.get(key)) is not None:
+            return nodes
         choices, _ = self._ways_for(job)
         nodes = (choices[0] if len(choices) == 1 else self._nearest(job)) & self.nodes.all
-        return nodes ^ nodes & self.too_long(job) if self._lengths else nodes
+        nodes = but(nodes, self.too_long(job)) if self._lengths else nodes
+        return self._fitting.keep(key, nodes) if len(choices) == 1 else nodes
 
     @cached_property
     def _recalls(self) -> dict[str, float]:
@@ -178,10 +178,12 @@ class Hardware:
 
     def too_long(self, job: Job) -> NodeSet:
         """The nodes that won't start the job, since it might outlast a time limit or a recall."""
-        key = job.group, job.also_in, bisect_left(self._lengths, job.runtime_s or inf)
-        if key not in self._outlasted:
+        if (key := self._length(job)) not in self._outlasted:
             self._outlasted[key] = self._too_long(job)
         return self._outlasted[key]
+
+    def _length(self, job: Job) -> object:
+        return job.group, job.also_in, bisect_left(self._lengths, job.runtime_s or inf)
 
     def _too_long(self, job: Job) -> NodeSet:
         backfills, runtime_s = self._is_backfilled(job), job.runtime_s or inf
@@ -232,9 +234,6 @@ class Hardware:
 
     def memory_step(self, job: Job) -> int:
         return bisect_left(self.memory.sizes, job.memory_mib)
-
-    def _chooses(self, job: Job) -> bool:
-        return job.nodes > 1 and len(self._ways_for(job)[0]) > 1
 
     def _nearest(self, job: Job) -> NodeSet:
         """Of the alternatives in `[a|b]`, the one that the job's group is nearest to having.
@@ -318,8 +317,8 @@ def _ladder(amounts: list[float]) -> Ladder:
     """From each node's amount."""
     if len(set(amounts)) == 1:
         return Ladder([(amounts[0], NodeSet((1 << len(amounts)) - 1))])
-    having = listed_by(zip(amounts, count()))
-    return Ladder((amount, set_of(having[amount])) for amount in sorted(having))
+    rising = sorted(range(len(amounts)), key=amounts.__getitem__)
+    return Ladder((amount, set_of(same)) for amount, same in groupby(rising, amounts.__getitem__))
 
 
 def is_met(layout: Layout, nodes: NodeSet) -> bool:

@@ -1,5 +1,6 @@
 """A snapshot's jobs, sorted into those that wait and those that run on each node."""
 
+from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -29,7 +30,7 @@ class Jobs:
     """The same by urgency, where a pool follows demand, or else the owners' jobs.
 
     A job's rank is its place in here."""
-    order: list[int] = field(default_factory=list)
+    order: Sequence[int] = ()
     """By rank, the job's place in `pending`."""
     running: list[Job] = field(default_factory=list)
     blocked: list[Job] = field(default_factory=list)
@@ -68,11 +69,12 @@ class Jobs:
     def line_up(self, urgency: Urgency, only: Set[str] | None = None) -> None:
         """With `only`, the queue has just the jobs that wait in those groups."""
         if only is None:
-            self.order = urgency.order(self.pending)
+            order = urgency.order(self.pending)
         else:
             jobs = enumerate(self.pending)
             places = [at for at, j in jobs if j.group in only or not only.isdisjoint(j.also_in)]
-            self.order = [places[at] for at in urgency.order([self.pending[at] for at in places])]
+            order = [places[at] for at in urgency.order([self.pending[at] for at in places])]
+        self.order = array("I", order)
         self.queue = self.by_rank(self.pending)
 
     def by_rank(self, values: Sequence[T]) -> list[T]:

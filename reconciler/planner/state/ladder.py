@@ -35,7 +35,9 @@ class Ladder:
         self._runs, self._places = _onward([*runs, NONE]), _onward(places)
 
     def at_least(self, amount: float) -> NodeSet:
-        step = bisect_left(self.sizes, amount)
+        return self.from_step(bisect_left(self.sizes, amount))
+
+    def from_step(self, step: int) -> NodeSet:
         if len(self.sizes) < _RUN:
             return self._places[step]
         run, place = divmod(step, _RUN)

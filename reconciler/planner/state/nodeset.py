@@ -27,11 +27,11 @@ Rejections = dict[str, NodeSet]
 """Nodes that are ruled out, under each reason. The first reason that has a node is the one told."""
 size = int.bit_count
 _DIGITS = bytes.maketrans(b"\0\1", b"01")
-_CACHED_BITS = 1 << 27
+_CACHED_BITS = 1 << 26
 
 
 class Cache(dict[K, V]):
-    """For answers that each hold a set, and can be worked out again. It keeps about 16 MB."""
+    """For answers that each hold a set, and can be worked out again. It keeps about 8 MB."""
 
     __slots__ = ("_make", "_room")
 

@@ -1,7 +1,7 @@
 """The order in which nodes are picked, by the policy's placement algorithm."""
 
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -131,19 +131,15 @@ def _scarcities(nodes: Sequence[NodeState]) -> dict[str, Scarcity]:
     """GPUs, then features that at most half of the fleet has, then twice the usual memory."""
     if len(set(map(attrgetter("gpus", "features", "memory_mib"), nodes))) <= 1:
         return {}
-    kinds = Counter((node.gpus or 0, node.features, node.memory_mib or 0) for node in nodes)
-    having: Counter[str] = Counter()
-    for (_, features, _), count in kinds.items():
-        having.update(dict.fromkeys(features, count))
+    kinds = Counter(map(attrgetter("features"), nodes))
+    having: dict[str, int] = defaultdict(int)
+    for features, count in kinds.items():
+        for feature in set(features):
+            having[feature] += count
+    is_rare = {feature for feature in having if 2 * having[feature] <= len(nodes)}.__contains__
+    rare = {features: sum(map(is_rare, features)) for features in kinds}
     usual = sorted(node.memory_mib or 0 for node in nodes)[(len(nodes) - 1) // 2]
-    scarcity = {
-        (gpus, features, memory): (
-            gpus,
-            sum(2 * having[feature] <= len(nodes) for feature in features),
-            memory >= 2 * usual > 0,
-        )
-        for gpus, features, memory in kinds
-    }
     return {
-        node.name: scarcity[node.gpus or 0, node.features, node.memory_mib or 0] for node in nodes
+        node.name: (node.gpus or 0, rare[node.features], (node.memory_mib or 0) >= 2 * usual > 0)
+        for node in nodes
     }

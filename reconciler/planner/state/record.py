@@ -35,10 +35,15 @@ class Record:
     """By group, what it uses and what that leaves free."""
     scales: dict[str, str] = field(default_factory=dict)
     """By group, what its `scale` wants, and why it has any other number."""
+    _last: Rejections = field(default_factory=dict)
 
     def reject(self, shape: int, rejections: Rejections) -> None:
         before = self.rejections.get(shape)
-        self.rejections[shape] = before | rejections if before else rejections
+        rejections = before | rejections if before else rejections
+        # Shape after shape finds the same, and they share one record of it.
+        if rejections != self._last or list(rejections) != list(self._last):
+            self._last = rejections
+        self.rejections[shape] = self._last
 
     def remark(self, shape: int, sentence: str) -> None:
         self.remarks.setdefault(shape, {})[sentence] = None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache
+from itertools import groupby
 from math import inf
 
 from reconciler.model.policy import Group
@@ -80,8 +81,12 @@ class Urgency:
         places = list(range(len(jobs)))
         if len(set(ids)) < len(ids):
             places.sort(key=lambda place: jobs[place].group)
+        # Ids mostly rise already, and such a list is quick to sort.
+        length = list(map(len, ids)).__getitem__
+        runs = groupby(sorted(places, key=length), length)
+        places = [place for _, run in runs for place in sorted(run, key=ids.__getitem__)]
         # Stable sorts by one plain value each are twice as fast as one sort by a tuple.
-        for column in (ids, list(map(len, ids)), submissions, self._dues(jobs, submissions)):
+        for column in (submissions, self._dues(jobs, submissions)):
             places.sort(key=column.__getitem__)
         return places
 
