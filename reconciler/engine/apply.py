@@ -4,14 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 
-from reconciler.engine.cluster import Cluster
-from reconciler.engine.journal import Journal
 from reconciler.engine.mover import Mover
-from reconciler.engine.observe import Survey, look_again
-from reconciler.engine.pace import Pace
-from reconciler.engine.state_writer import StateWriter
+from reconciler.engine.observe import look_again
+from reconciler.engine.run_context import RunContext
 from reconciler.engine.stepping import Stepping
-from reconciler.engine.store import Lock
 from reconciler.engine.switches import Switches
 from reconciler.engine.trip import (
     CROWDED,
@@ -44,24 +40,14 @@ REDRAIN_S = 900
 
 
 class Applier:
-    def __init__(
-        self,
-        cluster: Cluster,
-        survey: Survey,
-        writer: StateWriter,
-        journal: Journal,
-        lock: Lock,
-        pace: Pace,
-    ) -> None:
-        self._cluster = cluster
-        self._survey = survey
-        self._lock = lock
-        self._pace = pace
-        self._stepping = stepping = Stepping(cluster, writer, journal, lock)
+    def __init__(self, run: RunContext) -> None:
+        self._run = run
+        cluster = run.cluster
+        self._stepping = stepping = Stepping(run)
         limit = in_flight_limit(cluster.policy, cluster.fleet)
-        self._work = work = Worklist(limit, cluster.clock.time, pace.progress)
-        self._waves = Waves(cluster, survey, writer, lock, pace, stepping, work)
-        self.mover = Mover(cluster, survey, writer, journal, lock, pace, stepping, work)
+        self._work = work = Worklist(limit, cluster.clock.time, run.pace.progress)
+        self._waves = Waves(run, stepping, work)
+        self.mover = Mover(run, stepping, work)
         self._left_because = ""
 
     def outcomes(self) -> dict[str, Outcome]:
@@ -82,18 +68,18 @@ class Applier:
 
     def _see_steps_out(self) -> None:
         """A playbook that is cut short may leave its node worse off than one that ends."""
-        while self._stays_for_steps() and self._lock.held():
-            self._cluster.clock.advance(POLL_S)
+        while self._stays_for_steps() and self._run.lock.held():
+            self._run.cluster.clock.advance(POLL_S)
             with suppress(RefusedError):
                 self.mover.collect()
 
     def _stays_for_steps(self) -> bool:
-        return bool(self._stepping.running) and not self._pace.loops
+        return bool(self._stepping.running) and not self._run.pace.loops
 
     def _loop(self, snapshot: Snapshot) -> None:
-        clock = self._cluster.clock
-        deadline = clock.time + timedelta(seconds=self._pace.wait_s)
-        switches = Switches(self._cluster, snapshot)
+        clock = self._run.cluster.clock
+        deadline = clock.time + timedelta(seconds=self._run.pace.wait_s)
+        switches = Switches(self._run.cluster, snapshot)
         self.mover.collect()
         self._waves.begin([self._work.queued[name] for name in self._conflicts(snapshot)], snapshot)
         while True:
@@ -107,10 +93,10 @@ class Applier:
             if self._settling("steady") or self._settling("answering"):
                 clock.advance(min(pause, 2))
                 self._look_again()
-            elif self._cluster.steps and self._cluster.steps.has_news:
+            elif self._run.cluster.steps and self._run.cluster.steps.has_news:
                 continue
             elif self._stays_for_steps() or (
-                self._work.trips and left > 0 and not self._pace.stopping()
+                self._work.trips and left > 0 and not self._run.pace.stopping()
             ):
                 self._doze(pause if self._stepping.running else min(pause, left))
                 self._look_again()
@@ -121,7 +107,7 @@ class Applier:
 
     def _pause(self) -> float:
         """A tenth of the time since the last step: quick at first, and light on a long wait."""
-        now = self._cluster.clock.time
+        now = self._run.cluster.clock.time
         last = max((trip.stepped for trip in self._work.trips.values()), default=now)
         return min(max((now - last).total_seconds() / 10, SHORTEST_PAUSE_S), LONGEST_PAUSE_S)
 
@@ -139,11 +125,13 @@ class Applier:
             return "the schedule in force has changed"
         moving = (self.mover.next_step(trip) for trip in trips if trip.rest is None)
         ready = any(not (awaits_work(step) or is_stepping(step)) for step in moving)
-        return self._pace.edited() if ready else ""
+        return self._run.pace.edited() if ready else ""
 
     def _settling(self, until: str) -> bool:
-        is_brief = until == "answering" and self._pace.loops
-        recently = self._cluster.clock.time - timedelta(seconds=ANSWER_S if is_brief else SETTLE_S)
+        is_brief = until == "answering" and self._run.pace.loops
+        recently = self._run.cluster.clock.time - timedelta(
+            seconds=ANSWER_S if is_brief else SETTLE_S
+        )
         return any(
             trip.rest
             and trip.rest.until == until
@@ -153,28 +141,28 @@ class Applier:
         )
 
     def _doze(self, seconds: float) -> None:
-        steps, running = self._cluster.steps, self._stepping.running
+        steps, running = self._run.cluster.steps, self._stepping.running
         self._work.report(
             f"steps: {len(running)}" if running else f"waiting for {len(self._work.trips)} to drain"
         )
-        self._pace.waiting(len(self._work.over))
+        self._run.pace.waiting(len(self._work.over))
         tick = POLL_S if running else 1
-        while seconds > 0 and (running or not self._pace.stopping()):
+        while seconds > 0 and (running or not self._run.pace.stopping()):
             if steps and steps.has_news:
                 return
-            self._cluster.clock.advance(min(seconds, tick))
+            self._run.cluster.clock.advance(min(seconds, tick))
             seconds -= tick
 
     def _look_again(self) -> None:
-        self._lock.check()
+        self._run.lock.check()
         # A node that is rebooting would keep us waiting for its answer.
         names = [
             name
             for name in (*self._work.trips, *self._work.queued)
             if name not in self._stepping.running
         ]
-        look_again(self._cluster, self._survey, names)
-        self._work.looked = self._cluster.clock.time
+        look_again(self._run.cluster, self._run.survey, names)
+        self._work.looked = self._run.cluster.clock.time
         for trip in self._work.trips.values():
             # A node that doesn't answer for a moment is still worth waiting for.
             is_known = not any(each.unknown and not each.asleep for each in trip.view.values())

@@ -58,7 +58,6 @@ def end_of(job: Job) -> datetime | None:
 
 
 def job_and_end(job: Job, now: datetime | None = None) -> str:
-    name = f"job {job.id} of {job.user}" if job.user else f"job {job.id}"
     if not (end := end_of(job)):
-        return f"{name} has no known end"
-    return f"{name} {'was to end' if now and end < now else 'ends'} by {utc(end, now)}"
+        return f"{job.label} has no known end"
+    return f"{job.label} {'was to end' if now and end < now else 'ends'} by {utc(end, now)}"

@@ -12,7 +12,7 @@ from reconciler.model.progress import with_steps
 from reconciler.model.snapshot import NodeState, Snapshot
 from reconciler.planner.guards import recheck
 from reconciler.planner.guards.deferral import defer, refuse
-from reconciler.planner.state.schedules import in_force_at, under
+from reconciler.planner.state.schedules import policy_at
 
 
 def guarded(
@@ -21,7 +21,7 @@ def guarded(
     snapshot: Snapshot,
     obstacle: Callable[[Move], str] = lambda move: "",
 ) -> Plan:
-    policy = under(cluster.policy, in_force_at(cluster.policy, snapshot.time))
+    policy = policy_at(cluster.policy, snapshot.time)
     nodes = {node.name: node for node in snapshot.nodes}
     plan = Plan(
         time=snapshot.time,

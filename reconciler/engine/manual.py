@@ -12,7 +12,7 @@ from reconciler.model.policy import Policy
 from reconciler.model.progress import owed
 from reconciler.model.snapshot import NodeState, Snapshot
 from reconciler.planner.rules.drain_timeout import with_timeout
-from reconciler.planner.state.schedules import in_force_at, under
+from reconciler.planner.state.schedules import policy_at
 
 
 @frozen
@@ -24,7 +24,7 @@ class ByHand:
     """Who removes them. Empty for an add."""
 
     def plan(self, cluster: Cluster, snapshot: Snapshot, state: State) -> Plan:
-        policy = under(cluster.policy, in_force_at(cluster.policy, snapshot.time))
+        policy = policy_at(cluster.policy, snapshot.time)
         nodes = {node.name: node for node in self._chosen(snapshot)}
         moves = []
         for node in nodes.values():

@@ -4,13 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from reconciler.drivers.interface import Sightings
-from reconciler.engine.cluster import Cluster
-from reconciler.engine.journal import Journal
-from reconciler.engine.observe import Survey, look_again
-from reconciler.engine.pace import Pace
-from reconciler.engine.state_writer import StateWriter
+from reconciler.engine.observe import look_again
+from reconciler.engine.run_context import RunContext
 from reconciler.engine.stepping import Stepping
-from reconciler.engine.store import Lock
 from reconciler.engine.trip import (
     CROWDED,
     Trip,
@@ -35,23 +31,8 @@ from reconciler.model.steps import StagedStep
 
 
 class Mover:
-    def __init__(
-        self,
-        cluster: Cluster,
-        survey: Survey,
-        writer: StateWriter,
-        journal: Journal,
-        lock: Lock,
-        pace: Pace,
-        stepping: Stepping,
-        work: Worklist,
-    ) -> None:
-        self._cluster = cluster
-        self._survey = survey
-        self._writer = writer
-        self._journal = journal
-        self._lock = lock
-        self._pace = pace
+    def __init__(self, run: RunContext, stepping: Stepping, work: Worklist) -> None:
+        self._run = run
         self._stepping = stepping
         self._work = work
 
@@ -70,11 +51,11 @@ class Mover:
         trip.transition.stepping = name in self._stepping.running
         trip.transition.saw(trip.view)
         move = trip.transition.move
-        if move.timeout_s is not None and (transit := self._writer.transit(move)):
-            drained_s = (self._cluster.clock.time - transit.since).total_seconds()
+        if move.timeout_s is not None and (transit := self._run.writer.transit(move)):
+            drained_s = (self._run.cluster.clock.time - transit.since).total_seconds()
             trip.transition.overdue = drained_s >= move.timeout_s
-        trip.transition.early = bool(move.due and move.due > self._cluster.clock.time)
-        return next_step(trip.transition, trip.view, self._cluster.policy)
+        trip.transition.early = bool(move.due and move.due > self._run.cluster.clock.time)
+        return next_step(trip.transition, trip.view, self._run.cluster.policy)
 
     def take_steps(self) -> bool:
         """Give every trip that can go on its next step. False when none could."""
@@ -115,20 +96,22 @@ class Mover:
                 self._work.over[name] = failure
                 self._work.failures += failure.state == "failed"
             elif trip:
-                trip.rest, trip.stepped = None, self._cluster.clock.time
+                trip.rest, trip.stepped = None, self._run.cluster.clock.time
                 if failure:
                     trip.turn_back(failure)
         if ended:
             # Someone may have taken the node meanwhile, and a reboot shows in its systems.
-            look_again(self._cluster, self._survey, ended)
-            self._fence_for_good([n for n in ended if self._writer.state.record(n).is_quarantined])
+            look_again(self._run.cluster, self._run.survey, ended)
+            self._fence_for_good(
+                [n for n in ended if self._run.writer.state.record(n).is_quarantined]
+            )
         return bool(ended)
 
     def _start(self, step: StagedStep, trips: Sequence[Trip]) -> None:
         names = []
         for trip in trips:
             held_back = self._stepping.obstacle(trip.planned)
-            if held_back or self._pace.stopping():
+            if held_back or self._run.pace.stopping():
                 why = held_back.detail if held_back else "the run was stopped"
                 self._finish(trip, Outcome("waiting", why))
             else:
@@ -149,10 +132,10 @@ class Mover:
     def _take(self, step: Step, trips: Sequence[Trip]) -> None:
         moves = [trip.transition.move_for(step) for trip in trips]
         if any(move.cause == "retire" for move in moves):
-            self._writer.note_halts(moves, self._survey.views)
-            self._writer.save()
+            self._run.writer.note_halts(moves, self._run.survey.views)
+            self._run.writer.save()
         sightings = self._ask(step, moves)
-        now = self._cluster.clock.time
+        now = self._run.cluster.clock.time
         for trip in trips:
             trip.transition.took(step, trip.view[step.driver])
             trip.stepped = now
@@ -167,10 +150,10 @@ class Mover:
 
     def _ask(self, step: Step, moves: Sequence[Move]) -> Sightings:
         self._work.report(f"{step.action}: {len(moves)} in {', '.join(step.driver.groups)}")
-        self._journal.step(step, moves)
-        self._lock.check()
+        self._run.journal.step(step, moves)
+        self._run.lock.check()
         sightings: Sightings = getattr(step.driver, step.action)(moves)
-        self._survey.update(step.driver, sightings)
+        self._run.survey.update(step.driver, sightings)
         return sightings
 
     def _finish(self, trip: Trip, outcome: Outcome) -> None:
@@ -188,20 +171,20 @@ class Mover:
         if outcome.state == "failed" and not trip.turned_back:
             self._work.failures += not move.at_once
             if certain:
-                self._writer.set_back(move, outcome.detail, joining=trip.transition.joining)
+                self._run.writer.set_back(move, outcome.detail, joining=trip.transition.joining)
             if certain and not trip.transition.began_held:
                 trip.turn_back(outcome)
                 return
         del self._work.trips[move.node]
         if outcome.state == "done" and not trip.turned_back:
-            record = self._writer.state.record(move.node)
+            record = self._run.writer.state.record(move.node)
             if not (trip.transition.stays_out or move.cause == "prepare" or record.is_off):
                 record.progress = None
-            self._writer.arrive(
+            self._run.writer.arrive(
                 move, trip.stepped, drained=any(sighting.drained for sighting in view)
             )
         elif outcome.state == "done" or left_nothing_behind(trip, outcome, certain):
-            self._writer.abandon(move, trip.view)
+            self._run.writer.abandon(move, trip.view)
         if trip.turned_back is CROWDED and outcome.state == "done":
             self._work.queued[move.node] = replace(move, busy=True, drains=True)
         else:
@@ -211,7 +194,7 @@ class Mover:
         """A fence that names no destination holds its node even if the state is lost."""
         batches: dict[Step, list[Move]] = {}
         for name in quarantined:
-            for driver, seen in self._survey.views[name].items():
+            for driver, seen in self._run.survey.views[name].items():
                 if needs_new_fence(seen, None):
                     move = Move(name, None, None, "settle", "quarantined")
                     batches.setdefault(Step("drain", driver), []).append(move)

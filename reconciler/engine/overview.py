@@ -14,7 +14,7 @@ from reconciler.model.plan import Move
 from reconciler.model.policy import Policy
 from reconciler.model.run import Run, Status
 from reconciler.model.snapshot import NodeState, Snapshot
-from reconciler.planner.state.schedules import in_force_at, under
+from reconciler.planner.state.schedules import policy_at
 
 
 def overview(run: Run, snapshot: Snapshot, state: State, policy: Policy) -> Overview:
@@ -28,9 +28,7 @@ def overview(run: Run, snapshot: Snapshot, state: State, policy: Policy) -> Over
         status=_status(run, moves),
         policy=policy.source,
         alerts=tuple(alerts(run, snapshot, state, policy)),
-        groups=dict(
-            _groups(run, snapshot, under(policy, in_force_at(policy, snapshot.time)), states)
-        ),
+        groups=dict(_groups(run, snapshot, policy_at(policy, snapshot.time), states)),
         spare=dict(states[None]),
         loans=tuple(_loans(snapshot, policy)),
         moves=moves,

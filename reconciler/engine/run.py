@@ -27,6 +27,7 @@ from reconciler.engine.remember import (
     remember_nodes,
     remember_policy,
 )
+from reconciler.engine.run_context import RunContext
 from reconciler.engine.sleepers import recall_slow_hosts, remember_slow_hosts
 from reconciler.engine.snapshot_builder import SnapshotBuilder
 from reconciler.engine.state_writer import StateWriter
@@ -121,7 +122,7 @@ def converge(
         meter = Meter(lock, sight.further[USAGE], cluster.policy.owners())
         tracker = Tracker(cluster, sight.survey, sight.state, sight.snapshot, meter)
         pace = replace(pace, waiting=partial(tracker.waiting, plan))
-        applier = Applier(cluster, sight.survey, writer, journal, lock, pace)
+        applier = Applier(RunContext(cluster, sight.survey, writer, journal, lock, pace))
         run = _apply(cluster, applier, lock, plan, sight.snapshot, fences)
         remember_slow_hosts(cluster, sight.state, sight.snapshot.nodes, looping=bool(previous))
         seen = _close(run, cluster, sight, writer, tracker, whole=request.whole)

@@ -5,10 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from reconciler.documents.journal import QUARANTINE
-from reconciler.engine.cluster import Cluster
-from reconciler.engine.journal import Journal
-from reconciler.engine.state_writer import StateWriter
-from reconciler.engine.store import Lock
+from reconciler.engine.run_context import RunContext
 from reconciler.lifecycle import Transition
 from reconciler.model import progress as steps
 from reconciler.model.plan import Move
@@ -20,12 +17,10 @@ RETURN = timedelta(minutes=10)
 
 
 class Stepping:
-    def __init__(self, cluster: Cluster, writer: StateWriter, journal: Journal, lock: Lock) -> None:
-        self._cluster = cluster
+    def __init__(self, run: RunContext) -> None:
+        self._run = run
+        cluster, writer = run.cluster, run.writer
         self._policy = cluster.policy
-        self._writer = writer
-        self._journal = journal
-        self._lock = lock
         self._quarantined = sum(
             record.is_quarantined and name in cluster.fleet and not cluster.fleet[name].retire
             for name, record in writer.state.nodes.items()
@@ -34,7 +29,7 @@ class Stepping:
         self.running: Collection[str] = cluster.steps.running if cluster.steps else ()
 
     def progress(self, node: str) -> Progress | None:
-        record = self._writer.state.nodes.get(node)
+        record = self._run.writer.state.nodes.get(node)
         return record.progress if record else None
 
     def has_begun(self, node: str) -> bool:
@@ -42,7 +37,7 @@ class Stepping:
 
     def obstacle(self, move: Move) -> Outcome | None:
         """Why no node is drained for this move's steps, and no first step is started."""
-        runner, earlier = self._cluster.steps, self.progress(move.node)
+        runner, earlier = self._run.cluster.steps, self.progress(move.node)
         if runner is None or not move.steps:
             return None
         most = self._policy.guards.max_failures
@@ -60,31 +55,31 @@ class Stepping:
         """A node that is to stay out keeps the steps that it is owed, for when it comes back."""
         earlier = self.progress(move.node)
         if (earlier or self._policy.has_steps) and not (stays_out and self.has_begun(move.node)):
-            record = self._writer.state.record(move.node)
+            record = self._run.writer.state.record(move.node)
             record.progress = steps.progress_of(move, earlier, self._policy)
 
     def start(self, step: StagedStep, nodes: Sequence[str]) -> None:
-        runner, batch = self._cluster.steps, {}
+        runner, batch = self._run.cluster.steps, {}
         assert runner
         for node in nodes:
-            record = self._writer.state.record(node)
+            record = self._run.writer.state.record(node)
             assert record.progress
             batch[node] = record.progress = steps.started(record.progress, step, self._policy)
-        self._writer.save()
-        self._journal.site_step(step.label, batch)
-        self._lock.check()
-        runner.start(step, batch, self._lock.held)
+        self._run.writer.save()
+        self._run.journal.site_step(step.label, batch)
+        self._run.lock.check()
+        runner.start(step, batch, self._run.lock.held)
         self.running = runner.running
 
     def collect(self) -> dict[str, Outcome | None]:
         """The nodes whose step has ended, with the outcome of each that goes no further."""
-        runner = self._cluster.steps
+        runner = self._run.cluster.steps
         if not (runner and (found := runner.ended())):
             return {}
         self.running = runner.running
-        self._cluster.runner.written += (each.result for each in found if each.result)
+        self._run.cluster.runner.written += (each.result for each in found if each.result)
         for each in found:
-            record = self._writer.state.record(each.node)
+            record = self._run.writer.state.record(each.node)
             if record.progress and not each.error:
                 record.progress = progress = steps.ended(record.progress, each.step, self._policy)
                 if steps.completes_maintenance(progress, each.step, self._policy):
@@ -94,7 +89,7 @@ class Stepping:
         for each in filter(lambda each: each.error, found):
             error = f"{each.step.label}: {each.error}"
             if each.fate == "declined":
-                self._writer.keep_on(each.node)
+                self._run.writer.keep_on(each.node)
                 outcomes[each.node] = Outcome("yielded", each.error)
             elif each.fate == "retried":
                 outcomes[each.node] = Outcome("failed", error)
@@ -104,19 +99,22 @@ class Stepping:
 
     def quarantine(self, errors: Mapping[str, str]) -> dict[str, Outcome]:
         outcomes = {
-            node: Outcome("failed", self._writer.quarantine(node, error))
+            node: Outcome("failed", self._run.writer.quarantine(node, error))
             for node, error in errors.items()
         }
         self._quarantined += len(errors)
-        self._writer.save()
+        self._run.writer.save()
         if errors:
             batch = {node: progress for node in errors if (progress := self.progress(node))}
-            self._journal.site_step(QUARANTINE, batch)
+            self._run.journal.site_step(QUARANTINE, batch)
         return outcomes
 
     def is_overdue(self, transition: Transition) -> bool:
         """For a node that doesn't answer one of its systems. The first call starts its clock."""
-        record, now = self._writer.state.record(transition.move.node), self._cluster.clock.time
+        record, now = (
+            self._run.writer.state.record(transition.move.node),
+            self._run.cluster.clock.time,
+        )
         assert record.progress
         since = record.progress.silent_since or now
         # Telling a scheduler again would make it forget the answer that we are waiting for.

@@ -19,7 +19,7 @@ from reconciler.model.snapshot import NodeState, Snapshot
 from reconciler.model.words import counted, utc
 from reconciler.planner.plan import plan as plan_by_policy
 from reconciler.planner.rules.drain_timeout import with_timeout
-from reconciler.planner.state.schedules import in_force_at, under
+from reconciler.planner.state.schedules import policy_at
 
 
 def undo_request(cluster: Cluster, run: str | None, allow: Collection[str]) -> Request:
@@ -41,7 +41,7 @@ def _still_removed(store: Store, made: Moves) -> list[str]:
 
 
 def _plan(cluster: Cluster, entry: Entry, made: Moves, snapshot: Snapshot) -> Plan:
-    policy, began = under(cluster.policy, in_force_at(cluster.policy, snapshot.time)), entry.began
+    policy, began = policy_at(cluster.policy, snapshot.time), entry.began
     nodes = {node.name: node for node in snapshot.nodes if node.name in made}
     known = {None, *policy.groups}
 

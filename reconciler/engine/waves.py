@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from reconciler.engine.cluster import Cluster
-from reconciler.engine.observe import Survey, look_again
-from reconciler.engine.pace import Pace
-from reconciler.engine.state_writer import StateWriter
+from reconciler.engine.observe import look_again
+from reconciler.engine.run_context import RunContext
 from reconciler.engine.stepping import Stepping
-from reconciler.engine.store import Lock
 from reconciler.engine.trip import (
     Trip,
 )
@@ -25,35 +22,24 @@ STALE_S = 30
 
 
 class Waves:
-    def __init__(
-        self,
-        cluster: Cluster,
-        survey: Survey,
-        writer: StateWriter,
-        lock: Lock,
-        pace: Pace,
-        stepping: Stepping,
-        work: Worklist,
-    ) -> None:
-        self._cluster = cluster
-        self._survey = survey
-        self._writer = writer
-        self._lock = lock
-        self._pace = pace
+    def __init__(self, run: RunContext, stepping: Stepping, work: Worklist) -> None:
+        self._run = run
         self._stepping = stepping
         self._work = work
 
     def halted(self) -> str:
-        most = self._cluster.policy.guards.max_failures
+        most = self._run.cluster.policy.guards.max_failures
         if most is not None and self._work.failures >= max(most, 1):
             return f"max_failures: {self._work.failures} moves failed"
-        return "the run was stopped" if self._pace.stopping() or not self._lock.held() else ""
+        return (
+            "the run was stopped" if self._run.pace.stopping() or not self._run.lock.held() else ""
+        )
 
     def begin_next(self, snapshot: Snapshot) -> bool:
         queued, limit = list(self._work.queued.values()), self._work.limit
         if self.halted():
             return False
-        if self._cluster.steps:
+        if self._run.cluster.steps:
             for move in queued:
                 if obstacle := self._stepping.obstacle(move):
                     self._work.over[self._work.queued.pop(move.node).node] = obstacle
@@ -73,19 +59,22 @@ class Waves:
     def begin(self, wave: Sequence[Move], snapshot: Snapshot) -> None:
         if not wave:
             return
-        cluster = self._cluster
+        cluster = self._run.cluster
         # A step reads its own system again, but not the others that the node may have joined.
         if cluster.clock.time - self._work.looked > timedelta(seconds=STALE_S):
-            look_again(cluster, self._survey, [move.node for move in wave])
-        resumed = {move.node for move in wave if self._writer.transit(move)}
-        self._writer.note_halts(wave, self._survey.views)
+            look_again(cluster, self._run.survey, [move.node for move in wave])
+        resumed = {move.node for move in wave if self._run.writer.transit(move)}
+        self._run.writer.note_halts(wave, self._run.survey.views)
         staying_out = {move.node for move in wave if self._stays_out(move)}
         for move in wave:
             self._stepping.begin(move, stays_out=move.node in staying_out)
-        self._writer.begin(wave)
+        self._run.writer.begin(wave)
         now = cluster.clock.time
         for move in wave:
-            view, record = self._survey.views[move.node], self._writer.state.record(move.node)
+            view, record = (
+                self._run.survey.views[move.node],
+                self._run.writer.state.record(move.node),
+            )
             transition = Transition(
                 move,
                 snapshot.exclusive,
@@ -101,7 +90,7 @@ class Waves:
             self._work.trips[move.node] = trip
 
     def _stays_out(self, move: Move) -> bool:
-        record, view = self._writer.state.record(move.node), self._survey.views[move.node]
+        record, view = self._run.writer.state.record(move.node), self._run.survey.views[move.node]
         out = record.removal or any(each.opted_out for each in view.values())
         return bool(out) and move.destination is None
 
@@ -109,5 +98,5 @@ class Waves:
         """Left as begun, they would make any pause during the freeze look like our drain."""
         for name, trip in list(self._work.trips.items()):
             if not (trip.transition.touched or trip.resumed):
-                self._writer.abandon(trip.planned, trip.view)
+                self._run.writer.abandon(trip.planned, trip.view)
                 self._work.queued[name] = self._work.trips.pop(name).planned

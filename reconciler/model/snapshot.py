@@ -220,6 +220,10 @@ class Job:
     overhead_mib: int = 0
     """The parts of `cpus` and `memory_mib` that are its node's own, and would not move with it."""
 
+    @property
+    def label(self) -> str:
+        return f"job {self.id} of {self.user}" if self.user else f"job {self.id}"
+
 
 @frozen
 class Problem:

@@ -8,6 +8,7 @@ from reconciler.api.origin import actor
 from reconciler.cli.cluster import open_cluster
 from reconciler.cli.options import Options, pass_options, site_options
 from reconciler.cli.site import load_site
+from reconciler.model.words import utc
 from reconciler.report.words import printable
 
 
@@ -25,7 +26,7 @@ def command(options: Options, reason: tuple[str, ...], lift: bool) -> None:
 
         store = require_store(cluster)
         earlier = (store.read([FREEZE])[0] or b"").decode(errors="replace").strip()
-        who = f"by {actor()} at {cluster.clock.time:%Y-%m-%d %H:%M} UTC"
+        who = f"by {actor()} at {utc(cluster.clock.time)}"
         ours = f"{who}: {' '.join(reason)}".removesuffix(": ")
         # A colleague's reason stays, so that whoever lifts the freeze sees both.
         frozen = None if lift else f"{earlier}; and {ours}" if earlier else ours

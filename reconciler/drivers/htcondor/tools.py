@@ -3,18 +3,16 @@
 import shlex
 from collections.abc import Sequence
 
+from reconciler.drivers.failover import Failover
 from reconciler.drivers.htcondor import mark
 from reconciler.drivers.htcondor.slots import NOT_GLIDEIN, SLOTS, Slot
 from reconciler.drivers.htcondor.spec import HTCondorSpec
-from reconciler.model.errors import FailedError
 from reconciler.remote.commands import Command, Result, Runner
 
 
-class Tools:
+class Tools(Failover):
     def __init__(self, spec: HTCondorSpec, runner: Runner) -> None:
-        self.runner = runner
-        self.host = spec.hosts[0]
-        self._hosts = spec.hosts
+        super().__init__(spec.hosts, runner)
         # Not every tool takes -pool beside an address.
         self._pool = ("env", f"_CONDOR_COLLECTOR_HOST={spec.collector}") if spec.collector else ()
 
@@ -29,18 +27,7 @@ class Tools:
 
     def read_slots(self, fetched: Result | None = None) -> list[Slot]:
         """What the collector has, or FailedError. `fetched` is the answer to `slots`."""
-        complaints = {}
-        for host in dict.fromkeys((self.host, *self._hosts)):
-            self.host = host
-            if fetched is None or fetched.command.host != host:
-                [fetched] = self.runner.run([self.slots()])
-            try:
-                return SLOTS.read(fetched)
-            except FailedError as error:
-                complaints[host] = error
-        self.host = self._hosts[0]
-        causes = "; ".join(f"on {host}, {cause}" for host, cause in complaints.items())
-        raise FailedError(f"can't list HTCondor's slots: {causes}")
+        return self._ask("HTCondor's slots", self.slots, SLOTS.read, fetched)
 
     def slots_of(self, address: str) -> Command:
         """From the startd itself, since the collector may be minutes behind."""

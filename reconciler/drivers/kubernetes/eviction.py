@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import UTC, timedelta
+from datetime import timedelta
 
 from reconciler.drivers.kubernetes import budgets, fence, retries, volumes
 from reconciler.drivers.kubernetes.controllers import KubeJob
@@ -11,7 +11,7 @@ from reconciler.drivers.kubernetes.reading import Reading
 from reconciler.drivers.kubernetes.selectors import tolerates
 from reconciler.drivers.kubernetes.volumes import SAFE_TO_EVICT
 from reconciler.model.frozen import frozen
-from reconciler.model.words import counted
+from reconciler.model.words import counted, utc
 
 _DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 _GRACE_S = 30
@@ -150,4 +150,4 @@ def _deadlines(pod: Pod, job: KubeJob | None) -> Iterator[str]:
         if limited and limited.status.start_time and limited.spec.active_deadline_seconds:
             # Kubernetes accepts limits that end after the year 9999.
             limit = timedelta(seconds=min(limited.spec.active_deadline_seconds, 2**32))
-            yield f"{(limited.status.start_time + limit).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+            yield utc(limited.status.start_time + limit)

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 import msgspec
 
+from reconciler.drivers.failover import Failover
 from reconciler.drivers.kubernetes.controllers import (
     Budget,
     CsiNode,
@@ -53,11 +54,9 @@ VOLUMES = Listing("persistentvolumes", msgspec.json.Decoder(Page[PersistentVolum
 CSI_NODES = Listing("csinodes", msgspec.json.Decoder(Page[CsiNode]), api="apis/storage.k8s.io/v1")
 
 
-class Kubectl:
+class Kubectl(Failover):
     def __init__(self, spec: KubernetesSpec, runner: Runner) -> None:
-        self.runner = runner
-        self.host = spec.hosts[0]
-        self._hosts = spec.hosts
+        super().__init__(spec.hosts, runner)
         flags = {"kubeconfig": spec.kubeconfig, "context": spec.context}
         self._program = ["kubectl", *(f"--{k}={v}" for k, v in flags.items() if v)]
 
@@ -116,18 +115,13 @@ class Kubectl:
         return self.command("delete", "--raw", path, "-f", "-", stdin=body, writes=True)
 
     def _fetch(self, listing: Listing[T], after: str, fetched: Result | None = None) -> Page[T]:
-        complaints = {}
-        for host in dict.fromkeys((self.host, *self._hosts)):
-            self.host = host
-            if fetched is None or fetched.command.host != host:
-                [fetched] = self.runner.run([self.page(listing, after)])
-            if not fetched.ok:
-                complaints[host] = fetched.complaint
-                continue
+        def parse(answer: Result) -> Page[T]:
+            if not answer.ok:
+                raise FailedError(answer.complaint)
             try:
-                return listing.decoder.decode(fetched.stdout)
+                return listing.decoder.decode(answer.stdout)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                complaints[host] = f"kubectl's answer is not such a list ({error})"
-        self.host = self._hosts[0]
-        causes = "; ".join(f"on {host}, {cause}" for host, cause in complaints.items())
-        raise FailedError(f"can't list Kubernetes {listing.resource}: {causes}")
+                raise FailedError(f"kubectl's answer is not such a list ({error})") from error
+
+        what = f"Kubernetes {listing.resource}"
+        return self._ask(what, lambda: self.page(listing, after), parse, fetched)

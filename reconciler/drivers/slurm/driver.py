@@ -3,7 +3,14 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
-from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
+from reconciler.drivers.interface import (
+    Context,
+    Driver,
+    Observation,
+    Sighting,
+    Sightings,
+    all_unknown,
+)
 from reconciler.drivers.naming import Names, match_names
 from reconciler.drivers.slurm import reads
 from reconciler.drivers.slurm.controllers import Controllers, Reading
@@ -224,7 +231,7 @@ class SlurmDriver(Driver):
                 jobs = "never"
             after, result = self._controllers.write(step, before, self._group_of, orders, jobs)
         except FailedError as error:
-            return dict.fromkeys(nodes, Sighting(unknown=str(error), error=str(error)))
+            return all_unknown(nodes, error)
         complaint = "" if result.ok else f"{result.command.host}: {result.complaint}"
         if step in ("add", "remove"):
             after, unsaved = self._controllers.save(after, names.in_inventory)

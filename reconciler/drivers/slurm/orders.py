@@ -59,7 +59,7 @@ class Orders:
             if move.cause == "retire":
                 if not refusal(seen, None):
                     yield Order(alias, "", forced=True, limit=limit)
-            elif seen.drained and not (reserved.foreign or (seen.busy and reserved.active)):
+            elif seen.drained and not reserved.foreign:
                 fence = Fence(self._fleet, move.destination or "", away=True)
                 mark = self._mark(move, alias)
                 yield Order(alias, fence.name, fenced=True, mark=mark, limit=limit)

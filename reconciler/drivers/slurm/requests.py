@@ -12,6 +12,7 @@ from reconciler.drivers.slurm import resources
 from reconciler.drivers.slurm.cluster import Cluster, SlurmNode
 from reconciler.drivers.slurm.overlaps import served_by
 from reconciler.drivers.slurm.reads import SEPARATOR
+from reconciler.drivers.slurm.running import can_requeue
 from reconciler.drivers.slurm.spread import Needs, Spread, spread
 from reconciler.drivers.slurm.squeue import BUILD_FIELDS, SHARED_FIELDS
 from reconciler.model.frozen import frozen
@@ -124,7 +125,7 @@ class Requests:
             including=() if names_all else self._including(named, partitions, shape.larger),
             one_block_s=0 if running else self._one_block_s(fields, partitions[0], shape.nodes),
             # No move edits another partition, so none takes nodes from its jobs.
-            requeueable=running and bool(managed) and _may_requeue(fields),
+            requeueable=running and bool(managed) and can_requeue(fields),
             tres=None if running else _tres(fields, shape.nodes, each, members, exclusive),
             cant_start=(
                 fields["Reservation"] != "(null)"
@@ -215,10 +216,6 @@ class Requests:
             return named
         larger = (n for n in self._members(partitions) if self._cluster.nodes.get(n) in kinds)
         return tuple(sorted({*named, *self.in_fleet(",".join(larger))}))
-
-
-def _may_requeue(fields: Fields) -> bool:
-    return fields["Requeue"] == "1" and fields["BatchFlag"] != "0"
 
 
 def _needs(fields: Fields, running: bool, exclusive: bool) -> Needs:

@@ -47,7 +47,7 @@ class Running:
         ):
             return []
         whole = ((_id(job), self._components[_id(job)]) for job in jobs)
-        return sorted({"cr"[all(map(_can_requeue, parts))] + name for name, parts in whole})
+        return sorted({"cr"[all(map(can_requeue, parts))] + name for name, parts in whole})
 
     def awaited(self, node: str, partition: str | None) -> str:
         """The last to end of the jobs that stay. With no `partition` that requeues, all do."""
@@ -76,7 +76,7 @@ class Running:
     def _may_requeue(self, job: Row, partition: str) -> bool:
         """A heterogeneous job goes back to the queue whole, so each component must allow it."""
         return all(
-            _can_requeue(part)
+            can_requeue(part)
             and (part["Partition"] in self._requeueing or self._preemptible(part, partition))
             for part in self._components[_id(job)]
         )
@@ -125,7 +125,7 @@ def clock(time: int, now: int) -> str:
     return utc(datetime.fromtimestamp(time, UTC), datetime.fromtimestamp(now, UTC))
 
 
-def _can_requeue(job: Row) -> bool:
+def can_requeue(job: Row) -> bool:
     return job["Requeue"] == "1" and job["BatchFlag"] != "0"
 
 

@@ -14,7 +14,7 @@ from reconciler.planner.guards.refused_jobs import refused_jobs
 from reconciler.planner.result import Replan
 from reconciler.planner.state import State
 from reconciler.planner.state.nodes import SIDELINED, conflict_of, is_busy
-from reconciler.planner.state.schedules import in_force_at, under
+from reconciler.planner.state.schedules import policy_at
 
 
 def guard(plan: Plan, state: State, replan: Replan) -> Plan:
@@ -39,7 +39,7 @@ def guard(plan: Plan, state: State, replan: Replan) -> Plan:
 
 def recheck(plan: Plan, policy: Policy, fleet: Fleet, snapshot: Snapshot) -> Plan:
     """The guards that depend on the moment, for a plan that was saved or made by hand."""
-    rules = under(policy, in_force_at(policy, snapshot.time))
+    rules = policy_at(policy, snapshot.time)
     plan = defer_locked(plan, fleet)
     plan = limit_rate(check_sight(plan, rules, fleet, snapshot), rules, snapshot)
     return close_conflicts(plan, snapshot)

@@ -114,10 +114,9 @@ class Forecast:
         last = max((job for job, _ in tenants), key=jobs.ends_in, default=None)
         if last is None or not (last.runtime_s or self._backfills(last.group)):
             return ""
-        named = f"job {last.id} of {last.user}" if last.user else f"job {last.id}"
         if not last.runtime_s:
-            return f"{named} has no time limit"
-        return f"{named} ends by {utc(self._now + timedelta(seconds=jobs.ends_in(last)))}"
+            return f"{last.label} has no time limit"
+        return f"{last.label} ends by {utc(self._now + timedelta(seconds=jobs.ends_in(last)))}"
 
     def _owners_jobs(self, boundary: Boundary) -> list[Job]:
         """Those that a cutoff would hold up, and that would then stop the loan anyway."""

@@ -1,10 +1,10 @@
 """A node that someone has booked moves only if it can be back, and past its steps, in time."""
 
 from collections.abc import Iterator
-from datetime import UTC
 
 from reconciler.model.progress import longest_s
 from reconciler.model.snapshot import RESERVATION_LEAD_S, NodeState, Reservation
+from reconciler.model.words import utc
 from reconciler.planner.rules.rule import Ban, Rule
 from reconciler.planner.state import State, per_plan
 from reconciler.planner.state.nodeset import each, just
@@ -47,7 +47,7 @@ def _starts_in(state: State, booked: Reservation) -> float:
 
 
 def booking_reason(booked: Reservation) -> str:
-    return f"reservation {booked.name} has it from {booked.start.astimezone(UTC):%F %H:%M} UTC"
+    return f"reservation {booked.name} has it from {utc(booked.start)}"
 
 
 @per_plan

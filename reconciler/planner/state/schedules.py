@@ -49,6 +49,10 @@ def under(policy: Policy, schedule: Schedule | None) -> Policy:
     return replace(policy, pools=schedule.pools, groups=schedule.groups) if schedule else policy
 
 
+def policy_at(policy: Policy, moment: datetime) -> Policy:
+    return under(policy, in_force_at(policy, moment))
+
+
 def longest_prepare(policy: Policy) -> timedelta:
     return timedelta(seconds=max((each.prepare_s for each in policy.schedules), default=0))
 

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import UTC
 from typing import NamedTuple
 
 from reconciler.model.plan import GroupPlan, Move, Plan, Preparation
 from reconciler.model.run import Run
 from reconciler.model.snapshot import NodeState
 from reconciler.model.steps import POWER_ON
-from reconciler.model.words import counted
+from reconciler.model.words import counted, utc
 from reconciler.report.jobs import fold_jobs
 from reconciler.report.tables import table
 from reconciler.report.words import arrow, arrow_or_repair, clipped
@@ -149,7 +148,7 @@ def _manner(move: Move, plan: Plan, stays_off: bool) -> str:
         return "busy past its drain timeout, work stopped"
     if move.stop_at:
         how = "draining" if move.started else "busy, drained"
-        return f"{how} until {move.stop_at.astimezone(UTC):%F %H:%M} UTC, then stopped"
+        return f"{how} until {utc(move.stop_at)}, then stopped"
     if move.started:
         return "draining"
     if move.drains:
