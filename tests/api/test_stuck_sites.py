@@ -108,6 +108,7 @@ def a_fence_with_no_record_of_why(fleet):
     fleet.meddle(lambda cluster: cluster.advance(WEEK_S))
     fleet.apply(ByHand([fleet.node], None, "removed"), allow=["max_change"])
     (fleet.folder / "state.json").unlink()
+    shutil.rmtree(fleet.folder / "journal")
     return "stuck", fleet.node, lambda: fleet.apply(ByHand([fleet.node], fleet.group))
 
 
