@@ -52,6 +52,7 @@ bench: install
 	tests/lab/run $(BIN)/python -m benchmarks.desks
 	tests/lab/run $(BIN)/python -m benchmarks.maintenance
 	$(BIN)/python benchmarks/offline_plan.py
+	$(BIN)/python benchmarks/offline_plan.py --large --runs 1
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/keys.py
 	$(BIN)/python benchmarks/status.py

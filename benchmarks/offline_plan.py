@@ -1,7 +1,9 @@
 """A whole offline plan, beside the time that ansible-inventory needs just to read the inventory.
 
     python benchmarks/offline_plan.py [--nodes 10000] [--runs 3] [--keep FOLDER] [--site KIND]
+    python benchmarks/offline_plan.py --large [--runs 1]
 
+--large plans 100,000 nodes that all differ, and has no peer.
 Every site has ten distinct jobs a node, and is also planned at a tenth of its size.
 """
 
@@ -20,6 +22,7 @@ from pathlib import Path
 BIN = Path(sys.executable).parent
 NOW = datetime(2027, 1, 4, 10, tzinfo=UTC)
 MOST_OF_ANSIBLE, MOST_MB, MOST_GROWTH = 0.5, 300, 12
+LARGE, MOST_MB_IF_LARGE = 100_000, 1000
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Shape:
     """How many nodes share a leaf switch. Half of the multi-node jobs then need one block."""
     islands: bool = False
     """A block has one kind of hardware, and nine in ten are all in one group."""
+    unlike: bool = False
+    """No two nodes have the same memory or features, and many have too little for some jobs."""
 
 
 SHAPES = {
@@ -50,6 +55,7 @@ SHAPES = {
         groups=50, hardware_classes=24, users=2000, busy=0.5, block=32, islands=True
     ),
 }
+UNLIKE = Shape(groups=50, hardware_classes=24, users=2000, busy=0.5, unlike=True)
 
 
 def pools(groups):
@@ -106,6 +112,7 @@ def write_site(folder, size, shape):
     groups = [f"g{number:02}" for number in range(shape.groups)]
     nodes, jobs = [], []
     owners, owned = groups[len(groups) - shape.owners :], size // 50
+    memories = rng.sample(range(64_000, 1_024_000), size) if shape.unlike else []
     for number in range(size):
         node = {"name": f"n{number:05}", "group": rng.choice(groups), "state": "idle"}
         if number < owned * shape.owners and rng.random() < 0.75:
@@ -115,6 +122,9 @@ def write_site(folder, size, shape):
         nodes.append(node | hardware(rng.randrange(shape.hardware_classes)))
         if shape.islands:
             nodes[-1] |= on_island(number // shape.block, nodes[-1], groups, shape)
+        if shape.unlike:
+            nodes[-1]["memory_mib"] = memories[number]
+            nodes[-1]["features"] += [f"rack{number // 40}", f"serial{number}"]
         if rng.random() < shape.busy:
             nodes[-1]["state"] = "busy"
             on_node = {"state": "running", "nodes": 1, "runs_on": [node["name"]]}
@@ -170,7 +180,8 @@ def ansible(folder, size):
 
 def plan(algorithm, folder, size):
     files = ["-i", "hosts.ini", "-p", f"{algorithm}.yaml", "--snapshot", "snapshot.json"]
-    seconds, peak, result = measure([BIN / "reconcile", *files, "--format", "json"], folder)
+    command = [BIN / "reconcile", "--dry-run", *files, "--format", "json"]
+    seconds, peak, result = measure(command, folder)
     assert sum(group["target"] for group in result["groups"].values()) == size
     assert result["moves"], f"{algorithm} moved nothing in {folder}"
     return seconds, peak, len(result["moves"])
@@ -183,53 +194,55 @@ def in_turns(jobs, runs):
     return {name: [*map(statistics.median, columns)] for name, columns in figures.items()}
 
 
-def compare(root, size, runs, shapes):
+def compare(root, size, runs, shapes, most_mb, *, has_peer):
     met = True
-    for number, name in enumerate(shapes):
-        shape = SHAPES[name]
+    for number, (name, shape) in enumerate(shapes.items()):
         large, small = root / f"{number}-large", root / f"{number}-small"
         write_site(large, size, shape)
         write_site(small, size // 10, shape)
-        algorithms, jobs = pools(["a", "b"]), {"peer": partial(ansible, large, size)}
+        algorithms = pools(["a", "b"])
+        jobs = {"peer": partial(ansible, large, size)} if has_peer else {}
         for algorithm in algorithms:
             jobs[algorithm, large] = partial(plan, algorithm, large, size)
             jobs[algorithm, small] = partial(plan, algorithm, small, size // 10)
         found = in_turns(jobs, runs)
-        (peer,) = found["peer"]
-        print(f"\n{name}: {shape}\n  ansible-inventory reads {size:,} nodes in {peer:.2f} s")
+        print(f"\n{name}: {shape}")
+        if peer := has_peer and found["peer"][0]:
+            print(f"  ansible-inventory reads {size:,} nodes in {peer:.2f} s")
         print("  ALGORITHM    MOVES  SECONDS  OF ANSIBLE   MB  TIME ×  MEMORY ×")
         for algorithm in algorithms:
             seconds, peak, moves = found[algorithm, large]
             small_seconds, small_peak, _ = found[algorithm, small]
             growth = seconds / small_seconds, peak / small_peak
-            good = (
-                seconds <= MOST_OF_ANSIBLE * peer and peak < MOST_MB and max(growth) <= MOST_GROWTH
-            )
+            good = peak < most_mb and max(growth) <= MOST_GROWTH
+            good &= not peer or seconds <= MOST_OF_ANSIBLE * peer
             met &= good
+            part = f"{seconds / peer:.2f}" if peer else ""
             print(
-                f"  {algorithm:10} {moves:7,} {seconds:8.2f} {seconds / peer:11.2f} {peak:4.0f} "
+                f"  {algorithm:10} {moves:7,} {seconds:8.2f} {part:>11} {peak:4.0f} "
                 f"{growth[0]:7.1f} {growth[1]:9.1f}{'' if good else '  MISSED'}"
             )
-    print(
-        f"\nAt most: {MOST_OF_ANSIBLE} of Ansible, {MOST_MB} MB, {MOST_GROWTH}× for 10× the size."
-    )
+    against = f"{MOST_OF_ANSIBLE} of Ansible, " if has_peer else ""
+    print(f"\nAt most: {against}{most_mb} MB, {MOST_GROWTH}× for 10× the size.")
     return met
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=10_000)
+    parser.add_argument("--nodes", type=int)
+    parser.add_argument("--large", action="store_true")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--keep", type=Path, help="write the sites here, and leave them")
     parser.add_argument("--site", action="append", choices=SHAPES, help="only this kind")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        met = compare(
-            arguments.keep or Path(scratch),
-            arguments.nodes,
-            arguments.runs,
-            arguments.site or SHAPES,
-        )
+        root, runs = arguments.keep or Path(scratch), arguments.runs
+        if arguments.large:
+            size, shapes = arguments.nodes or LARGE, {"unlike": UNLIKE}
+            met = compare(root, size, runs, shapes, MOST_MB_IF_LARGE, has_peer=False)
+        else:
+            shapes = {name: SHAPES[name] for name in arguments.site or SHAPES}
+            met = compare(root, arguments.nodes or 10_000, runs, shapes, MOST_MB, has_peer=True)
     sys.exit(not met)
 
 

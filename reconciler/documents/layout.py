@@ -10,7 +10,6 @@ from datetime import datetime
 from functools import cache, reduce
 from itertools import repeat, starmap
 from operator import attrgetter, or_
-from sys import intern
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -88,13 +87,24 @@ def layout(model: type, writing: bool = False) -> Any:
         omit_defaults=bool(always),
         rename=_KEYS.get(model),
         gc=False,
-        namespace={"__post_init__": _share_names} if model is Job and not writing else None,
     )
 
 
-def _share_names(job: Any) -> None:
-    """As each is read, since a copy for every job would be a fifth of a large queue's memory."""
-    job.group, job.user = intern(job.group), intern(job.user)
+def thrifty_snapshot() -> Any:
+    """A layout whose jobs share equal values as they are read: slower, and a third smaller."""
+    names, amounts, memories, times = (dict[Any, Any]().setdefault for _ in range(4))
+
+    def share(job: Any) -> None:
+        job.group, job.user = names(job.group, job.group), names(job.user, job.user)
+        job.cpus, job.priority = amounts(job.cpus, job.cpus), amounts(job.priority, job.priority)
+        job.runtime_s = amounts(job.runtime_s, job.runtime_s)
+        job.memory_mib = memories(job.memory_mib, job.memory_mib)
+        job.submitted = times(job.submitted, job.submitted)
+
+    job = msgspec.defstruct("Job", [], bases=(layout(Job),), namespace={"__post_init__": share})
+    listed: Any = tuple
+    fields: list[Any] = [("jobs", listed[job, ...], ())]
+    return msgspec.defstruct("Snapshot", fields, bases=(layout(Snapshot),), kw_only=True)
 
 
 def to_document(value: Any) -> Any:

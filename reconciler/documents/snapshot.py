@@ -7,12 +7,20 @@ from typing import Any
 
 from reconciler.documents.faults import Fault, shown
 from reconciler.documents.json_file import FILE_LIMIT_MIB, Lookalike, parse_json
-from reconciler.documents.layout import encode, layout, to_document, to_jobs, to_model
+from reconciler.documents.layout import (
+    encode,
+    layout,
+    thrifty_snapshot,
+    to_document,
+    to_jobs,
+    to_model,
+)
 from reconciler.documents.review import far_times, repeats, review_jobs
-from reconciler.documents.text import read_bytes
+from reconciler.documents.text import MIB, read_bytes
 from reconciler.model.errors import did_you_mean
 from reconciler.model.snapshot import Snapshot
 
+_LARGE = 64 * MIB
 _PLAN = Lookalike(
     {"groups", "moves"},
     "this is a plan, not a snapshot. Apply it with --plan, or save a `reconcile snapshot`.",
@@ -31,10 +39,12 @@ def parse_snapshot(
     def review(document: Any) -> list[Fault]:
         return [*_review(document), *_strange_groups(document.nodes, groups, fleet)]
 
-    document = parse_json(data, source, layout(Snapshot), review, _PLAN)
+    form = thrifty_snapshot() if len(data) > _LARGE else layout(Snapshot)
+    document = parse_json(data, source, form, review, _PLAN)
     del data
     jobs, document.jobs = list(document.jobs), ()
     snapshot: Snapshot = to_model(document, Snapshot)
+    del document
     return replace(snapshot, jobs=tuple(to_jobs(jobs)))
 
 

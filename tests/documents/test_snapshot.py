@@ -34,6 +34,15 @@ def test_a_version_1_snapshot_is_read_and_written_without_loss():
     assert parse_snapshot(dump_snapshot(stored), "again") == stored
 
 
+def test_a_very_large_snapshot_reads_the_same_and_is_as_strict():
+    def padded(text):
+        return parse_snapshot(text + b" " * (65 << 20), "now.json")
+
+    assert padded(STORED.read_bytes()) == load_snapshot(STORED)
+    with pytest.raises(InputError, match='unknown key "usr"'):
+        padded(STORED.read_bytes().replace(b'"submitted"', b'"usr"'))
+
+
 def test_a_reason_with_any_characters_survives_the_round_trip():
     nodes = (NodeState("n1", "held", reason='a\nb,\n"c" \\ \x1b é'),)
     held = replace(load_snapshot(STORED), nodes=nodes)

@@ -40,16 +40,13 @@ class IdleRound(Round):
             allowed = gang_allowance(state, rank, free, self.rivals, last=self.leftovers)
             if not (turns := min(turns, allowed)):
                 self._give_up(rank)
-        if turns:
+        if turns and not (self._failed and self._follows_failure(rank)):
             self._fill(rank, turns, partial(self._node_for, rank, label))
         return before - lacks[rank]
 
     def _node_for(self, rank: int, label: Label) -> int | None:
         state, job = self.state, self.state.jobs.queue[rank]
         if job.licenses and not state.seats.suffice(job):
-            return None
-        if self._failed and self._easier_has_failed(rank):
-            self._give_up(rank)
             return None
         among = ANY
         if job.nodes > 1:
@@ -65,19 +62,21 @@ class IdleRound(Round):
         for request in requests:
             if (node := self.take(request, self.credit if completes else 0)) is not None:
                 return node
-        if job.nodes == 1:
+        if job.nodes == 1 and not job.licenses:
             shape = state.shapes.by_rank[rank]
             self._failed[state.shapes.chain_of[shape]] = job.memory_mib, shape
         self._give_up(rank)
         return None
 
-    def _easier_has_failed(self, rank: int) -> bool:
+    def _follows_failure(self, rank: int) -> bool:
+        """Give up with no search where a like job with less memory has found no node."""
         shapes, record = self.state.shapes, self.state.record
         shape = shapes.by_rank[rank]
         memory_mib, other = self._failed.get(shapes.chain_of[shape], (inf, shape))
         if self.state.jobs.queue[rank].memory_mib < memory_mib:
             return False
         record.reject(shape, record.rejections.get(other, {}))
+        self._give_up(rank)
         return True
 
     def own(self, request: Request, *, beyond_share: bool = False) -> int | None:

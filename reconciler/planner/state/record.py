@@ -41,7 +41,7 @@ class Record:
         before = self.rejections.get(shape)
         rejections = before | rejections if before else rejections
         # Shape after shape finds the same, and they share one record of it.
-        if rejections != self._last or list(rejections) != list(self._last):
+        if rejections is not self._last and [*rejections.items()] != [*self._last.items()]:
             self._last = rejections
         self.rejections[shape] = self._last
 
