@@ -46,9 +46,11 @@ def take_snapshot(
 
         # Its jobs are in no cycle and stay to the end, so the collector need never look at them.
         gc.disable()
-        snapshot = load_snapshot(file, site.policy.groups, site.fleet)
-        gc.freeze()
-        gc.enable()
+        try:
+            snapshot = load_snapshot(file, site.policy.groups, site.fleet)
+            gc.freeze()
+        finally:
+            gc.enable()
     else:
         with connect(options, site) as connection:
             snapshot = connection.observe()

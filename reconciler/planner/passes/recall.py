@@ -11,13 +11,29 @@ from reconciler.model.snapshot import Job
 from reconciler.planner.passes.demand import runs_for_others
 from reconciler.planner.passes.loans import has_room
 from reconciler.planner.rules.drain_timeout import timeout_of
-from reconciler.planner.rules.ownership import claims, unread_queues, wanted, why_wanted
+from reconciler.planner.rules.ownership import (
+    claims,
+    unread_queues,
+    wanted,
+    why_wanted,
+    within_reach,
+)
 from reconciler.planner.rules.required_nodes import listings
 from reconciler.planner.state import State, per_plan
 from reconciler.planner.state.assignment import MoveReason
 from reconciler.planner.state.capacity import Capacity
 from reconciler.planner.state.jobs import Jobs
-from reconciler.planner.state.nodeset import NONE, NodeSet, best, each, has, just, set_of, size
+from reconciler.planner.state.nodeset import (
+    NONE,
+    NodeSet,
+    best,
+    each,
+    gather,
+    has,
+    just,
+    set_of,
+    size,
+)
 from reconciler.planner.words import duration
 
 SCHEDULING_S = 60
@@ -70,7 +86,7 @@ def _keep_at_home(state: State, owner: str, nodes: NodeSet) -> None:
 def _recall_for_jobs(state: State, owner: str, lent: NodeSet) -> None:
     """Each job gets the owner's room and free nodes first, and then lent ones."""
     nodes, queue, shapes = state.nodes, state.jobs.queue, state.shapes.by_rank
-    members, usable = state.assignment.members[owner] & ~lent, dict(claims(state)[owner])
+    members, live = state.assignment.members[owner] & ~lent, set(claims(state)[owner])
     busy = members & nodes.busy & nodes.origin[owner]
     guests = set_of(node for node in each(busy) if runs_for_others(state, nodes.counted[node]))
     free = members & (nodes.empty | guests & nodes.owned[owner])
@@ -78,11 +94,11 @@ def _recall_for_jobs(state: State, owner: str, lent: NodeSet) -> None:
     lately = state.snapshot.time - timedelta(seconds=SCHEDULING_S)
     soonest = _soonest_first(state, owner, lent)
     for rank in _owners_ranks(state):
-        if (shape := shapes[rank]) not in usable:
+        if (shape := shapes[rank]) not in live:
             continue
-        job = queue[rank]
+        job, usable = queue[rank], state.shapes.fitting[shape] & within_reach(state)[owner]
         capacity.lacks[rank] = job.count * job.nodes
-        fitting = usable[shape] & ~_booked_too_soon(state, job, members)
+        fitting = usable & ~_booked_too_soon(state, job, members)
         if job.one_block:
             fitting &= _nearest_block(state, job, fitting, free, lent)
         is_new = job.submitted is None or job.submitted > lately
@@ -101,9 +117,9 @@ def _recall_for_jobs(state: State, owner: str, lent: NodeSet) -> None:
             else:
                 break
             capacity.open(node, owner, rank)
-        if not usable[shape] & (free | lent):
-            del usable[shape]
-        if not (lent and usable):
+        if not usable & (free | lent):
+            live.remove(shape)
+        if not (lent and live):
             return
 
 
@@ -150,10 +166,7 @@ def _booked_too_soon(state: State, job: Job, nodes: NodeSet) -> NodeSet:
 
 
 def _soonest_first(state: State, owner: str, lent: NodeSet) -> list[NodeSet]:
-    waits: dict[float, NodeSet] = {}
-    for node in each(lent):
-        wait = _wait(state, owner, node)
-        waits[wait] = waits.get(wait, NONE) | just(node)
+    waits = gather((_wait(state, owner, node), just(node)) for node in each(lent))
     return [waits[wait] for wait in sorted(waits)]
 
 

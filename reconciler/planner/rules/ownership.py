@@ -94,24 +94,31 @@ def unread_queues(state: State) -> set[str]:
 
 
 @per_plan
-def claims(state: State) -> dict[str, dict[int, NodeSet]]:
-    """By owner and job shape, the nodes that its waiting jobs fit, if it has enough of them."""
-    found: dict[str, dict[int, NodeSet]] = {name: {} for name in state.nodes.owned}
-    for shape, job in state.shapes.examples.items() if found else ():
-        for name in found.keys() & state.groups_of(job):
-            usable = state.shapes.fitting[shape] & _within_reach(state, name)
-            most = state.policy.groups[name].max
-            if state.hardware.holds(job, usable) and (most is None or job.nodes <= most):
-                found[name][shape] = usable
+def claims(state: State) -> dict[str, set[int]]:
+    """By owner, the shapes of its waiting jobs for which it has enough nodes `within_reach`."""
+    found: dict[str, set[int]] = {name: set() for name in state.nodes.owned}
+    for chain in state.shapes.chains if found else ():
+        for name in found.keys() & state.groups_of(chain.job):
+            if (most := state.policy.groups[name].max) is None or chain.job.nodes <= most:
+                usable = chain.nodes & within_reach(state)[name]
+                for shape in chain.shapes:
+                    if state.hardware.holds(state.shapes.examples[shape], usable):
+                        found[name].add(shape)
     return found
 
 
 @per_plan
 def wanted(state: State) -> dict[str, NodeSet]:
     """By owner, its nodes that a waiting job of its own fits, or may fit for all that we know."""
+
+    def fitted(name: str) -> NodeSet:
+        return within_reach(state)[name] & union(
+            state.shapes.fitting[at] for at in claims(state)[name]
+        )
+
     unread = unread_queues(state)
     return {
-        name: owned if name in unread else owned & union(claims(state)[name].values())
+        name: owned if name in unread else owned & fitted(name)
         for name, owned in state.nodes.owned.items()
     }
 
@@ -129,10 +136,14 @@ def _room(state: State, owner: str, nodes: NodeSet) -> int:
     return min([size(nodes), *(at.room_for(owner) + size(nodes & ~at.nodes) for at in ceilings)])
 
 
-def _within_reach(state: State, owner: str) -> NodeSet:
-    nodes, pools = state.nodes, state.policy.pools.values()
-    pooled = union(nodes.among(pool.nodes) for pool in pools if owner in pool.groups)
-    return nodes.eligible[owner] & (nodes.owned[owner] | nodes.origin[owner] | pooled)
+@per_plan
+def within_reach(state: State) -> dict[str, NodeSet]:
+    """By owner, the nodes that its work could get."""
+    nodes, pools, reach = state.nodes, state.policy.pools.values(), {}
+    for owner, owned in nodes.owned.items():
+        pooled = union(nodes.among(pool.nodes) for pool in pools if owner in pool.groups)
+        reach[owner] = nodes.eligible[owner] & (owned | nodes.origin[owner] | pooled)
+    return reach
 
 
 def _lately_used(state: State, after_s: float) -> NodeSet:
