@@ -67,16 +67,20 @@ POOLS = {
 }
 
 
+def write_site(machine, policy, folder):
+    hosts, rules = Path(folder, "hosts.ini"), Path(folder, "policy.yaml")
+    hosts.write_text(
+        f"head\n[compute]\nn[001:{machine.nodes:03}] reconcile_cpus={machine.cpus} "
+        f"reconcile_gpus={machine.gpus}\n"
+        "[all:vars]\nansible_connection=simulated\n"
+    )
+    rules.write_text(json.dumps(policy))
+    return Options((hosts,), rules)
+
+
 def site_of(machine, policy):
     with tempfile.TemporaryDirectory() as folder:
-        hosts, rules = Path(folder, "hosts.ini"), Path(folder, "policy.yaml")
-        hosts.write_text(
-            f"head\n[compute]\nn[001:{machine.nodes:03}] reconcile_cpus={machine.cpus} "
-            f"reconcile_gpus={machine.gpus}\n"
-            "[all:vars]\nansible_connection=simulated\n"
-        )
-        rules.write_text(json.dumps(policy))
-        return load_site(Options((hosts,), rules))
+        return load_site(write_site(machine, policy, folder))
 
 
 class Cell:
@@ -109,8 +113,11 @@ class Cell:
         self.bench = Bench(site.policy, site.fleet, self.arrivals)
         self.replays = {}
 
-    def site(self, pools, slas=None, min_stay=None, off_after=None):
-        machine, kind = self.machine, self.arguments.groups
+    def site(self, *settings):
+        return site_of(self.machine, self.policy(*settings))
+
+    def policy(self, pools, slas=None, min_stay=None, off_after=None):
+        kind = self.arguments.groups
         groups = {name: dict(DRIVERS[kind]) for name in self.groups}
         for name, group in groups.items():
             if kind == "service":
@@ -128,7 +135,7 @@ class Cell:
             policy["groups"] = {name: groups[name] | {"idle_timeout": "10m"} for name in groups}
         if min_stay is not None:
             policy["guards"] = {"min_stay": f"{min_stay}s"}
-        return site_of(machine, policy)
+        return policy
 
     def replay(self, pools, with_slas=False, min_stay=None, off_after=None):
         """Its history, and the CPU seconds that it took."""
@@ -148,6 +155,10 @@ class Cell:
     @cached_property
     def merged(self):
         return self.bench.merged()
+
+    @property
+    def bound(self):
+        return 1.25 * self.mean_wait(self.merged) + self.timing.interval_s + self.timing.move_s
 
     @cached_property
     def light_users(self):
@@ -194,8 +205,7 @@ def seconds(value):
 def waits(cell):
     history, cpu_s = cell.replays["default", False]
     ours, fixed, merged = map(cell.mean_wait, (history, cell.fixed, cell.merged))
-    bound = 1.25 * merged + cell.timing.interval_s + cell.timing.move_s
-    scaled = cell.mean_wait(cell.threshold)
+    bound, scaled = cell.bound, cell.mean_wait(cell.threshold)
     return {
         "Load": f"{cell.load:.2f}",
         "Jobs": f"{len(cell.arrivals):,}",

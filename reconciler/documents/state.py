@@ -33,6 +33,8 @@ class Transit(Struct, omit_defaults=True):
     """It has been in its destination all along, so no drain there is ours."""
     waiting: bool = False
     """A run came to rest with it still in its source, whose drains don't say who made them."""
+    emptied: Time | None = None
+    """Since when nothing has held it up."""
 
 
 class Setback(Struct):
@@ -134,6 +136,8 @@ class State(Struct):
     sleepers: Sleepers | UnsetType = UNSET
     knocked: Time | UnsetType = UNSET
     """When a run last asked whether the nodes that we switched off still are."""
+    move_times: dict[str, list[float]] | UnsetType = UNSET
+    """By group, the seconds that a node took to join it in each of the last few runs."""
 
     def record(self, node: str) -> NodeRecord:
         """A node's record, to be changed."""

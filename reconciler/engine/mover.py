@@ -65,6 +65,7 @@ class Mover:
         draining = self._work.draining()
         for trip in moving:
             step = self.next_step(trip)
+            self._run.writer.clock(trip.planned, held_up=awaits_work(step))
             if isinstance(step, Step):
                 batches.setdefault(step, []).append(trip)
             elif isinstance(step, StagedStep):
@@ -158,6 +159,7 @@ class Mover:
 
     def _finish(self, trip: Trip, outcome: Outcome) -> None:
         move, view = trip.planned, trip.view.values()
+        self._run.writer.clock(move, held_up=outcome.state != "done")
         # After a timeout the step may yet take effect, so nothing more is done until it is known.
         certain = not any(sighting.unknown for sighting in view)
         if outcome.state == "failed" and trip.transition.is_changed:

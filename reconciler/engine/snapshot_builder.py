@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 from datetime import datetime, timedelta
 from operator import attrgetter
+from statistics import median_low
 from typing import Any
 
 from msgspec.json import encode
@@ -17,7 +18,7 @@ from reconciler.engine.manual import ByHand
 from reconciler.engine.observe import Survey
 from reconciler.lifecycle import View, during_steps
 from reconciler.model.fleet import Node
-from reconciler.model.snapshot import NodeState, Snapshot, Stuck
+from reconciler.model.snapshot import MoveTime, NodeState, Snapshot, Stuck
 
 
 class SnapshotBuilder:
@@ -64,6 +65,11 @@ class SnapshotBuilder:
             simulated=self._cluster.simulated,
             stuck=tuple(self._stuck()),
             scales=tuple(self._survey.scales),
+            move_times=tuple(
+                MoveTime(group, median_low(times))
+                for group, times in (state.move_times or {}).items()
+                if times and group in self._cluster.policy.groups
+            ),
             refuses_wide=tuple(group for each in seen for group in each.refuses_wide),
         )
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from statistics import median_low
 
 from reconciler.documents.state import (
     BadFiles,
@@ -21,6 +22,7 @@ from reconciler.lifecycle import View
 from reconciler.model.plan import Move
 
 BACKOFF = timedelta(minutes=15)
+_TIMED_RUNS = 5
 
 
 class StateWriter:
@@ -31,6 +33,9 @@ class StateWriter:
         self._stored = stored
         self._left: dict[str | None, set[str]] = {}
         """Members that have gone since the last save, which must not look as if they vanished."""
+        self._earlier = dict(state.move_times or {})
+        self._took: dict[str, list[float]] = {}
+        """By group, the seconds that each of this run's moves there took."""
 
     def begin(self, moves: Sequence[Move]) -> None:
         """Stored before the first step, so that another runner can finish or undo these moves."""
@@ -40,6 +45,8 @@ class StateWriter:
             earlier = record.transit or Transit(None, move.destination, now, intact=True)
             intact = move.stays and earlier.intact and earlier.destination == move.destination
             record.transit = Transit(move.source, move.destination, earlier.since, intact)
+            if earlier.destination == move.destination:
+                record.transit.emptied = earlier.emptied
             for group in (move.source, move.destination):
                 if group in self._cluster.recorded:
                     self._cluster.recorded[group].discard(move.node)
@@ -60,8 +67,17 @@ class StateWriter:
     def transit(self, move: Move) -> Transit | None:
         return self.state.record(move.node).transit
 
+    def clock(self, move: Move, *, held_up: bool) -> None:
+        """A move's time leaves out the wait for its node's work, and a boot."""
+        record, now = self.state.record(move.node), self._cluster.clock.time
+        if transit := record.transit:
+            transit.emptied = None if held_up or record.is_off else transit.emptied or now
+
     def arrive(self, move: Move, time: datetime, *, drained: bool) -> None:
         record = self.state.record(move.node)
+        began = record.transit.emptied if record.transit else None
+        if began and began < time and move.destination and move.destination != move.source:
+            self._took.setdefault(move.destination, []).append((time - began).total_seconds())
         record.transit, record.drained = None, drained or record.is_off
         if move.source != move.destination:
             record.since, record.idle_since = time, None
@@ -102,6 +118,9 @@ class StateWriter:
             self.state.bad_files[move.destination] = BadFiles(policy, move.node, error)
 
     def save(self) -> None:
+        for name, took in self._took.items():
+            times = [*self._earlier.get(name, ()), round(median_low(took), 1)]
+            self.state.move_times = (self.state.move_times or {}) | {name: times[-_TIMED_RUNS:]}
         for name, group in self.state.groups.items():
             if left := self._left.pop(name, None):
                 group.members = [member for member in group.members if member not in left]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from reconciler.model.frozen import frozen
 from reconciler.model.power import Power
 from reconciler.model.scale import Scale
+from reconciler.model.snapshot import MOVE_S, MoveTime
 from reconciler.model.specs import DemandCommand, DemandFile, DriverSpec, PluginRef
 from reconciler.model.steps import POWER_OFF, SiteStep
 
@@ -92,6 +93,8 @@ class Group:
     loans: Loans = Loans()
     drain_timeout_s: float | None = None
     """Work that keeps a node from leaving for this long is requeued or stopped."""
+    move_s: float | None = None
+    """How long a node takes to join it. None is as measured."""
     on_join: tuple[SiteStep, ...] = ()
     on_leave: tuple[SiteStep, ...] = ()
     health: SiteStep | None = None
@@ -115,6 +118,11 @@ class Group:
     @property
     def most_lent(self) -> int:
         return min(len(self.owns), int(self.loans.max.of(len(self.owns))))
+
+    def move_time(self, measured: Iterable[MoveTime]) -> float:
+        if self.move_s is not None:
+            return self.move_s
+        return next((each.seconds for each in measured if each.group == self.name), MOVE_S)
 
     def longest_job_s(self, borrower: str | None) -> int | None:
         """The time limit on a node of its own in that group, if the group's scheduler backfills."""

@@ -15,6 +15,9 @@ ABSENCE_GRACE_S = 600
 OPTED_OUT = "opted out"
 """The `reason` of a node whose user has taken it back."""
 
+MOVE_S = 120
+"""How long a move is taken to last until one has been measured."""
+
 CUTOFF_S = 3600
 """How long a cutoff lasts once it has begun, so that it costs little if no run comes."""
 CLOCKS_DIFFER_S = 60
@@ -251,6 +254,14 @@ class Target:
 
 
 @frozen
+class MoveTime:
+    """How long nodes have lately taken to join a group, once they were empty."""
+
+    group: str
+    seconds: float
+
+
+@frozen
 class Snapshot:
     time: datetime
     nodes: tuple[NodeState, ...]
@@ -274,6 +285,7 @@ class Snapshot:
     refuses_wide: tuple[str, ...] = ()
     """Groups whose scheduler refuses a job that is wider than the group is just then."""
     scales: tuple[Reading, ...] = ()
+    move_times: tuple[MoveTime, ...] = ()
     version: Literal[1] = 1
 
     def exclusive_for(self, node: NodeState, destination: str | None) -> tuple[str, ...]:

@@ -27,6 +27,7 @@ from reconciler.planner.passes.reserved import hold_reserved, return_reserved
 from reconciler.planner.passes.scale import record_scales
 from reconciler.planner.passes.sleepers import excuse_sleepers
 from reconciler.planner.passes.stuck_jobs import find_stuck_jobs
+from reconciler.planner.passes.weigh_moves import weigh_moves
 from reconciler.planner.result import read_plan
 from reconciler.planner.result.dues import with_dues
 from reconciler.planner.state import State
@@ -45,6 +46,7 @@ PASSES = (
     prorate_pools,
     find_demand,
     keep_owned_headroom,
+    weigh_moves,
     set_by_set(allocate_idle, borrow, allocate_leftovers),
     lend_across_pools,
     preempt,

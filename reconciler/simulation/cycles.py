@@ -8,8 +8,11 @@ from math import inf
 from reconciler.model.errors import FailedError
 from reconciler.model.plan import Plan
 from reconciler.model.policy import Policy
+from reconciler.model.snapshot import Job
 from reconciler.planner.passes.recall import SCHEDULING_S
-from reconciler.planner.plan import plan
+from reconciler.planner.plan import decide
+from reconciler.planner.state import State
+from reconciler.planner.state.outlook import Outlook
 from reconciler.planner.state.schedules import (
     SCHEDULED,
     boundaries,
@@ -30,9 +33,9 @@ _FOLLOW_WAITING_WORK = ("static", "deadline", "fair_share")
 def arrange(world: World) -> None:
     """Before the first job, and for free: static splits and minimums."""
     mover, policy = Mover(world, move_s=0), replace(world.policy, power=None)
-    mover.apply(
-        _plan(replace(policy, maintenance=(), guards=replace(policy.guards, per_hour=None)), mover)
-    )
+    mover.move_s = dict.fromkeys(mover.move_s, 0)
+    policy = replace(policy, maintenance=(), guards=replace(policy.guards, per_hour=None))
+    mover.apply(_plan(policy, mover)[0])
 
 
 class Cycles(Controller):
@@ -49,6 +52,8 @@ class Cycles(Controller):
         self._only_for_jobs = skip and _moves_only_for_jobs(world.policy)
         self._is_done = False
         """All of the last plan has been carried out."""
+        self._awaiting: set[str] = set()
+        """The groups in which a job waits for the group's own nodes."""
 
     def notice(self) -> None:
         if not self._calm or self._queued():
@@ -111,7 +116,8 @@ class Cycles(Controller):
         rules = under(self._world.policy, self._schedule)
         pools = rules.pools.values()
         queued = self._queued()
-        decided = _plan(self._world.policy, self.mover)
+        decided, state = _plan(self._world.policy, self.mover)
+        self._awaiting = {state.jobs.queue[rank].group for rank in state.record.own_starts}
         self.plans += 1
         # A plugin may do anything with the time that it is shown.
         self._changed = self.mover.apply(decided) or any(pool.plugin for pool in pools)
@@ -152,6 +158,7 @@ class Cycles(Controller):
         urgency = Urgency(rules.groups, moment(self._world.now))
         pending = [task.job for each in self._world.schedulers.values() for task in each.queue]
         yield from (self._world.now + seconds for seconds in urgency.turning_points(pending))
+        yield from (self._world.now + seconds for seconds in self._outlooks(pending, urgency))
         for group, reading in self.mover.readings.items():
             cooldown_s = rules.scales[group].cooldown_s
             yield from (low.since.timestamp() + cooldown_s for low in reading.lows)
@@ -176,6 +183,18 @@ class Cycles(Controller):
             if job.submitted and job.group in owners:
                 yield job.submitted.timestamp() + SCHEDULING_S
 
+    def _outlooks(self, pending: list[Job], urgency: Urgency) -> Iterator[float]:
+        world = self._world
+        for group in {job.group for job in pending if self.mover.move_s[job.group]}:
+            outlook = Outlook(moment(world.now), self.mover.move_s[group])
+            waiting = [job for job in pending if job.group == group]
+            yield from map(outlook.patience, waiting, urgency.dues(waiting))
+            running = (task.job for task in world.running.values() if task.job.group == group)
+            for job in (*running, *waiting):
+                # A step that is reached just now is passed a moment later.
+                points = outlook.turning_points(job, is_awaited=group in self._awaiting)
+                yield from (seconds or 1 for seconds in points)
+
 
 def _moves_only_for_jobs(policy: Policy) -> bool:
     """Whether its plan is empty while every group has an empty node for each that its jobs want."""
@@ -194,9 +213,9 @@ def _keeps_idle_nodes(policy: Policy) -> bool:
     return all(g.idle_timeout_s is None and not (g.owns or g.headroom) for g in groups)
 
 
-def _plan(policy: Policy, mover: Mover) -> Plan:
-    decided = plan(policy, mover.world.fleet, mover.snapshot())
+def _plan(policy: Policy, mover: Mover) -> tuple[Plan, State]:
+    decided, state = decide(policy, mover.world.fleet, mover.snapshot())
     if decided.problems:
         messages = "\n".join(problem.message for problem in decided.problems)
         raise FailedError(f"At {decided.time:%Y-%m-%d %H:%M} UTC of the replay: {messages}")
-    return decided
+    return decided, state

@@ -9,9 +9,10 @@ from reconciler.drivers.interface import Context, Driver, Sighting
 from reconciler.lifecycle import Step, Transition, Wait, next_step
 from reconciler.model.errors import FailedError
 from reconciler.model.plan import Move, Plan
+from reconciler.model.policy import Policy
 from reconciler.model.progress import ended, progress_of, started
 from reconciler.model.scale import Reading
-from reconciler.model.snapshot import Lease, NodeState, Snapshot, State
+from reconciler.model.snapshot import Lease, MoveTime, NodeState, Snapshot, State
 from reconciler.model.steps import Progress, StagedStep
 from reconciler.planner.guards.in_flight import in_flight_limit, next_wave
 from reconciler.remote.commands import Command, Result
@@ -46,10 +47,17 @@ class _NoHosts:
         return []
 
 
+def move_times(policy: Policy, usual_s: float) -> dict[str | None, float]:
+    """By destination."""
+    stated = {name: each.move_s for name, each in policy.groups.items() if each.move_s is not None}
+    return dict.fromkeys([None, *policy.groups], usual_s) | stated
+
+
 class Mover:
     def __init__(self, world: World, move_s: float, boot_s: float = 0) -> None:
         self.world = world
-        self.move_s = move_s
+        self.move_s = move_times(world.policy, move_s)
+        self._measured = tuple(MoveTime(name, move_s) for name in world.policy.groups)
         self.memory = {
             name: Memory(next((seat.group for seat in seats.values() if seat.group), None))
             for name, seats in world.seats.items()
@@ -104,6 +112,7 @@ class Mover:
             applied_policy=world.policy.digest,
             simulated=True,
             scales=self._read_scales(),
+            move_times=self._measured,
         )
 
     def _read_scales(self) -> tuple[Reading, ...]:
@@ -125,7 +134,9 @@ class Mover:
             turns += any(move.in_flight and not (move.busy or move.due) for move in wave)
             for move in wave:
                 turn = max(turns, 1) if move.in_flight and not move.due else 1
-                waiting += not (self._carry(move, self.move_s * turn) or move.at_once)
+                waiting += not (
+                    self._carry(move, self.move_s[move.destination] * turn) or move.at_once
+                )
             begun = {move.node for move in wave}
             queued = [move for move in queued if move.node not in begun]
         if plan.moves:

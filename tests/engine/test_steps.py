@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from reconciler.engine.manual import ByHand
+from reconciler.engine.run import snapshot_of
 from tests.support.engine import GROUPS, Rig
 
 JOIN, LEAVE = "on_join: command join", "on_leave: command leave"
@@ -133,3 +134,21 @@ def test_after_a_kill_at_any_instant_each_node_ends_in_service_or_in_quarantine(
         if not killed:
             break
     assert instant > 10
+
+
+def test_move_time_is_measured_without_the_wait_for_work_and_one_slow_run_does_not_change_it():
+    rig = rig_of("a", split={"b": "rest"})
+    rig.fill("a", 5000)
+
+    def measured(group, step_s):
+        rig.world.faults.step_s = step_s
+        rig.edit({group: "rest"}, groups=STEPPED)
+        assert rig.apply(wait_s=9000).status == "converged"
+        return {each.group: each.seconds for each in snapshot_of(rig.cluster).move_times}
+
+    first = measured("b", 100)
+    assert first.keys() == {"b"} and 400 <= first["b"] < 500
+    measured("a", 100)
+    assert measured("b", 140)["b"] == first["b"]
+    measured("a", 100)
+    assert 560 <= measured("b", 140)["b"] < 660

@@ -103,8 +103,8 @@ def test_a_wide_job_keeps_its_gathered_nodes_but_for_other_users_fair_share(
 ):
     busy = nodes(4, "a", "busy")
     states = busy + nodes(4, "b")
-    work = running(busy, user="third", submitted=at(-30 if overtaken else -90))
-    jobs = [*work, job(1, "b", user="wide", nodes=5, submitted=at(-60))]
+    work = running(busy, user="third", submitted=at(-19_000 if overtaken else -21_000))
+    jobs = [*work, job(1, "b", user="wide", nodes=5, submitted=at(-20_000))]
     jobs.append(job(2, "a", user=user, count=9))
     assert len(planned(make_policy(states, pools), states, jobs).moves) == taken
 

@@ -77,6 +77,8 @@ def test_skipping_cycles_changes_nothing_but_the_number_of_plans(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_the_engine_makes_the_same_moves_as_a_replay_and_does_no_harm(seed, tmp_path):
     policy, fleet, jobs = random_site(seed)
+    # The engine's simulated moves take no time.
+    policy = replace(policy, groups={n: replace(g, move_s=0) for n, g in policy.groups.items()})
     history = Bench(policy, fleet, jobs).under("", policy, fleet, Timing(move_s=0))
     simulated = SimulatedCluster.open(policy, fleet, None, START)
     world, runner, ends = simulated.world, GatedRunner(None), {}

@@ -48,7 +48,7 @@ def test_a_job_is_late_by_its_start_however_long_it_runs():
 def test_a_snapshot_says_where_policies_begin_and_where_current_stays():
     jobs = [(0, "b", 1000)] * 2
     results = compared(site("a", "a"), *jobs, members={"n1": "a", "n2": "b", "n9": "b"}).results
-    assert (results["p"].scores.p95_wait_s, results["p"].traffic.moves) == (120, 1)
+    assert (results["p"].scores.p95_wait_s, results["p"].traffic.moves) == (300, 1)
     assert (results["current"].scores.p95_wait_s, results["current"].traffic.moves) == (1000, 0)
     assert "current" not in compared(site(None, None), *jobs).results
 

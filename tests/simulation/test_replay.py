@@ -140,13 +140,13 @@ def test_both_references_keep_jobs_to_the_nodes_that_may_join_their_group():
 
 
 def test_the_planner_sees_neither_true_run_times_nor_future_arrivals(monkeypatch):
-    seen, plan = [], cycles.plan
+    seen, decide = [], cycles.decide
 
     def spy(policy, fleet, snapshot):
         seen.extend((job.runtime_s, job.submitted <= snapshot.time) for job in snapshot.jobs)
-        return plan(policy, fleet, snapshot)
+        return decide(policy, fleet, snapshot)
 
-    monkeypatch.setattr(cycles, "plan", spy)
+    monkeypatch.setattr(cycles, "decide", spy)
     replayed(*two_groups(slurm, "a"), (0, "b", 1, 777), (500, "a", 1, 333, {"runtime_s": 900}))
     assert set(seen) == {(0, True), (900, True)}
 

@@ -40,6 +40,7 @@ def read_groups(section: Entry, regions: Collection[str], scope: Scope) -> dict[
             on_leave=read_steps(entry["on_leave"], scope),
             scale=read_scale(entry["scale"], scope),
             intermittent=entry["intermittent"].get(False),
+            move_s=entry["move_time"].read(parse_with_unit, None),
         )
         group = replace(group, owns=read_owns(entry["owns"], group.nodes, scope))
         if not group.driver.checks_health:

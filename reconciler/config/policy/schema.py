@@ -42,6 +42,7 @@ _ANY_GROUP = {
     **steps.GROUP_KEYS,
     "exclusive": a.typed("boolean", "Drain a node even between two partitions of one controller."),
     "scale": SCALE,
+    "move_time": a.duration("How long a node takes to join it. By default, as measured."),
     "intermittent": a.typed("boolean", "Its hosts are often off, as desks are."),
     "demand": a.keys(
         "Where its queue comes from: a command on a host, or a file.",

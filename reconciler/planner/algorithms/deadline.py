@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from itertools import accumulate, takewhile
+from itertools import accumulate, chain, takewhile
 from math import inf
 
 from reconciler.model.snapshot import Job
@@ -12,16 +12,38 @@ from reconciler.planner.allocation.busy import BusyRound
 from reconciler.planner.allocation.idle import IdleRound
 from reconciler.planner.state.assignment import MoveReason
 from reconciler.planner.state.jobs import Tenants
+from reconciler.planner.state.nodeset import best
 from reconciler.planner.state.urgency import MARGIN_S
 from reconciler.planner.words import must_start
+
+BACKFILL_DEPTH = 1000
 
 
 class Deadline(PoolAlgorithm):
     turn = 1
 
     def allocate(self, turn: IdleRound) -> None:
-        for rank in turn.waiting(range(len(self.state.jobs.queue))):
+        ranks = range(len(self.state.jobs.queue))
+        for rank in turn.waiting(chain(self._backfill(turn, ranks[:BACKFILL_DEPTH]), ranks)):
             turn.serve(rank, self.label)
+
+    def _backfill(self, turn: IdleRound, ranks: range) -> Iterator[int]:
+        """In a crowded fleet, jobs that share a node go before others that are not far more urgent.
+
+        One queue would fit them into the gaps on busy nodes. Here the gaps are other groups', and
+        the few nodes that fall idle would each go to one large job while dozens of small ones wait.
+        """
+        state, shapes, passed = self.state, self.state.shapes, inf
+        for rank in turn.waiting(ranks):
+            job, fitting = state.jobs.queue[rank], shapes.fitting[shapes.by_rank[rank]]
+            due, free = state.urgency.due(job), fitting & turn.free()
+            if due > 2 * passed or not state.is_crowded(job.group, fitting):
+                return
+            is_one_of_many = job.nodes == 1 < state.jobs.waiting[job.group]
+            if is_one_of_many and free and state.capacity.whole(best(free)).slots_for(job) > 1:
+                yield rank
+            else:
+                passed = min(passed, due)
 
     def preempt(self, turn: BusyRound) -> None:
         """A multi-node task drains all that it lacks or nothing.
@@ -37,7 +59,9 @@ class Deadline(PoolAlgorithm):
     def _yields(self, turn: BusyRound, job: Job, tenants: Tenants, _: int) -> bool:
         urgency = self.state.urgency
         due, *others = urgency.dues([job, *(tenant for tenant, _ in tenants)])
-        return min(others, default=inf) >= due + urgency.margin(job) and turn.all_give_up(tenants)
+        home = self.state.policy.groups.get(tenants[0][0].group) if len(tenants) > 1 else None
+        margin = urgency.margin(job, idles=bool(home and not (home.requeue or home.stops_at_once)))
+        return min(others, default=inf) >= due + margin and turn.all_give_up(tenants)
 
     def _could_complete(self, turn: BusyRound, rank: int, too_many: dict[str, int]) -> bool:
         """`too_many` is, by group, a number of nodes that an earlier job couldn't get."""

@@ -26,7 +26,7 @@ class IdleRound(Round):
     """By chain, the least memory for which a one-node job has found no node, and its shape."""
 
     def has_nodes(self) -> bool:
-        return bool((self.quota.left > 0 or any(self.quota.prepaid.values())) and self._free())
+        return bool((self.quota.left > 0 or any(self.quota.prepaid.values())) and self.free())
 
     def serve(self, rank: int, label: Label, *, one_turn: bool = False) -> int:
         """Find slots in the group's room, then on idle and spare nodes. Returns how many.
@@ -36,7 +36,7 @@ class IdleRound(Round):
         state, lacks = self.state, self.state.capacity.lacks
         before, turns = lacks[rank], self._pack(rank, one_turn)
         if turns and state.jobs.queue[rank].nodes > 1:
-            free = self._free() & self.blocks.one_block(rank)
+            free = self.free() & self.blocks.one_block(rank)
             allowed = gang_allowance(state, rank, free, self.rivals, last=self.leftovers)
             if not (turns := min(turns, allowed)):
                 self._give_up(rank)
@@ -50,14 +50,14 @@ class IdleRound(Round):
             return None
         among = ANY
         if job.nodes > 1:
-            among = self.blocks.fewest(rank, self._free() & ~union(self._withheld(job).values()))
+            among = self.blocks.fewest(rank, self.free() & ~union(self._withheld(job).values()))
         requests = [self._request(rank, group, among, label) for group in state.groups_of(job)]
         # A task keeps the nodes collected for it whatever the share, or small ones starve it.
         missing = state.capacity.missing(rank) % job.nodes
         for request in requests:
             if (node := self.own(request, beyond_share=missing > 0)) is not None:
                 return node
-        others = self._free() & requests[0].fitting & state.assignment.movable if missing else NONE
+        others = self.free() & requests[0].fitting & state.assignment.movable if missing else NONE
         completes = 0 < missing <= min(size(others), self.quota.left + self.credit)
         for request in requests:
             if (node := self.take(request, self.credit if completes else 0)) is not None:
@@ -82,7 +82,7 @@ class IdleRound(Round):
     def own(self, request: Request, *, beyond_share: bool = False) -> int | None:
         """Claim an idle member, or an empty node that is on its way to the group."""
         state, quota, group = self.state, self.quota, request.group
-        free, prepaid = self._free() & request.fitting, quota.prepaid.get(group, 0)
+        free, prepaid = self.free() & request.fitting, quota.prepaid.get(group, 0)
         if not free or not (quota.left > 0 or prepaid or beyond_share):
             return None
         node, own = None, free & state.assignment.members[group]
@@ -104,7 +104,7 @@ class IdleRound(Round):
         state, group = self.state, request.group
         if self.quota.left + credit <= 0:
             return None
-        free, withheld = self._free() & state.assignment.movable, self._withheld(request.job)
+        free, withheld = self.free() & state.assignment.movable, self._withheld(request.job)
         others = but(free & request.fitting, state.assignment.members[group])
         offered = but(others, union(withheld.values()))
         preferred = preference(state, group, request.fitting) if offered else ANY
@@ -115,7 +115,7 @@ class IdleRound(Round):
         self.quota.left -= node is not None
         return self._grant(node, request)
 
-    def _free(self) -> NodeSet:
+    def free(self) -> NodeSet:
         return self.state.assignment.unclaimed & self.state.nodes.empty & self.quota.division.nodes
 
     def _withheld(self, job: Job | None) -> Rejections:

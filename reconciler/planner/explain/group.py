@@ -39,6 +39,7 @@ def explain_group(name: str, state: State, plan: Plan) -> Explanation:
         "max": group.max,
         "eligible": size(nodes.eligible[name]),
         "waiting_tasks": counts.waiting,
+        "move_time_s": round(state.outlook(name).move_s),
         **{f"target_in_{region}": target for region, target in counts.regions.items()},
     }
     at_limits = (f"It is at a limit: {limit.reason}." for limit in (*floors, *limits))

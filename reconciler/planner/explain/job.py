@@ -17,7 +17,7 @@ from reconciler.planner.passes.recall import recalled_for
 from reconciler.planner.result import cant_start
 from reconciler.planner.state import State
 from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, Rejections, best, size, union
-from reconciler.planner.words import must_start
+from reconciler.planner.words import duration, must_start
 
 
 def explain_job(job: Job, state: State, plan: Plan) -> Explanation:
@@ -124,6 +124,13 @@ def _service(rank: int, usable: NodeSet, state: State, plan: Plan) -> tuple[str,
         is_sure = coming & late or size(at_hand) < job.nodes
         return f"{'waits' if is_sure else 'may have to wait'} for deferred moves", because
     groups = " or ".join(state.groups_of(job))
+    if (start := state.record.own_starts.get(rank)) is not None and not coming:
+        move_s = state.outlook(job.group).move_s
+        because.append(
+            f"Work there should make room within {duration(start)}. A move takes "
+            f"{duration(move_s)}, and wouldn't gain enough."
+        )
+        return f"waits for {job.group}'s own nodes", because
     because.append(f"The scheduler of {groups} decides when it starts.")
     return "gets its nodes" if coming else f"has room in {groups}, now or on its way", because
 

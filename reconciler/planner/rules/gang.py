@@ -65,6 +65,11 @@ def gang_allowance(state: State, rank: int, free: NodeSet, rivals: int, *, last:
         return 0
     if not could_start(state, shape):
         return 0
+    if state.is_patient(job):
+        state.record.remark(
+            shape, "While it has time, no node moves for it unless it can then start."
+        )
+        return 0
     reserved[rank] = fitting
     if last:
         return inf

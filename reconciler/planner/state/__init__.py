@@ -17,6 +17,7 @@ from reconciler.planner.state.hardware import Hardware, JobShapes
 from reconciler.planner.state.jobs import Jobs, Tenants
 from reconciler.planner.state.nodes import Nodes, classify_nodes
 from reconciler.planner.state.nodeset import Cache, NodeSet, has, size, union
+from reconciler.planner.state.outlook import Outlook
 from reconciler.planner.state.ranking import Ranking
 from reconciler.planner.state.record import Record
 from reconciler.planner.state.schedules import under
@@ -90,6 +91,13 @@ class State:
         if not job.also_in:
             return (job.group,)
         return job.group, *(group for group in job.also_in if group in self.policy.groups)
+
+    def outlook(self, group: str) -> Outlook:
+        move_s = self.policy.groups[group].move_time(self.snapshot.move_times)
+        return Outlook(self.snapshot.time, move_s)
+
+    def is_patient(self, job: Job) -> bool:
+        return self.outlook(job.group).patience(job, self.urgency.due(job)) > 0
 
     def tenants(self, node: int) -> Tenants:
         return self.jobs.tenants.get(self.nodes.counted[node].name, ())

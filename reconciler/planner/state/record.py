@@ -31,6 +31,8 @@ class Record:
     """By job shape, why its last searches found no node."""
     remarks: dict[int, dict[str, None]] = field(default_factory=dict)
     """By job shape, what held it back other than a want of nodes."""
+    own_starts: dict[int, float] = field(default_factory=dict)
+    """By rank, in how many seconds a job should start that waits for its group's own nodes."""
     headroom: dict[str, str] = field(default_factory=dict)
     """By group, what it uses and what that leaves free."""
     scales: dict[str, str] = field(default_factory=dict)

@@ -44,12 +44,13 @@ class Urgency:
             for job, due in zip(jobs, dues, strict=True)
         ]
 
-    def margin(self, job: Job) -> float:
+    def margin(self, job: Job, *, idles: bool = False) -> float:
         """How much later running work must be due to give way to the job.
 
         Nodes drained for a multi-node job idle until the last is free, so that takes real urgency.
+        So does a shared node, which `idles` in part from its first job's end to its last's.
         """
-        if job.nodes == 1:
+        if job.nodes == 1 and not idles:
             return MARGIN_S
         due, [submitted] = self.due(job), self._submissions((job,))
         return max(MARGIN_S, due - submitted) if _pressed_in(due, submitted) > 0 else MARGIN_S
@@ -70,7 +71,7 @@ class Urgency:
             return min(others, default=inf)
 
         for job, due, submitted in zip(pending, dues, submissions, strict=True):
-            if job.nodes > 1 and due > 0:
+            if due > 0:
                 yield from (_pressed_in(due, submitted), due)
             elif job.nodes > 1:
                 yield (due + narrower(job.group, job.nodes)) / 2
