@@ -35,6 +35,8 @@ class Transit(Struct, omit_defaults=True):
     """A run came to rest with it still in its source, whose drains don't say who made them."""
     emptied: Time | None = None
     """Since when nothing has held it up."""
+    stopped: Time | None = None
+    """When its work was first told to stop."""
 
 
 class Setback(Struct):

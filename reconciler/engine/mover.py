@@ -142,6 +142,8 @@ class Mover:
             trip.stepped = now
             sighting = sightings.get(trip.planned.node)
             if step.action == "stop":
+                if transit := self._run.writer.transit(trip.planned):
+                    transit.stopped = transit.stopped or now
                 trip.transition.stop_error = sighting.error if sighting else ""
                 if sighting and (sighting.stopped or not (sighting.error or sighting.busy)):
                     trip.stopped = f"its time was up: {sighting.stopped or 'its work has ended'}"

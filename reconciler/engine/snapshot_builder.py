@@ -173,6 +173,7 @@ class SnapshotBuilder:
             absent_since=(record.absent_since or self._now) if absent else None,
             to=self._destination(view, transit) if state == "draining" else None,
             draining_since=transit.since if transit and state == "draining" else None,
+            stopped_at=transit.stopped if transit and state == "draining" else None,
             empty=state == "draining" and not busy,
             lease=record.lease if arrived else None,
             removed=removed,

@@ -46,7 +46,7 @@ class StateWriter:
             intact = move.stays and earlier.intact and earlier.destination == move.destination
             record.transit = Transit(move.source, move.destination, earlier.since, intact)
             if earlier.destination == move.destination:
-                record.transit.emptied = earlier.emptied
+                record.transit.emptied, record.transit.stopped = earlier.emptied, earlier.stopped
             for group in (move.source, move.destination):
                 if group in self._cluster.recorded:
                     self._cluster.recorded[group].discard(move.node)

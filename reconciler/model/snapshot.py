@@ -136,6 +136,8 @@ class NodeState:
     cutoff: Cutoff | None = None
     resources: tuple[Resource, ...] = ()
     draining_since: datetime | None = None
+    stopped_at: datetime | None = None
+    """When its work was first told to stop, at the end of a drain's time."""
     immovable: str = ""
     """Why `consolidate` can't move its services to other nodes just now."""
     block: str = ""

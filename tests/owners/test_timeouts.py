@@ -75,7 +75,9 @@ def test_work_that_cant_be_stopped_keeps_the_fence_up_and_is_stuck():
     rig.world.advance(9000)
     run = rig.apply(wait_s=30)
     assert "its work can't be stopped: simulated failure" in run.outcomes["n1"].detail
-    assert [one.subject for one in run.plan.stuck] == ["n1"]
+    assert not run.plan.stuck, "it has only just been told to stop, however late this run came"
+    rig.world.advance(600)
+    assert [one.subject for one in rig.apply().plan.stuck] == ["n1"]
     assert rig.nodes()["n1"].state == "draining"
 
 

@@ -43,7 +43,7 @@ def read_plan(state: State, replan: Replan) -> Plan:
         stuck=(*snapshot.stuck, *open_conflicts(state)),
     )
     return with_stuck(
-        plan, [*held_members(state), *record.stuck, *overdue(moves, plan.time), *jobs]
+        plan, [*held_members(state), *record.stuck, *overdue(moves, state.snapshot), *jobs]
     )
 
 

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 from reconciler.model.plan import Cause, Move
 from reconciler.model.policy import Policy
-from reconciler.model.snapshot import NodeState, Stuck
+from reconciler.model.snapshot import NodeState, Snapshot, Stuck
 
 STUCK_AFTER = timedelta(minutes=10)
-"""Work that is still there this long after its time has resisted being stopped."""
+"""Work that is still there this long after it was told to stop has resisted."""
 
 
 def timeout_of(policy: Policy, node: str, source: str | None, cause: Cause) -> float | None:
@@ -35,8 +35,9 @@ def with_timeout(move: Move, node: NodeState, policy: Policy, now: datetime) -> 
     return replace(move, drains=True, timeout_s=timeout_s, stop_at=stop_at)
 
 
-def overdue(moves: Iterable[Move], now: datetime) -> Iterator[Stuck]:
-    for move in moves:
-        if move.busy and move.stop_at and move.stop_at + STUCK_AFTER < now:
-            when = f"{move.stop_at.astimezone(UTC):%F %H:%M} UTC"
-            yield Stuck(move.node, f"its work was to be stopped at {when}, and is still running")
+def overdue(moves: Iterable[Move], snapshot: Snapshot) -> Iterator[Stuck]:
+    timed = {move.node for move in moves if move.busy and move.stop_at}
+    for node in snapshot.nodes if timed else ():
+        if node.name in timed and node.stopped_at and node.stopped_at + STUCK_AFTER < snapshot.time:
+            when = f"{node.stopped_at.astimezone(UTC):%F %H:%M} UTC"
+            yield Stuck(node.name, f"its work was to be stopped at {when}, and is still running")
