@@ -73,8 +73,7 @@ def _real(site: Site, remote: "Remote") -> "Cluster":
 def _ever_requeued(policy: Policy) -> Iterator[Group]:
     """A driver must be ready for `preempt: requeue` if any schedule gives it to a group."""
     for name, group in policy.groups.items():
-        scheduled = any(schedule.groups[name].requeue for schedule in policy.schedules)
-        yield replace(group, requeue=group.requeue or scheduled)
+        yield replace(group, requeue=any(each[name].requeue for each in policy.group_variants))
 
 
 def _simulated(site: Site) -> "Cluster":

@@ -54,12 +54,11 @@ def _load(
         # Nothing could be read or woken without these.
         policy = replace(policy, power=replace(power, nodes=power.nodes.difference(logins(policy))))
     warn(missed_holds(inventory.scopes, fleet))
-    rules = (policy.pools, *(schedule.pools for schedule in policy.schedules))
-    if any(pool.plugin for pools in rules for pool in pools.values()):
+    if any(pool.plugin for pools in policy.pool_variants for pool in pools.values()):
         from reconciler.plugins.algorithms import bind_algorithms
 
         policy = bind_algorithms(policy)
-    for groups in (policy.groups, *(schedule.groups for schedule in policy.schedules)):
+    for groups in policy.group_variants:
         if any(one.driver.plugin and one.may_time_out(groups.values()) for one in groups.values()):
             from reconciler.plugins.drivers import check_timeouts
 

@@ -82,7 +82,7 @@ class Cluster:
 
     def eligible(self, driver: Driver) -> frozenset[str]:
         """The nodes that may join the driver's groups, under any schedule."""
-        rules = (self.policy.groups, *(schedule.groups for schedule in self.policy.schedules))
+        rules = self.policy.group_variants
         sets = (groups[name].nodes for groups in rules for name in driver.groups)
         return frozenset[str]().union(*sets)
 

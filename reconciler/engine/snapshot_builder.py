@@ -234,8 +234,7 @@ class SnapshotBuilder:
         self, record: NodeRecord, group: str | None, stayed: bool, may_go_off: bool
     ) -> datetime | None:
         """Kept only where it matters, so that the state file isn't rewritten by every run."""
-        policy = self._cluster.policy
-        rules = (policy.groups, *(schedule.groups for schedule in policy.schedules))
+        rules = self._cluster.policy.group_variants
         if not (may_go_off or (group and any(groups[group].minds_idleness for groups in rules))):
             return None
         return (stayed and record.idle_since) or self._now

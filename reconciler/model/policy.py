@@ -255,6 +255,20 @@ class Policy:
     source: str = ""
     digest: str = ""
     """Changes with the meaning of the policy or its templates, but not with comments or layout."""
+    maintenance: tuple[Maintenance, ...] = ()
+    power: Power | None = None
+    has_steps: bool = False
+    """Whether there are any `site_steps`."""
+
+    @property
+    def group_variants(self) -> tuple[Mapping[str, Group], ...]:
+        """The groups as written, and as each schedule has them."""
+        return self.groups, *(schedule.groups for schedule in self.schedules)
+
+    @property
+    def pool_variants(self) -> tuple[Mapping[str, Pool], ...]:
+        """The pools as written, and as each schedule has them."""
+        return self.pools, *(schedule.pools for schedule in self.schedules)
 
     def owners(self) -> dict[str, str]:
         """The group that owns each node that has an owner."""
@@ -268,11 +282,6 @@ class Policy:
     @property
     def scales(self) -> dict[str, Scale]:
         return {name: group.scale for name, group in self.groups.items() if group.scale}
-
-    maintenance: tuple[Maintenance, ...] = ()
-    power: Power | None = None
-    has_steps: bool = False
-    """Whether there are any `site_steps`."""
 
     def site_steps(self) -> Iterator[tuple[SiteStep, frozenset[str]]]:
         """Each with the nodes that it may run on."""

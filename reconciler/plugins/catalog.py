@@ -31,7 +31,7 @@ _SHOWN = ("type", "enum", "default", "minimum", "maximum", "description")
 
 def catalog(policy: Policy | None) -> dict[str, list[Listed]]:
     """A plugin that can't be loaded is listed with its `error`."""
-    rules = [policy.pools, *(one.pools for one in policy.schedules)] if policy else []
+    rules = policy.pool_variants if policy else ()
     algorithms = [pool.plugin for pools in rules for pool in pools.values() if pool.plugin]
     specs = [group.driver for group in policy.groups.values()] if policy else []
     drivers = [spec.plugin for spec in specs if spec.plugin]

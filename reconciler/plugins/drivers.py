@@ -30,7 +30,7 @@ def check_drivers(policy: Policy) -> None:
 def check_timeouts(policy: Policy) -> None:
     """A `drain_timeout` or a `recall` needs a plugin that can end running work."""
     mistakes = []
-    for groups in (policy.groups, *(schedule.groups for schedule in policy.schedules)):
+    for groups in policy.group_variants:
         timed = [group for group in groups.values() if group.may_time_out(groups.values())]
         for instance in _load(timed):
             for group in () if instance.worker.description.stops_work else instance.groups:

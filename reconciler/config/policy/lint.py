@@ -49,16 +49,19 @@ def _servers_as_desks(policy: Policy) -> Iterator[str]:
 
 
 def _unserved_scales(policy: Policy) -> Iterator[str]:
-    rules = (policy.pools, *(schedule.pools for schedule in policy.schedules))
-    pools = [pool for pools in rules for pool in pools.values()]
+    pools = [pool for pools in policy.pool_variants for pool in pools.values()]
     for name in policy.scales:
         if not any(name in (p.split if p.algorithm == "static" else p.groups) for p in pools):
             yield f"groups.{name} has a scale, but no split or pool gives it nodes."
 
 
 def _unserved_headroom(policy: Policy) -> Iterator[str]:
-    rules = (policy.pools, *(schedule.pools for schedule in policy.schedules))
-    pools = (pool for pools in rules for pool in pools.values() if pool.algorithm != "static")
+    pools = (
+        pool
+        for pools in policy.pool_variants
+        for pool in pools.values()
+        if pool.algorithm != "static"
+    )
     served = {name for pool in pools for name in pool.groups}
     for name, group in policy.groups.items():
         if group.headroom and not (group.scale or name in served):
