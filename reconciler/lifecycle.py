@@ -20,7 +20,7 @@ from reconciler.model.plan import Move
 from reconciler.model.policy import Policy
 from reconciler.model.progress import owed
 from reconciler.model.run import Outcome
-from reconciler.model.snapshot import CLOCKS_DIFFER_S, RESERVATION_LEAD_S, satisfies
+from reconciler.model.snapshot import CLOCKS_DIFFER_S, RESERVATION_LEAD_S, satisfies, why_barred
 from reconciler.model.steps import Progress, StagedStep
 
 _TRIES = 3
@@ -362,8 +362,7 @@ def _come_back(transition: Transition, view: View) -> Step | Wait | None:
             return revive
     for driver, sighting in view.items():
         is_home = destination in driver.groups or (destination is None and driver.hosts_spares)
-        bars = (bar.reason for bar in sighting.barred if bar.group == destination)
-        why = sighting.held if sighting.absent else next(bars, "")
+        why = sighting.held if sighting.absent else why_barred(sighting.barred, destination)
         if is_home and driver.shows_drains and why:
             return Wait("answering", why)
     return None

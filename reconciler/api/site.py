@@ -12,7 +12,7 @@ from reconciler.config.settings import inventory_paths, policy_path
 from reconciler.model.errors import InputError, Mistake
 from reconciler.model.fleet import Fleet, Host
 from reconciler.model.frozen import frozen
-from reconciler.model.policy import GUARDS, Policy
+from reconciler.model.policy import GUARDS, LIFTABLE, Policy
 from reconciler.model.specs import DemandCommand
 
 
@@ -71,7 +71,7 @@ def allowing(site: Site, allow: Collection[str]) -> Site:
     """The site with some of its policy's guards lifted."""
     if isinstance(allow, str):
         raise InputError(Mistake("allow", None, f'expected a list, such as ["{allow}"].'))
-    if unknown := sorted(set(allow) - {*GUARDS, "backoff", "orphans"}):
+    if unknown := sorted(set(allow) - set(LIFTABLE)):
         raise InputError(Mistake("allow", None, f'there is no guard "{unknown[0]}".'))
     lifted = {name: None for name in GUARDS if name in allow}
     return replace(site, policy=replace(site.policy, guards=replace(site.policy.guards, **lifted)))

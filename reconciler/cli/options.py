@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from reconciler.model.policy import GUARDS
+from reconciler.model.policy import LIFTABLE
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -123,11 +123,10 @@ def site_options(command: F) -> F:
 
 def apply_options(command: F) -> F:
     """For the commands that change the cluster."""
-    guards = click.Choice([*GUARDS, "backoff", "orphans"])
     for option in (
         click.option(
             "--allow",
-            type=guards,
+            type=click.Choice(LIFTABLE),
             multiple=True,
             metavar="GUARD",
             help="Lift a guard for this run.",

@@ -6,7 +6,7 @@ from reconciler.documents.state import BLANK, State
 from reconciler.engine.observe import Survey
 from reconciler.lifecycle import Step
 from reconciler.model.plan import Move
-from reconciler.model.snapshot import NodeState
+from reconciler.model.snapshot import SIDELINED, NodeState
 
 
 def missing_fences(
@@ -20,7 +20,7 @@ def missing_fences(
     missing: dict[Step, list[Move]] = {}
     for node in nodes:
         record = state.nodes.get(node.name, BLANK)
-        sidelined = record.drained and node.state in ("held", "unknown")
+        sidelined = record.drained and node.state in SIDELINED
         if (
             node.group is None
             or record.hold

@@ -9,7 +9,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.plan import GroupPlan, Move, Plan, Refusal
 from reconciler.model.policy import Policy
 from reconciler.model.progress import with_steps
-from reconciler.model.snapshot import NodeState, Snapshot
+from reconciler.model.snapshot import SIDELINED, NodeState, Snapshot, why_barred
 from reconciler.planner.guards import recheck
 from reconciler.planner.guards.deferral import defer, refuse
 from reconciler.planner.state.schedules import policy_at
@@ -30,7 +30,7 @@ def guarded(
         repairs=tuple(move for move in moves if move.source == move.destination),
         problems=snapshot.problems,
         simulated=snapshot.simulated,
-        off=tuple(m.node for m in moves if nodes[m.node].state == "off" and _leaves_off(m)),
+        off=tuple(m.node for m in moves if nodes[m.node].state == "off" and m.is_removal),
     )
     plan = defer(
         plan, lambda move: obstacle(move) or _obstacle(move, nodes[move.node], cluster.fleet)
@@ -41,12 +41,8 @@ def guarded(
     return with_steps(recheck(plan, cluster.policy, cluster.fleet, snapshot), policy, snapshot)
 
 
-def _leaves_off(move: Move) -> bool:
-    return move.cause == "manual" and move.destination is None
-
-
 def _with_counts(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:
-    current = Counter(n.group for n in snapshot.nodes if n.state not in ("held", "unknown"))
+    current = Counter(n.group for n in snapshot.nodes if n.state not in SIDELINED)
     target = current.copy()
     target.update(move.destination for move in plan.moves)
     target.subtract(move.source for move in plan.moves)
@@ -63,12 +59,12 @@ def _with_counts(plan: Plan, policy: Policy, snapshot: Snapshot) -> Plan:
 def _obstacle(move: Move, node: NodeState, fleet: Fleet) -> str:
     if move.destination and fleet[move.node].retire:
         return "the inventory gives it reconcile_retire"
-    if node.state in ("held", "unknown"):
-        later = "" if move.destination or move.cause != "manual" else "; it is removed after that"
+    if node.state in SIDELINED:
+        later = "; it is removed after that" if move.is_removal else ""
         return f"{node.state}: {node.reason}{later}"
     # A removal only fences the node, so nothing that keeps it in its partition is in the way.
     bars = (bar for bar in node.barred if move.destination or bar.until)
-    return next((bar.reason for bar in bars if bar.group == move.destination), "")
+    return why_barred(bars, move.destination)
 
 
 def _excesses(plan: Plan, policy: Policy, size: int) -> Iterator[Refusal]:

@@ -43,7 +43,7 @@ class ByHand:
     def record(self, plan: Plan, snapshot: Snapshot, state: State) -> dict[str, Removal | None]:
         """Hold the nodes out from now on, or let them back in. Gives what that changes."""
         changed: dict[str, Removal | None] = {}
-        if any(not refusal.groups for refusal in plan.refusals):
+        if plan.is_refused:
             return changed
         # A node that is held or unreadable now is taken out once it can be.
         later = self.removal and not plan.refusals

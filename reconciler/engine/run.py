@@ -214,8 +214,8 @@ def _adopt(sight: _Sight, plan: Plan, request: Request, cluster: Cluster) -> Non
     remember_policy(state, cluster, sight.survey)
     remember_members(state, nodes)
     remember_nodes(state, nodes, cluster, sight.survey)
-    refused = any(not refusal.groups for refusal in plan.refusals)
-    if request.whole and not refused and not any(each.unread_groups for each in plan.problems):
+    is_read = not any(each.unread_groups for each in plan.problems)
+    if request.whole and is_read and not plan.is_refused:
         state.applied_policy = cluster.policy.digest
         state.applied_targets = [Target(name, each.target) for name, each in plan.groups.items()]
     if plan.moves and plan.cursor:

@@ -9,7 +9,7 @@ from reconciler.model.names import fold
 from reconciler.model.plan import Move, Plan
 from reconciler.model.policy import Policy
 from reconciler.model.progress import with_steps
-from reconciler.model.snapshot import NodeState, Snapshot, satisfies
+from reconciler.model.snapshot import SIDELINED, NodeState, Snapshot, satisfies
 from reconciler.planner.guards import recheck
 
 
@@ -42,7 +42,7 @@ def resume(
         time=snapshot.time,
         moves=_remaining(saved.moves, nodes),
         repairs=_remaining(saved.repairs, nodes),
-        sidelined=tuple(node for node in snapshot.nodes if node.state in ("held", "unknown")),
+        sidelined=tuple(node for node in snapshot.nodes if node.state in SIDELINED),
         stuck=tuple(dict.fromkeys((*saved.stuck, *snapshot.stuck))),
         problems=tuple(dict.fromkeys((*saved.problems, *snapshot.problems))),
     )

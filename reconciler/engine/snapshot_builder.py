@@ -18,7 +18,7 @@ from reconciler.engine.manual import ByHand
 from reconciler.engine.observe import Survey
 from reconciler.lifecycle import View, during_steps
 from reconciler.model.fleet import Node
-from reconciler.model.snapshot import MoveTime, NodeState, Snapshot, Stuck
+from reconciler.model.snapshot import SIDELINED, MoveTime, NodeState, Snapshot, Stuck
 
 
 class SnapshotBuilder:
@@ -142,7 +142,7 @@ class SnapshotBuilder:
             "" if draining else node_status.unsettled(view, group, transit, stays_out=stays_out)
         )
         removed = False
-        if why_out and state not in ("held", "unknown"):
+        if why_out and state not in SIDELINED:
             removed, reason = bool(group or transit or unsettled), why_out
             state = state if removed else "held"
         if record.is_quarantined and why_out != reason:

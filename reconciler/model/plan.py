@@ -77,10 +77,14 @@ class Move:
         return any(not step.startswith("power:") for step in self.steps)
 
     @property
+    def is_removal(self) -> bool:
+        """By `reconcile node remove`, or an opt-out."""
+        return self.cause == "manual" and self.destination is None
+
+    @property
     def is_final(self) -> bool:
         """The node must leave, so it stays fenced even while its services have nowhere to go."""
-        removed = self.cause == "manual" and self.destination is None
-        return removed or self.cause in ("retire", "conflict", "recall")
+        return self.is_removal or self.cause in ("retire", "conflict", "recall")
 
     @property
     def stays(self) -> bool:
@@ -149,3 +153,8 @@ class Plan:
     prepared: tuple[Preparation, ...] = ()
     off: tuple[str, ...] = ()
     """The spare nodes that are off, and that this plan leaves so."""
+
+    @property
+    def is_refused(self) -> bool:
+        """As a whole, and not only for some groups."""
+        return any(not refusal.groups for refusal in self.refusals)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from reconciler.model.algorithm import Algorithm
 
 GUARDS = ("in_flight", "max_change", "max_unknown", "max_failures", "per_hour", "min_stay")
+LIFTABLE = (*GUARDS, "backoff", "orphans")
+"""What `--allow` takes."""
 PLACEMENTS = ("least_disruption", "first_fit", "last_fit", "round_next_fit", "random")
 
 

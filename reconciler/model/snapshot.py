@@ -1,5 +1,6 @@
 """Everything observed at one moment. Field names are those of the snapshot document."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
@@ -8,6 +9,8 @@ from reconciler.model.scale import Reading
 from reconciler.model.steps import Progress
 
 State = Literal["idle", "busy", "draining", "held", "unknown", "off"]
+SIDELINED = ("held", "unknown")
+"""The states in which a node is not ours to move."""
 
 ABSENCE_GRACE_S = 600
 """For this long a member that doesn't answer keeps its place, so a reboot re-splits nothing."""
@@ -60,6 +63,10 @@ class Bar:
     reason: str
     until: datetime | None = None
     """When it lapses. None where only a person lifts it."""
+
+
+def why_barred(bars: Iterable[Bar], group: str | None) -> str:
+    return next((bar.reason for bar in bars if bar.group == group), "")
 
 
 @frozen

@@ -28,7 +28,7 @@ from reconciler.model.errors import FailedError
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.snapshot import Problem
+from reconciler.model.snapshot import Problem, why_barred
 from reconciler.remote.commands import Command, Result
 
 _ATTEMPTS = 3
@@ -105,13 +105,14 @@ class KubernetesDriver(Driver):
 
     def add(self, moves: Sequence[Move]) -> Sightings:
         def join(move: Move, node: KubeNode, seen: Sighting) -> Patch:
-            if move.destination is None or seen.held or _bar(move, seen):
+            if move.destination is None or seen.held or why_barred(seen.barred, move.destination):
                 return []
             unreplaced = bool(seen.awaited)
             return patches.join(node, self._labels, move.destination, unreplaced=unreplaced)
 
         after = self._take(moves, join)
-        bars = {m.node: _bar(m, after[m.node]) for m in moves if not after[m.node].held}
+        unheld = (move for move in moves if not after[move.node].held)
+        bars = {m.node: why_barred(after[m.node].barred, m.destination) for m in unheld}
         return with_errors(after, bars)
 
     def evict(self, moves: Sequence[Move]) -> Sightings:
@@ -266,10 +267,6 @@ def _due(moves: Sequence[Move], step: Step, reading: Reading, seen: Sightings) -
         if node and (patch := step(move, node, sighting)):
             due[move.node] = msgspec.json.encode(patch).decode()
     return due
-
-
-def _bar(move: Move, seen: Sighting) -> str:
-    return next((bar.reason for bar in seen.barred if bar.group == move.destination), "")
 
 
 def _is_failure(result: Result) -> bool:

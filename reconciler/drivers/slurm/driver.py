@@ -16,7 +16,7 @@ from reconciler.drivers.slurm import reads
 from reconciler.drivers.slurm.controllers import Controllers, Reading
 from reconciler.drivers.slurm.jobs import Queue
 from reconciler.drivers.slurm.loans import left_behind
-from reconciler.drivers.slurm.orders import Orders, refusal
+from reconciler.drivers.slurm.orders import Orders
 from reconciler.drivers.slurm.running import stopped
 from reconciler.drivers.slurm.sightings import IN_RESERVATION, UNKNOWN_TO_SLURM, sight
 from reconciler.drivers.slurm.spec import SlurmSpec
@@ -25,7 +25,7 @@ from reconciler.model.errors import FailedError, did_you_mean
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.snapshot import Job, Problem, satisfies
+from reconciler.model.snapshot import Job, Problem, satisfies, why_barred
 from reconciler.remote.commands import Command, Result
 
 _AS_OPERATOR = "Connect as root, SlurmUser or an operator, or set ansible_become."
@@ -263,12 +263,12 @@ def _not_made(step: str, move: Move, seen: Sighting, result: Result, complaint: 
         return Sighting(unknown=complaint, error=complaint)
     if step == "cut_off":
         return replace(seen, error=complaint or "it had no effect")
-    if step != "drain" and move.cause == "retire" and (why := refusal(seen, None)):
+    if step != "drain" and move.cause == "retire" and (why := why_barred(seen.barred, None)):
         return replace(seen, error=why)
     if seen.held and (move.cause != "retire" or not complaint):
         return seen
     if any(bar.reason == UNKNOWN_TO_SLURM for bar in seen.barred):
         return replace(seen, error=UNKNOWN_TO_SLURM)
-    if step == "add" and (why := refusal(seen, move.destination)):
+    if step == "add" and (why := why_barred(seen.barred, move.destination)):
         return replace(seen, error=why)
     return replace(seen, error=complaint or "it had no effect: did someone else change the node?")

@@ -13,6 +13,7 @@ from reconciler.drivers.slurm.reservations import UNRESERVED, Reserved, by_node
 from reconciler.drivers.slurm.running import Running
 from reconciler.drivers.slurm.writes import Order
 from reconciler.model.plan import Move
+from reconciler.model.snapshot import why_barred
 
 
 class Orders:
@@ -36,9 +37,7 @@ class Orders:
     def drain(self, moves: Sequence[Move]) -> Iterator[Order]:
         for move, alias, seen, reserved in self._known(moves):
             # A fence takes nothing from a hold, and must outlast it on a node that is to stay out.
-            stays_out = move.cause in ("conflict", "settle") or (
-                move.cause == "manual" and move.destination is None
-            )
+            stays_out = move.cause in ("conflict", "settle") or move.is_removal
             forced = seen.drained or stays_out
             if reserved.foreign or (reserved.active and not forced):
                 continue
@@ -57,7 +56,7 @@ class Orders:
         for move, alias, seen, reserved in self._known(moves):
             limit = self._limit(move.node, None, reserved)
             if move.cause == "retire":
-                if not refusal(seen, None):
+                if not why_barred(seen.barred, None):
                     yield Order(alias, "", forced=True, limit=limit)
             elif seen.drained and not reserved.foreign:
                 fence = Fence(self._fleet, move.destination or "", away=True)
@@ -68,7 +67,7 @@ class Orders:
         for move, alias, seen, reserved in self._known(moves):
             retire = move.cause == "retire"
             held = reserved.foreign or (reserved.active and not seen.drained)
-            if (retire or not held) and not refusal(seen, move.destination):
+            if (retire or not held) and not why_barred(seen.barred, move.destination):
                 yield Order(
                     alias,
                     ",".join(self._partitions_for(move, seen)),
@@ -132,8 +131,3 @@ class Orders:
 def _is_ours(seen: Sighting, reserved: Reserved) -> bool:
     """Whether a reservation of ours accounts for the node's RESERVED flag."""
     return seen.drained or seen.cutoff is not None or bool(reserved.time_limits_s)
-
-
-def refusal(seen: Sighting, destination: str | None) -> str:
-    """Why the partitions may not be edited to put the node there."""
-    return next((bar.reason for bar in seen.barred if bar.group == destination), "")

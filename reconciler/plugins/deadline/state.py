@@ -8,7 +8,7 @@ from types import SimpleNamespace as Struct
 from typing import Any
 
 from reconciler.model.algorithm import PoolView, RegionView
-from reconciler.model.snapshot import Job, NodeState
+from reconciler.model.snapshot import SIDELINED, Job, NodeState
 from reconciler.planner.state.capacity import Bin
 
 _STATUS = {"pending": 2, "running": 4, "blocked": 8}
@@ -24,7 +24,7 @@ class Array(list[Any]):
 
 
 def state_of(pool: PoolView) -> Struct:
-    nodes = [node for node in pool.nodes if node.state not in ("held", "unknown")]
+    nodes = [node for node in pool.nodes if node.state not in SIDELINED]
     entries = _by_id(pool.jobs)
     size = _typical(nodes)
     jobs = [_job(name, parts, pool, size) for name, parts in entries.items()]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from reconciler.model.plan import Move, Plan, Refusal
+from reconciler.model.plan import Plan, Refusal
 from reconciler.model.policy import GUARDS
 from reconciler.model.run import Run
 from reconciler.model.words import counted
@@ -72,14 +72,10 @@ def verdict(run: Run) -> str:
     if run.status == "converged":
         return f"No moves. {_at_rest(plan)}{_waiting_work(plan)}"
     counts = tally(plan) if plan.groups or plan.stuck else ""
-    if run.applied and not plan.refusals and any(map(_is_removal, plan.deferred)):
+    if run.applied and not plan.refusals and any(move.is_removal for move in plan.deferred):
         return f"{counts} The removal is on record, and a later run carries it out."
     ending = " (dry run)." if run.status == "changes" else f".{_waiting_work(plan)}"
     return f"{counts} Nothing was changed{ending}".lstrip()
-
-
-def _is_removal(move: Move) -> bool:
-    return move.cause == "manual" and move.destination is None
 
 
 def _counts(parts: Sequence[str], plan: Plan) -> str:
