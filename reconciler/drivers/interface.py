@@ -135,6 +135,12 @@ class Observation:
     stuck: Sequence[Stuck] = ()
 
 
+def all_unread(groups: Iterable[str], error: object) -> Observation:
+    """What `observe` returns when its system can't be read."""
+    names = tuple(groups)
+    return Observation(problems=[Problem(str(error), names, names)])
+
+
 @dataclass(slots=True)
 class Fences:
     """Which fences are ours. The engine fills this in from the state, before each reading."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from reconciler.documents.state import BLANK, NodeRecord, State
 from reconciler.drivers.demand import demand_probes, observe_demand
-from reconciler.drivers.interface import Driver, Observation, Sighting, Sightings
+from reconciler.drivers.interface import Driver, Observation, Sighting, Sightings, all_unread
 from reconciler.engine import scale
 from reconciler.engine.awaited import job_and_end
 from reconciler.engine.cluster import Cluster
@@ -171,8 +171,7 @@ def _twins(observed: Mapping[Driver, Observation]) -> Iterator[tuple[Driver, Obs
                 f"{' and '.join(groups)} are in one cluster, but the policy reaches it in several "
                 "ways. Give them the same controller, or the same host, context and kubeconfig."
             )
-            unread = Observation(problems=[Problem(message, groups, groups)])
-            yield from ((driver, unread) for driver in drivers)
+            yield from ((driver, all_unread(groups, message)) for driver in drivers)
 
 
 def _also_known(driver: Driver, seen: Observation, state: State) -> list[str]:

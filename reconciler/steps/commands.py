@@ -96,8 +96,7 @@ class NodeCommands:
             command,
             writes=writes,
             typed=(scripts[""],),
-            # The script is quoted once more, as a whole.
-            secrets=(*secrets, *(each.replace("'", "'\"'\"'") for each in secrets)),
+            secrets=orders.with_requoted(secrets),
             private=may_print_secrets(step, site.fleet[node], site.policy),
         )
 

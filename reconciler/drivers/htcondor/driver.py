@@ -16,6 +16,7 @@ from reconciler.drivers.interface import (
     Sighting,
     Sightings,
     all_unknown,
+    all_unread,
     with_errors,
 )
 from reconciler.model.errors import FailedError
@@ -55,7 +56,7 @@ class HTCondorDriver(Driver):
         try:
             reading = self._read(answers[0])
         except FailedError as error:
-            return Observation(problems=[Problem(str(error), (group,), (group,))])
+            return all_unread(self.groups, error)
         everyone = dict.fromkeys((*nodes, *reading.startds, *reading.unclear))
         if not queue:
             reading.refresh(nodes)

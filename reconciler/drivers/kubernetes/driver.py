@@ -13,6 +13,7 @@ from reconciler.drivers.interface import (
     Sighting,
     Sightings,
     all_unknown,
+    all_unread,
     with_errors,
 )
 from reconciler.drivers.kubernetes import demand, eviction, patches
@@ -28,7 +29,7 @@ from reconciler.model.errors import FailedError
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.snapshot import Problem, why_barred
+from reconciler.model.snapshot import why_barred
 from reconciler.remote.commands import Command, Result
 
 _ATTEMPTS = 3
@@ -68,8 +69,7 @@ class KubernetesDriver(Driver):
         try:
             sighter = self._read(*answers)
         except FailedError as error:
-            groups = tuple(self.groups)
-            return Observation(problems=[Problem(str(error), groups, groups)])
+            return all_unread(self.groups, error)
         reading = sighter.reading
         sightings = sighter.sight(dict.fromkeys((*nodes, *reading.nodes, *reading.clashes)))
         consolidations = sighter.consolidations(sightings.values() if queue else ())

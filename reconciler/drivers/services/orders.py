@@ -1,7 +1,7 @@
 """What a host is asked to do for one node of a service group, with its templates filled in."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import field
 from hashlib import sha256
 from typing import Literal
@@ -77,6 +77,11 @@ def render_hooks(
     # The whole script too, in which a filter block may have encoded a secret.
     secrets = {text for script, hidden in rendered.values() if hidden for text in (script, *hidden)}
     return {name: script for name, (script, _) in rendered.items()}, tuple(sorted(secrets))
+
+
+def with_requoted(secrets: Sequence[str]) -> tuple[str, ...]:
+    """Also as they read once their script has been quoted, as a whole, for a POSIX shell."""
+    return (*secrets, *(secret.replace("'", "'\"'\"'") for secret in secrets))
 
 
 def render_files(

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 from reconciler.drivers.languages import POSIX
 from reconciler.drivers.services.driver import ServiceDriver
-from reconciler.drivers.services.orders import LINGER_S, STEPS, WATCH_S, File, Order
+from reconciler.drivers.services.orders import LINGER_S, STEPS, WATCH_S, File, Order, with_requoted
 from reconciler.drivers.services.reports import Report
 from reconciler.drivers.services.source import script
 from reconciler.model.finding import Finding
@@ -58,8 +58,7 @@ class PosixDriver(ServiceDriver):
             writes=order.action in STEPS,
             timeout_s=self.time_allowed(order.action),
             label=f"{order.action} {self.group.name}",
-            # A hook is quoted once more, as a whole.
-            secrets=(*order.secrets, *(s.replace("'", "'\"'\"'") for s in order.secrets)),
+            secrets=with_requoted(order.secrets),
             private=order.private,
         )
 

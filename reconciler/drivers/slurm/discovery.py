@@ -10,6 +10,7 @@ from reconciler.drivers.naming import match_names
 from reconciler.drivers.slurm.cluster import Cluster
 from reconciler.drivers.slurm.controllers import Controllers
 from reconciler.drivers.slurm.driver import SlurmDriver
+from reconciler.drivers.slurm.overlaps import tier
 from reconciler.drivers.slurm.partitions import Partition, choose
 from reconciler.drivers.slurm.resources import seconds
 from reconciler.drivers.slurm.spec import SlurmSpec
@@ -58,13 +59,12 @@ class SlurmSource(Source):
 def _partition(cluster: Cluster, name: str, listed: Mapping[str, str], asked: int) -> Partition:
     fields = cluster.partitions[name]
     preempted = cluster.preempts and fields.get("PreemptMode", "OFF") != "OFF"
-    tiers = (int(other.get("PriorityTier", 1)) for other in cluster.partitions.values())
     most = fields.get("MaxNodes", "")
     return Partition(
         nodes=frozenset(listed[node] for node in cluster.members(name) if node in listed),
         default=fields["Default"] == "YES",
         secondary=any(fields.get(key, usual) != usual for key, usual in _TAKING_JOBS.items())
-        or (preempted and int(fields.get("PriorityTier", 1)) < max(tiers)),
+        or (preempted and tier(fields) < max(map(tier, cluster.partitions.values()))),
         max_time_s=seconds(fields.get("MaxTime", "")) or inf,
         max_nodes=int(most) if most.isdigit() else inf,
         cpus=int(fields.get("TotalCPUs", 0)),

@@ -10,6 +10,7 @@ from reconciler.drivers.interface import (
     Sighting,
     Sightings,
     all_unknown,
+    all_unread,
 )
 from reconciler.drivers.naming import Names, match_names
 from reconciler.drivers.slurm import reads
@@ -68,7 +69,7 @@ class SlurmDriver(Driver):
             reading, names = self._keep(self._controllers.interpret(answers))
             _check_fences_show(reading)
         except FailedError as error:
-            return Observation(problems=[Problem(str(error), groups, groups)])
+            return all_unread(groups, error)
         problems = [
             *self._missing_partitions(reading),
             *map(Problem, reading.unread_files.values()),

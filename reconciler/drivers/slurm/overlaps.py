@@ -17,7 +17,7 @@ def served_by(cluster: Cluster, partition: str, managed: Collection[str]) -> Seq
     sharing = sorted(filter(shared.get, shared), key=lambda name: (-shared[name], name))
     own = cluster.partitions.get(partition, {})
     if cluster.preempts and makes_way(own.get("PreemptMode", "")):
-        return [name for name in sharing if _tier(cluster.partitions.get(name, {})) <= _tier(own)]
+        return [name for name in sharing if tier(cluster.partitions.get(name, {})) <= tier(own)]
     return sharing
 
 
@@ -25,5 +25,5 @@ def makes_way(preempt_mode: str) -> bool:
     return not _PREEMPTING.isdisjoint(preempt_mode.split(","))
 
 
-def _tier(partition: Mapping[str, str]) -> int:
+def tier(partition: Mapping[str, str]) -> int:
     return int(partition.get("PriorityTier", 1))

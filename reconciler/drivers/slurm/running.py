@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cache, cached_property
 
 from reconciler.drivers.slurm.cluster import Cluster
-from reconciler.drivers.slurm.overlaps import makes_way
+from reconciler.drivers.slurm.overlaps import makes_way, tier
 from reconciler.drivers.slurm.reads import QOS_FIELDS, RUNNING_FIELDS
 from reconciler.drivers.slurm.resources import seconds
 from reconciler.model.names import expand
@@ -97,7 +97,7 @@ class Running:
         config, partitions = self._cluster.config, self._cluster.partitions
         if config.get("PreemptType") == "preempt/partition_prio":
             rules = partitions.get(job["Partition"], {})
-            outranked = _tier(rules) < _tier(partitions.get(by, {}))
+            outranked = tier(rules) < tier(partitions.get(by, {}))
         elif config.get("PreemptType") == "preempt/qos":
             rules = self._qos.get(job["QOS"], {})
             outranked = any(job["QOS"] in each["Preempt"].split(",") for each in self._qos.values())
@@ -136,7 +136,3 @@ def _id(job: Row) -> str:
 
 def _end(job: Row) -> int | None:
     return int(job["EndTime"]) if seconds(job["TimeLimit"]) and job["EndTime"].isdigit() else None
-
-
-def _tier(partition: Row) -> int:
-    return int(partition.get("PriorityTier", 1))
