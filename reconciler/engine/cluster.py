@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from reconciler.drivers.interface import Driver, Fences
 from reconciler.engine.store import Store
+from reconciler.model.errors import InputError, Mistake
 from reconciler.model.fleet import Fleet
 from reconciler.model.frozen import frozen
 from reconciler.model.policy import Policy
@@ -89,3 +90,10 @@ class Cluster:
     def nodes_of(self, driver: Driver) -> list[str]:
         """The same, in the inventory's order."""
         return list(filter(self.eligible(driver).__contains__, self.fleet))
+
+
+def require_store(cluster: Cluster) -> Store:
+    if cluster.store is None:
+        advice = "this policy has no Slurm controller to keep its state. Add `state: {host: NAME}`."
+        raise InputError(Mistake(cluster.policy.source, None, advice))
+    return cluster.store

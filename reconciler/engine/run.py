@@ -10,7 +10,7 @@ from reconciler.documents.state import State, parse_state
 from reconciler.engine import alerts
 from reconciler.engine.apply import Applier
 from reconciler.engine.awaited import with_awaited
-from reconciler.engine.cluster import Cluster
+from reconciler.engine.cluster import Cluster, require_store
 from reconciler.engine.conflicts import missing_fences
 from reconciler.engine.journal import Journal
 from reconciler.engine.kept_lock import KeptLock
@@ -36,7 +36,7 @@ from reconciler.engine.tracker import Tracker
 from reconciler.engine.usage import Meter
 from reconciler.lifecycle import Step
 from reconciler.model.alerts import Alert, News
-from reconciler.model.errors import FailedError, InputError, Mistake, RefusedError
+from reconciler.model.errors import FailedError, RefusedError
 from reconciler.model.frozen import frozen
 from reconciler.model.plan import Move, Plan, Refusal
 from reconciler.model.run import Outcome, Run
@@ -137,13 +137,6 @@ def converge(
         meter.save()
         request.seen(seen)
         return run
-
-
-def require_store(cluster: Cluster) -> Store:
-    if cluster.store is None:
-        advice = "this policy has no Slurm controller to keep its state. Add `state: {host: NAME}`."
-        raise InputError(Mistake(cluster.policy.source, None, advice))
-    return cluster.store
 
 
 @contextmanager

@@ -6,10 +6,10 @@ from functools import partial
 
 from reconciler.documents.journal import Entry
 from reconciler.documents.state import parse_state
-from reconciler.engine.cluster import Cluster
+from reconciler.engine.cluster import Cluster, require_store
 from reconciler.engine.guarded import guarded
 from reconciler.engine.manual import ByHand
-from reconciler.engine.run import Request, require_store
+from reconciler.engine.run import Request
 from reconciler.engine.runs_to_undo import Moves, find
 from reconciler.engine.saved import as_of_now, has_arrived
 from reconciler.engine.store import STATE, Store

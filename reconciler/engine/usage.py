@@ -1,21 +1,19 @@
-"""Keeping the usage ledger, and reading it back."""
+"""Keeping the usage ledger."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 import msgspec
 
 from reconciler.documents import usage
 from reconciler.documents.usage import HOUR_S, Hour, Latest, Table
-from reconciler.engine.store import USAGE, Lock, Store
+from reconciler.engine.store import USAGE, Lock
 from reconciler.model.conditions import condition
 from reconciler.model.snapshot import NodeState
 
 LONGEST_GAP_S = 1800
 """An observation stands until the next. If that takes longer than this, it says nothing."""
-
-_SHORTEST_MONTH_S = 28 * 86400
 
 
 class Meter:
@@ -64,33 +62,3 @@ class Meter:
             row[at] += count
             row[at + 1] += count * (gpus or 0)
         return table
-
-
-def read_hours(
-    store: Store, since: int, until: int, damaged: list[str]
-) -> tuple[int, Iterator[Hour]]:
-    """When the ledger began, and its hours that start from `since` and before `until`."""
-    times = (*range(since, until, _SHORTEST_MONTH_S), until)
-    names = list(dict.fromkeys(map(usage.month_file, reversed(times))))
-    # Read first, so that an hour that ends meanwhile is in its month's file and is not missed.
-    stored, *months = store.read([USAGE, *names])
-    latest = usage.parse_latest(stored)
-    if stored is not None and not latest:
-        damaged.append(f"{store.where(USAGE)} is damaged, so its hour counts as not observed.")
-
-    def newest_first() -> Iterator[Hour]:
-        for name, data in zip(names, months, strict=True):
-            yield from usage.parse_hours(data or b"", store.where(name), damaged)
-        yield from [latest.hour] if latest else []
-
-    hours = (hour for hour in newest_first() if since <= hour.start < until)
-    return (latest.first if latest else 0), _each_once(hours)
-
-
-def _each_once(hours: Iterable[Hour]) -> Iterator[Hour]:
-    """A run that was killed between its two writes leaves an hour to be written again."""
-    seen: set[int] = set()
-    for hour in hours:
-        if hour.start not in seen:
-            seen.add(hour.start)
-            yield hour

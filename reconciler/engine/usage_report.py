@@ -1,20 +1,29 @@
 """The usage ledger, summed over a period."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from reconciler.documents.usage import HOUR_S, Hour, Table, accumulate, cells
-from reconciler.engine.cluster import Cluster
-from reconciler.engine.run import require_store
-from reconciler.engine.usage import read_hours
+from reconciler.documents.usage import (
+    HOUR_S,
+    Hour,
+    Table,
+    accumulate,
+    cells,
+    month_file,
+    parse_hours,
+    parse_latest,
+)
+from reconciler.engine.cluster import Cluster, require_store
+from reconciler.engine.store import USAGE, Store
 from reconciler.model.errors import InputError, Mistake
 from reconciler.model.usage import Gap, Interval, Usage, Use
 
 _STEPS_H = (1, 6, 24, 168, 720)
 _MOST_INTERVALS = 100
 _LONGEST = timedelta(days=3660)
+_SHORTEST_MONTH_S = 28 * 86400
 
 
 @dataclass(slots=True)
@@ -47,7 +56,7 @@ def usage_report(
     hours = (end - start) / HOUR_S
     step_s = HOUR_S * next((h for h in _STEPS_H if hours <= h * _MOST_INTERVALS), _STEPS_H[-1])
     sums, observed, damaged = defaultdict[int, _Sum](_Sum), dict[int, int](), list[str]()
-    began, found = read_hours(store, start, end, damaged)
+    began, found = _read_hours(store, start, end, damaged)
     for hour in found:
         observed[hour.start] = hour.observed_s
         sums[hour.start // step_s].add(hour)
@@ -70,6 +79,36 @@ def usage_report(
         damaged=tuple(damaged),
         simulated=cluster.simulated,
     )
+
+
+def _read_hours(
+    store: Store, since: int, until: int, damaged: list[str]
+) -> tuple[int, Iterator[Hour]]:
+    """When the ledger began, and its hours that start from `since` and before `until`."""
+    times = (*range(since, until, _SHORTEST_MONTH_S), until)
+    names = list(dict.fromkeys(map(month_file, reversed(times))))
+    # Read first, so that an hour that ends meanwhile is in its month's file and is not missed.
+    stored, *months = store.read([USAGE, *names])
+    latest = parse_latest(stored)
+    if stored is not None and not latest:
+        damaged.append(f"{store.where(USAGE)} is damaged, so its hour counts as not observed.")
+
+    def newest_first() -> Iterator[Hour]:
+        for name, data in zip(names, months, strict=True):
+            yield from parse_hours(data or b"", store.where(name), damaged)
+        yield from [latest.hour] if latest else []
+
+    hours = (hour for hour in newest_first() if since <= hour.start < until)
+    return (latest.first if latest else 0), _each_once(hours)
+
+
+def _each_once(hours: Iterable[Hour]) -> Iterator[Hour]:
+    """A run that was killed between its two writes leaves an hour to be written again."""
+    seen: set[int] = set()
+    for hour in hours:
+        if hour.start not in seen:
+            seen.add(hour.start)
+            yield hour
 
 
 def _uses(sums: Mapping[int, _Sum]) -> Iterator[Use]:

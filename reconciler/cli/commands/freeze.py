@@ -21,7 +21,7 @@ def command(options: Options, reason: tuple[str, ...], lift: bool) -> None:
     """Stop all changes, with no merge. A run that is under way stops before its next step."""
     site = load_site(options)
     with open_cluster(options, site) as cluster:
-        from reconciler.engine.run import require_store
+        from reconciler.engine.cluster import require_store
         from reconciler.engine.store import FREEZE
 
         store = require_store(cluster)

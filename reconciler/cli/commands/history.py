@@ -39,8 +39,8 @@ def command(
 ) -> None:
     """Show what earlier runs did, newest first, or only what they did to NODE."""
     with open_cluster(options, load_site(options)) as cluster:
+        from reconciler.engine.cluster import require_store
         from reconciler.engine.history import entries, stored_snapshot
-        from reconciler.engine.run import require_store
 
         store, one = require_store(cluster), bool(run or snapshot)
         damaged: list[str] = []
