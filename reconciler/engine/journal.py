@@ -89,9 +89,7 @@ class Journal:
 
     def step(self, step: Step, moves: Sequence[Move]) -> None:
         """Its success also proves, just before a write, that the lock is still ours."""
-        groups, nodes = list(step.driver.groups), [move.node for move in moves]
-        self._take_commands()
-        self._unwritten.append(Stepped(self._cluster.clock.time, step.action, groups, nodes))
+        self._note(step.action, step.driver.groups, (move.node for move in moves))
         repeated = step.action in ("drain", "evict", "stop") and all(move.started for move in moves)
         if self._opening and (repeated or self._retries_fence(step, moves)):
             self._lock.renew()
@@ -117,10 +115,12 @@ class Journal:
 
     def site_step(self, label: str, batch: Mapping[str, Progress]) -> None:
         ends = (end for each in batch.values() for end in (each.source, each.destination))
-        groups = list(dict.fromkeys(end or "spare" for end in ends))
-        self._take_commands()
-        self._unwritten.append(Stepped(self._cluster.clock.time, label, groups, list(batch)))
+        self._note(label, dict.fromkeys(end or "spare" for end in ends), batch)
         self._write()
+
+    def _note(self, step: str, groups: Iterable[str], nodes: Iterable[str]) -> None:
+        self._take_commands()
+        self._unwritten.append(Stepped(self._cluster.clock.time, step, list(groups), list(nodes)))
 
     def end(self, run: Run, *, news: bool) -> None:
         """`news` is a failure or a refusal that the caller has not seen before."""

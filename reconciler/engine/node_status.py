@@ -1,9 +1,8 @@
 """What a node's sightings mean, beside what the state records of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from reconciler.documents.state import Halt, NodeRecord, Transit
-from reconciler.drivers.interface import Driver
 from reconciler.lifecycle import View, needs_new_fence
 from reconciler.model.fleet import Node
 from reconciler.model.policy import Policy
@@ -72,13 +71,9 @@ def unexplained_fence(view: View, record: NodeRecord, policy: Policy) -> Halt | 
     return None
 
 
-def rivals(view: View, group: str) -> Iterator[Driver]:
-    """The systems that can give work to a member of another system's group."""
-    return (each for each, seen in view.items() if seen.open and group not in each.groups)
-
-
 def conflict(view: View, group: str | None) -> str:
-    others = [name for rival in rivals(view, group) for name in rival.groups] if group else ()
+    rivals = (each for each, seen in view.items() if seen.open and group not in each.groups)
+    others = [name for rival in rivals for name in rival.groups] if group else ()
     return f"it is in {group}, and also open to {', '.join(others)}" if others else ""
 
 

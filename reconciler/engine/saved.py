@@ -11,6 +11,7 @@ from reconciler.model.policy import Policy
 from reconciler.model.progress import with_steps
 from reconciler.model.snapshot import SIDELINED, NodeState, Snapshot, satisfies
 from reconciler.planner.guards import recheck
+from reconciler.planner.state.nodes import is_busy
 
 
 def resume(
@@ -104,6 +105,4 @@ def has_arrived(node: NodeState, group: str | None) -> bool:
 
 
 def as_of_now(move: Move, node: NodeState) -> Move:
-    started = node.state == "draining"
-    busy = node.state == "busy" or (started and not node.empty)
-    return replace(move, busy=busy, started=started)
+    return replace(move, busy=is_busy(node), started=node.state == "draining")

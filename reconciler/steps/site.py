@@ -55,7 +55,7 @@ def reboots_us(step: SiteStep, host: Host) -> str:
 
 
 def mistakes(policy: Policy, hosts: Mapping[str, Host]) -> Iterator[Mistake]:
-    """For `validate` and `doctor`."""
+    """For `validate`."""
     found: list[str] = []
     for step, nodes in policy.site_steps():
         found.append(lacks_tool(step))

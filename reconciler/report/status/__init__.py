@@ -1,4 +1,4 @@
-"""What the fleet is doing, as text, JSON or Markdown. `page` has it as HTML."""
+"""What the fleet is doing, as text, JSON or Markdown. `report.pages` has it as HTML."""
 
 from reconciler.model.overview import Overview
 from reconciler.report.screen import PLAIN, Screen
