@@ -47,6 +47,10 @@ class Entry:
         return self.value if isinstance(self.value, dict) else {}
 
     @property
+    def has_faulty_field(self) -> bool:
+        return any(field.faulty for field in self.fields.values())
+
+    @property
     def items(self) -> list["Entry"]:
         """A list's entries. A single value is a list of one."""
         found = self.value if isinstance(self.value, list) else [self]

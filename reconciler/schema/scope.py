@@ -37,6 +37,11 @@ class Scope:
     def first_host(self, entry: Entry) -> str | None:
         return next(iter(self.hosts(entry)), None)
 
+    def only_host(self, entry: Entry) -> str | None:
+        if len(hosts := self.hosts(entry)) > 1:
+            entry.fail(f"must be exactly one host, but matches {some(hosts)}.")
+        return next(iter(hosts), None)
+
     def nodes(self, entry: Entry, pattern: str | None = None) -> frozenset[str]:
         """The fleet's nodes that match. With no pattern given, all of them."""
         if not entry.given:

@@ -116,7 +116,7 @@ def _parse_lifetime(text: str) -> Lifetime:
 
 
 def _demand(entry: Entry, scope: Scope) -> DemandCommand | DemandFile | None:
-    if not entry.usable or any(field.faulty for field in entry.fields.values()):
+    if not entry.usable or entry.has_faulty_field:
         return None
     if set(entry.fields) == {"file"}:
         return DemandFile(scope.path(entry["file"]))

@@ -89,7 +89,7 @@ def _policy(root: Entry, scope: Scope) -> Policy:
         guards=_guards(root["guards"]),
         regions=_regions(root, scope),
         licenses={name: n.read(parse_count, 0) for name, n in root["licenses"].fields.items()},
-        state=_state(root["state"], scope),
+        state=StateLocation(scope.only_host(root["state"]["host"]), root["state"]["path"].get()),
         notify=_notify(root["notify"]),
         maintenance=tuple(read_maintenance(root["maintenance"], scope)),
     )
@@ -144,13 +144,6 @@ def _regions(root: Entry, scope: Scope) -> dict[str, Region]:
         }
         regions[name] = Region(name, nodes, entry["budget"].read(or_none(float), None), cost)
     return regions
-
-
-def _state(entry: Entry, scope: Scope) -> StateLocation:
-    hosts = scope.hosts(entry["host"])
-    if len(hosts) > 1:
-        entry["host"].fail(f"must be exactly one host, but matches {some(hosts)}.")
-    return StateLocation(next(iter(hosts), None), entry["path"].get())
 
 
 def _notify(entry: Entry) -> Notify | None:

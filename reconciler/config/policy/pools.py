@@ -39,7 +39,7 @@ def read_pool(name: str, entry: Entry, groups: Collection[str], scope: Scope) ->
 
 def _split(pool: Entry, served: Collection[str], groups: Collection[str]) -> dict[str, Amount]:
     entry, split = pool["split"], {}
-    if not entry.given and not any(field.faulty for field in pool.fields.values()):
+    if not entry.given and not pool.has_faulty_field:
         pool.report('a static pool needs a "split", such as {batch: 60%, render: rest}.')
     elif entry.given and not entry.fields:
         entry.fail("is empty. To make every node spare, give each group 0.")

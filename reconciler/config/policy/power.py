@@ -6,7 +6,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.power import Method, Power, address_key
 from reconciler.schema import shapes as a
 from reconciler.schema.entry import Entry
-from reconciler.schema.scope import Scope, some
+from reconciler.schema.scope import Scope
 from reconciler.schema.values import or_none, parse_long_timeout, parse_with_unit
 
 _OWN_KEYS: dict[Method, tuple[str, ...]] = {
@@ -47,13 +47,11 @@ def read_power(entry: Entry, scope: Scope, fleet: Fleet) -> Power | None:
         entry.fail("method: commands needs `on` and `status`.")
     if entry["ca_file"].given and entry["verify_tls"].get() is False:
         entry["ca_file"].fail("does nothing with verify_tls: false.")
-    if len(hosts := scope.hosts(entry["host"])) > 1:
-        entry["host"].fail(f"must be exactly one host, but matches {some(hosts)}.")
     default = Power(method, _addressed(entry, method, scope.nodes(entry["nodes"]), fleet))
     return replace(
         default,
         off_after_s=entry["off_after"].read(or_none(parse_with_unit), default.off_after_s),
-        host=next(iter(hosts), None),
+        host=scope.only_host(entry["host"]),
         timeout_s=entry["timeout"].read(parse_long_timeout, default.timeout_s),
         **{key: entry[key].get() for key in _OWN_KEYS[method] if entry[key].usable},
     )

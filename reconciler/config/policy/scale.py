@@ -35,7 +35,7 @@ _OF_A_COMMAND = {"host", "command"}
 
 
 def read_scale(entry: Entry, scope: Scope) -> Scale | None:
-    if not entry.usable or any(field.faulty for field in entry.fields.values()):
+    if not entry.usable or entry.has_faulty_field:
         return None
     given = entry.fields.keys() & (_OF_PROMETHEUS | _OF_A_COMMAND)
     source: Prometheus | DemandCommand | None = None

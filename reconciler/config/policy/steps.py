@@ -70,7 +70,7 @@ def read_maintenance(section: Entry, scope: Scope) -> Iterator[Maintenance]:
 def _step(entry: Entry, scope: Scope) -> SiteStep | None:
     if entry.value == "reboot":
         return SiteStep("reboot", _TIMEOUTS_S["reboot"])
-    if any(field.faulty for field in entry.fields.values()):
+    if entry.has_faulty_field:
         return None
     kinds = [kind for kind in _TIMEOUTS_S if kind in entry.fields]
     if len(kinds) != 1 or entry["reboot"].get() is False:
