@@ -5,12 +5,18 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
-from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
+from reconciler.drivers.interface import (
+    Context,
+    Driver,
+    Observation,
+    Sightings,
+    all_unknown,
+    all_unread,
+)
 from reconciler.model.errors import FailedError, InputError, Mistake
 from reconciler.model.finding import Finding
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group, Policy
-from reconciler.model.snapshot import Problem
 from reconciler.plugins.driver_guest import DriverGuest
 from reconciler.plugins.interface import Options, PluginSystem
 from reconciler.plugins.worker import Worker
@@ -108,8 +114,7 @@ class _StandIn(PluginSystem):
                 raise FailedError(self._probe_failure)
             seen: Observation = self._call("observe", nodes, answers, queue)
         except FailedError as error:
-            names = tuple(self.groups)
-            return Observation(problems=[Problem(f"{self._name}: {error}", names, names)])
+            return all_unread(self.groups, f"{self._name}: {error}")
         if not self._worker.secrets:
             return seen
         hide, name = cache(self._worker.presentable), self._name
@@ -152,7 +157,7 @@ class _StandIn(PluginSystem):
             seen = self._worker.call("step", action, moves, answer=self._answer, locked=may_write)
             return self._redacted(seen)
         except FailedError as error:
-            return {move.node: Sighting(unknown=str(error), error=str(error)) for move in moves}
+            return all_unknown((move.node for move in moves), error)
 
     def _call(self, method: str, *arguments: object) -> Any:
         return self._worker.call(method, *arguments, answer=self._answer)
