@@ -29,6 +29,11 @@ def cannot_connect(why: str) -> FaultError:
     return ConnectError(why)
 
 
+def is_silence(why: str) -> bool:
+    """Nothing answered, as opposed to something that refused."""
+    return "timed out" in why or "No route" in why
+
+
 def connection_lost() -> FaultError:
     return FaultError("lost", "the connection was lost")
 

@@ -158,8 +158,7 @@ class _Link:
         """Only a whole login shows anything. Any other failure is for `connect` to explain."""
         arguments = [*self._arguments("-o", f"ConnectTimeout={timeout_s:.0f}"), "exit"]
         code, said = _finish(arguments, 2 * timeout_s)
-        is_silent = code == _SSH_FAILED and ("timed out" in said or "No route" in said)
-        if is_silent:
+        if code == _SSH_FAILED and faults.is_silence(said):
             raise faults.cannot_connect("Connection timed out")
 
     def start(self, line: str) -> Pipe:

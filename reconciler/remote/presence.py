@@ -10,7 +10,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
-from reconciler.remote.faults import ConnectError, FaultError
+from reconciler.remote.faults import ConnectError, FaultError, is_silence
 from reconciler.remote.link import Knock, Link
 
 ASLEEP = "asleep or off"
@@ -120,5 +120,4 @@ class RollCall:
 
 
 def _asleep(error: ConnectError) -> FaultError:
-    is_silence = "timed out" in error.why or "No route" in error.why
-    return FaultError("asleep", ASLEEP if is_silence else f"{ASLEEP} ({error.why})")
+    return FaultError("asleep", ASLEEP if is_silence(error.why) else f"{ASLEEP} ({error.why})")

@@ -14,7 +14,7 @@ from reconciler.remote import faults
 from reconciler.remote.builtin.route import Route
 from reconciler.remote.faults import FaultError
 
-_BROKEN = (SSHException, EOFError, OSError)
+BROKEN = (SSHException, EOFError, OSError)
 _WINDOW_POLL_S = 0.005
 _PACKET = 1 << 15
 _ALL = 1 << 30
@@ -45,7 +45,7 @@ class Connection:
             return self._transport.open_channel(
                 "direct-tcpip", place, ("127.0.0.1", 0), timeout=route.connect_timeout_s
             )
-        except _BROKEN as error:
+        except BROKEN as error:
             self.probe().join()
             if not self.active:
                 raise faults.connection_lost() from error
@@ -68,12 +68,12 @@ class Connection:
         try:
             with gevent.Timeout(self._patience_s, TimeoutError):
                 yield
-        except _BROKEN as error:
+        except BROKEN as error:
             self.close()
             raise faults.connection_lost() from error
 
     def close(self) -> None:
-        with suppress(*_BROKEN):
+        with suppress(*BROKEN):
             self._transport.close()
 
     def _ask(self) -> None:

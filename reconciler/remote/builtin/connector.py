@@ -7,10 +7,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import gevent
-from paramiko import PKey, SSHException, Transport
+from paramiko import PKey, Transport
 from paramiko.ssh_exception import IncompatiblePeer
 
 from reconciler.remote import faults
+from reconciler.remote.builtin.connection import BROKEN
 from reconciler.remote.builtin.identities import identities, offered, why_no_key
 from reconciler.remote.builtin.known_hosts import HostKey, load_known_hosts
 from reconciler.remote.builtin.route import Route
@@ -40,7 +41,7 @@ class Connector:
         for retry in range(RETRIES + 1):
             if retry:
                 time.sleep(random.uniform(*RETRY_PAUSE_S))
-            with suppress(SSHException, EOFError, OSError):
+            with suppress(*BROKEN):
                 while not self._attempt():
                     pass
                 return self._transport
@@ -105,7 +106,7 @@ class Connector:
         try:
             with _within(_LOGIN_S):
                 self._transport.auth_publickey(self._route.user, key)
-        except (SSHException, EOFError, OSError):
+        except BROKEN:
             return False
         return self._transport.is_authenticated()
 
