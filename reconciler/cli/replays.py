@@ -32,7 +32,7 @@ class Replaying:
     load: float
     widest: int | None
     interval: float
-    move_time: float
+    move_time: float | None
     boot_time: float
     timezone: tzinfo
     snapshot: Path | None
@@ -138,7 +138,11 @@ def replay_options(command: F) -> F:
         option(
             "--interval", type=DURATION, default="60s", show_default=True, help="Between cycles."
         ),
-        option("--move-time", type=DURATION, default="120s", show_default=True, help="For a move."),
+        option(
+            "--move-time",
+            type=DURATION,
+            help="For every move. Default: the first policy's move_time, or else 2m.",
+        ),
         option("--boot-time", type=DURATION, default="5m", show_default=True, help="For `power`."),
         option("--timezone", callback=_zone, metavar="ZONE", help="Of the times. Default: UTC."),
         option("--snapshot", type=FILE, help="Begin with its groups and its hardware."),

@@ -115,6 +115,8 @@ class Backtest:
     """From the first arrival to the last."""
     interval_s: float
     move_s: float
+    move_s_into: Mapping[str, float]
+    """For the groups into which a move doesn't take `move_s`."""
     load: float
     skipped: Mapping[str, int]
     """How many of the trace's jobs were left out, by reason."""

@@ -61,14 +61,15 @@ def backtest(
         worse = scores.worse(results[name].groups, results[baseline].groups, baseline, timing)
         worse += scores.worse(results[name].groups, bench.unlent(policy), None, timing)
         results[name] = replace(results[name], worse=worse)
-    sizes = Counter(bench.split.values())
+    sizes, takes = Counter(bench.split.values()), timing.move_times(first)
     return Backtest(
         trace=trace.source,
         nodes=len(usable(fleet)),
         gpus=sum(node.gpus or 0 for node in usable(fleet).values()),
         span_s=jobs.arrivals[-1].time - jobs.arrivals[0].time,
         interval_s=timing.interval_s,
-        move_s=timing.move_s,
+        move_s=takes.usual_s,
+        move_s_into=takes.into,
         load=selection.load,
         skipped=dict(jobs.skipped.most_common()),
         fixed_split={name: sizes[name] for name in first.groups},

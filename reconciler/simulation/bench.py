@@ -41,7 +41,7 @@ def usable(fleet: Fleet) -> Fleet:
 
 
 class Bench:
-    """The jobs, deadlines and references all come from the first policy."""
+    """The jobs, deadlines, move times and references all come from the first policy."""
 
     def __init__(
         self,
@@ -74,9 +74,8 @@ class Bench:
         seat_members(world, self._members)
         if self._members is None:
             arrange(world)
-        cycles = Cycles(
-            Mover(world, timing.move_s, timing.boot_s), timing.interval_s, skip=timing.skip
-        )
+        mover = Mover(world, timing.move_times(self._policy), timing.boot_s)
+        cycles = Cycles(mover, timing.interval_s, skip=timing.skip)
         return Replay(world, self._arrivals, cycles, self._reporter(name), most_wait_s).run()
 
     def current(self) -> History | None:
@@ -107,8 +106,9 @@ class Bench:
             return best is settings
 
         improves(replace(best, gathers=True))
+        longest_s = max(map(timing.move_times(self._policy).to, self._policy.groups))
         for moves in _IDLE_MOVES:
-            if not improves(replace(best, idle_s=moves * max(timing.move_s, timing.interval_s))):
+            if not improves(replace(best, idle_s=moves * max(longest_s, timing.interval_s))):
                 break
         return best, history
 

@@ -8,17 +8,26 @@ from math import ceil
 from typing import NamedTuple
 
 from reconciler.model.frozen import frozen
-from reconciler.simulation.mover import Made
+from reconciler.model.policy import Policy
+from reconciler.model.snapshot import MOVE_S
+from reconciler.simulation.mover import Made, MoveTimes
 from reconciler.simulation.world import World
 
 
 @frozen
 class Timing:
     interval_s: float = 60
-    move_s: float = 120
+    move_s: float | None = None
+    """How long every move takes. None leaves that to the first policy."""
     skip: bool = True
     """False asks the planner in every cycle, which gives the same result more slowly."""
     boot_s: float = 300
+
+    def move_times(self, first: Policy) -> MoveTimes:
+        if self.move_s is not None:
+            return MoveTimes(self.move_s)
+        stated = {name: group.move_time(()) for name, group in first.groups.items()}
+        return MoveTimes(MOVE_S, {name: each for name, each in stated.items() if each != MOVE_S})
 
 
 @dataclass(slots=True)

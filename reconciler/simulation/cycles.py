@@ -33,7 +33,6 @@ _FOLLOW_WAITING_WORK = ("static", "deadline", "fair_share")
 def arrange(world: World) -> None:
     """Before the first job, and for free: static splits and minimums."""
     mover, policy = Mover(world, move_s=0), replace(world.policy, power=None)
-    mover.move_s = dict.fromkeys(mover.move_s, 0)
     policy = replace(policy, maintenance=(), guards=replace(policy.guards, per_hour=None))
     mover.apply(_plan(policy, mover)[0])
 

@@ -1,15 +1,15 @@
 """Plans carried out in a replay, as a watch loop would, with what it remembers between cycles."""
 
 from collections import Counter, deque
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from reconciler.drivers.interface import Context, Driver, Sighting
 from reconciler.lifecycle import Step, Transition, Wait, next_step
 from reconciler.model.errors import FailedError
+from reconciler.model.frozen import frozen
 from reconciler.model.plan import Move, Plan
-from reconciler.model.policy import Policy
 from reconciler.model.progress import ended, progress_of, started
 from reconciler.model.scale import Reading
 from reconciler.model.snapshot import Lease, MoveTime, NodeState, Snapshot, State
@@ -47,17 +47,25 @@ class _NoHosts:
         return []
 
 
-def move_times(policy: Policy, usual_s: float) -> dict[str | None, float]:
-    """By destination."""
-    stated = {name: each.move_s for name, each in policy.groups.items() if each.move_s is not None}
-    return dict.fromkeys([None, *policy.groups], usual_s) | stated
+@frozen
+class MoveTimes:
+    """How long moves really take, whatever the policy that is replayed states."""
+
+    usual_s: float
+    into: Mapping[str, float] = field(default_factory=dict)
+    """For the groups that differ."""
+
+    def to(self, destination: str | None) -> float:
+        return self.into.get(destination or "", self.usual_s)
 
 
 class Mover:
-    def __init__(self, world: World, move_s: float, boot_s: float = 0) -> None:
-        self.world = world
-        self.move_s = move_times(world.policy, move_s)
-        self._measured = tuple(MoveTime(name, move_s) for name in world.policy.groups)
+    def __init__(self, world: World, move_s: float | MoveTimes, boot_s: float = 0) -> None:
+        self.world, groups = world, world.policy.groups
+        self._takes = move_s if isinstance(move_s, MoveTimes) else MoveTimes(move_s)
+        self._measured = tuple(MoveTime(name, self._takes.to(name)) for name in groups)
+        self.move_s = {name: group.move_time(self._measured) for name, group in groups.items()}
+        """What the planner counts on."""
         self.memory = {
             name: Memory(next((seat.group for seat in seats.values() if seat.group), None))
             for name, seats in world.seats.items()
@@ -135,7 +143,7 @@ class Mover:
             for move in wave:
                 turn = max(turns, 1) if move.in_flight and not move.due else 1
                 waiting += not (
-                    self._carry(move, self.move_s[move.destination] * turn) or move.at_once
+                    self._carry(move, self._takes.to(move.destination) * turn) or move.at_once
                 )
             begun = {move.node for move in wave}
             queued = [move for move in queued if move.node not in begun]

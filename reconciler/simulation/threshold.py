@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from reconciler.model.backtest import Autoscaler
 from reconciler.simulation.controller import Controller, Timing
-from reconciler.simulation.mover import Made, move_times
+from reconciler.simulation.mover import Made
 from reconciler.simulation.scheduler import BACKFILL_DEPTH
 from reconciler.simulation.seats import Hardware, Room, Seat, Task
 from reconciler.simulation.world import World
@@ -21,7 +21,7 @@ class Threshold(Controller):
     def __init__(self, world: World, settings: Autoscaler, timing: Timing) -> None:
         super().__init__(world, timing.interval_s)
         self._settings = settings
-        self._move_s = move_times(world.policy, timing.move_s)
+        self._takes = timing.move_times(world.policy)
         self._hardware = {name: Hardware.of(node) for name, node in world.fleet.items()}
         self._homes: dict[str, Seat] = {
             name: seat for name in world.fleet for seat in world.seats[name].values() if seat.group
@@ -111,7 +111,7 @@ class Threshold(Controller):
                 world.drain(seat, group)
                 world.leave(seat)
         self._homes[name] = seat = world.seat(name, group)
-        world.join(seat, group, self._move_s[group])
+        world.join(seat, group, self._takes.to(group))
         self._idle[name] = seat.ready_at
         self._arriving[seat.ready_at, group] += 1
         self.made.append(Made(world.now, name, source, group))

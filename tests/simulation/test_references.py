@@ -7,6 +7,7 @@ import pytest
 from reconciler.model.backtest import SCAVENGER, Autoscaler
 from reconciler.model.errors import InputError
 from reconciler.model.policy import Loans
+from reconciler.report.simulation.rows import preamble
 from reconciler.simulation.backtest import Bench, Timing, backtest
 from reconciler.simulation.scores import fates
 from reconciler.simulation.traces.records import Record, Trace
@@ -136,3 +137,25 @@ def test_a_group_and_an_owner_that_wait_longer_than_they_would_alone_are_named()
     worse = [(each.group, each.than, each.was) for each in outcome.results["p"].worse]
     assert worse == [("a", "current", 0), ("a", None, 0)]
     assert not compared(lending, (0, "b", 900), (600, "a", 100)).results["p"].worse
+
+
+def test_moves_take_what_the_first_policy_states_under_every_policy_and_reference():
+    records = [Record("1", START.timestamp(), 100, 1, "u", "b")]
+    sites = {"slow": site("a", b={"move_s": 900}), "free": site("a", b={"move_s": 0})}
+    sites["silent"] = site("a")
+
+    def replayed(timing):
+        outcome = backtest(Trace("t", records), sites, Selection(), timing)
+        found = {outcome.results[name].scores.mean_wait_s for name in (*sites, "threshold")}
+        return found, outcome.move_s, outcome.move_s_into, preamble(outcome)[1].split(" takes ")[1]
+
+    assert replayed(Timing()) == ({900}, 120, {"b": 900}, "15 min into b, and otherwise 2 min.")
+    assert replayed(Timing(move_s=300)) == ({300}, 300, {}, "5 min.")
+
+
+def test_beside_a_given_move_time_a_stated_one_only_guides_the_planner():
+    records = [Record(str(n), START.timestamp(), 100, 1, "u", "b", limit_s=100) for n in range(2)]
+    sites = {"eager": site("a", "b", b={"move_s": 0}), "measured": site("a", "b")}
+    results = backtest(Trace("t", records), sites, Selection(), Timing(move_s=900)).results
+    assert [results[name].traffic.moves for name in sites] == [1, 0]
+    assert results["eager"].traffic.lost_node_s > 0

@@ -50,8 +50,14 @@ def preamble(backtest: Backtest, escape: Callable[[str], str] = str) -> list[str
         "arriving over "
         f"{lasting(backtest.span_s)}{load}, on {counted(backtest.nodes, 'node')}.",
         f"A cycle runs every {lasting(backtest.interval_s)}, "
-        f"and a move takes {lasting(backtest.move_s)}.",
+        f"and a move takes {_move_times(backtest, escape)}.",
     ]
+
+
+def _move_times(backtest: Backtest, escape: Callable[[str], str]) -> str:
+    stated = [f"{lasting(each)} into {escape(name)}" for name, each in backtest.move_s_into.items()]
+    usual = lasting(backtest.move_s)
+    return f"{_some(stated, ', ')}, and otherwise {usual}" if stated else usual
 
 
 def warnings(backtest: Backtest) -> Iterator[str]:
