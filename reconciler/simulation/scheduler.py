@@ -7,13 +7,14 @@ A node with a cutoff takes only the jobs that will have ended by then.
 
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from math import inf
 from operator import itemgetter
 
 from reconciler.model.snapshot import Job
-from reconciler.simulation.seats import Seat, Task
+from reconciler.simulation.seats import Room, Seat, Task
 
 BACKFILL_DEPTH = 500
 """How far down the queue one pass looks, as Slurm's bf_max_job_test."""
@@ -72,6 +73,18 @@ class Scheduler:
         shapes = {task.shape: task for task in self.queue}.values()
         return all(t.may_use(seat) and not t.job.one_block for t in shapes for seat in empty)
 
+    def without_room(self, tasks: Iterable[Task]) -> Task | None:
+        """The first of these one-node tasks that would find no room, were they started in turn."""
+        rooms: dict[Seat, Room] = {}
+        for task in tasks:
+            fitting = [s for s, room in rooms.items() if room.holds(task.job) and task.may_use(s)]
+            fitting += islice(self._fitting(task, {seat.node for seat in rooms}), 1)
+            if not fitting:
+                return task
+            seat = min(fitting, key=lambda each: (rooms.get(each, each.free).cpus, each.node))
+            rooms.setdefault(seat, replace(seat.free)).charge(task.job, seat.hardware, 1)
+        return None
+
     def dispatch(self, now: float, start: Callable[[Task, list[Seat]], None]) -> None:
         """Call `start` for each task that can begin. It must `offer` the seats again."""
         when, reserved = inf, frozenset[str]()
@@ -100,14 +113,18 @@ class Scheduler:
                 if not reserved:
                     blocked.append(task)
 
-    def _find(self, task: Task, now: float, reserved: Collection[str]) -> list[Seat]:
+    def _fitting(self, task: Task, excluded: Collection[str]) -> Iterator[Seat]:
+        """The members with room for it, fullest first. None, if too few have the CPUs."""
         job, vacancies = task.job, self._vacancies
         first = bisect_left(vacancies, (job.cpus, ""))
         if len(vacancies) - first < job.nodes:
-            return []
+            return iter(())
         names = (vacancies[index][1] for index in range(first, len(vacancies)))
-        seats = (self._members[name] for name in names if name not in reserved)
-        fitting = (seat for seat in seats if seat.free.holds(job) and task.may_use(seat))
+        seats = (self._members[name] for name in names if name not in excluded)
+        return (seat for seat in seats if seat.free.holds(job) and task.may_use(seat))
+
+    def _find(self, task: Task, now: float, reserved: Collection[str]) -> list[Seat]:
+        job, fitting = task.job, self._fitting(task, reserved)
         if self._limited:
             fitting = (seat for seat in fitting if seat.takes(task, now))
         found = list(islice(fitting, job.nodes))

@@ -1,4 +1,5 @@
 import json
+from cProfile import Profile
 from datetime import timedelta
 
 import pytest
@@ -6,7 +7,10 @@ import pytest
 from reconciler.model.errors import InputError
 from reconciler.model.fleet import Node
 from reconciler.model.plan import Move
+from reconciler.model.policy import Group
 from reconciler.model.snapshot import Job
+from reconciler.model.specs import DriverSpec
+from reconciler.simulation.services import immovable
 from tests.support.simulation import START, cluster_of, driver_of, fleet_of, service, slurm
 
 
@@ -142,3 +146,39 @@ def test_every_mistake_in_the_first_state_is_named():
         cluster_of(fleet, slurm("batch", fleet))
     assert [each.source for each in raised.value.mistakes] == [f"{name} of n1" for name in wrong]
     assert 'Did you mean "batch"?' in str(raised.value)
+
+
+def drained_with_services(*replicas):
+    """Nodes that each run so many of four replicas. The first is drained."""
+    fleet = {
+        f"n{n}": Node(
+            f"n{n}", cpus=4, vars={"simulated_group": "a", "simulated_services": f"{k}/4"}
+        )
+        for n, k in enumerate(replicas, 1)
+    }
+    cluster = cluster_of(fleet, Group("a", Consolidating(), frozenset(fleet)))
+    step(cluster, "drain", "a")
+    return cluster
+
+
+class Consolidating(DriverSpec):
+    consolidates = True
+
+
+@pytest.mark.parametrize(
+    ("replicas", "why"),
+    [((3, 3, 2), ""), ((3, 3, 3, 4), "job a-n1-3 has no room on the nodes that stay")],
+)
+def test_services_move_only_if_all_have_room_together(replicas, why):
+    seen = step(drained_with_services(*replicas), "evict", "a")
+    assert (seen.immovable, seen.busy) == (why, bool(why))
+
+
+def test_looking_for_a_services_room_tries_no_more_nodes_in_a_larger_group():
+    def calls(nodes):
+        cluster = drained_with_services(*[1] * nodes)
+        with Profile() as profile:
+            immovable(cluster.world, cluster.world.seat("n1", "a"))
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert calls(300) < 2 * calls(3)
