@@ -1,6 +1,6 @@
 """A scavenger partition: its jobs fill whatever room is left, and are requeued to make way.
 
-They are no demand, and no group's scheduler counts them. But they keep a node busy.
+They are no demand, and no group's scheduler counts them. But a drain waits for them.
 """
 
 from bisect import insort

@@ -121,6 +121,14 @@ def test_an_owner_lends_a_node_that_only_a_scavenger_uses():
     assert waits(*site("a", a=owner), [(0, SCAVENGER, 1, 9000), (600, "b", 1, 100)])[1] < 600
 
 
+def test_another_system_borrows_a_scavenged_node_only_from_an_owner_that_requeues():
+    for requeue in (False, True):
+        owner = {"owns": frozenset({"n1"}), "loans": Loans(after_s=300), "requeue": requeue}
+        lending = site("a", a=owner, kinds=(slurm, service))
+        wait_s = waits(*lending, [(0, SCAVENGER, 1, 9000), (600, "b", 1, 100)])[1]
+        assert wait_s < 600 if requeue else wait_s > 8400
+
+
 def test_scavengers_are_scored_apart_and_must_be_in_the_trace():
     jobs = (0, "a", 100), (0, "idle", 100)
     result = compared(site("a"), *jobs, scavengers=["idle"]).results["p"]
