@@ -76,7 +76,7 @@ def workload(trace: Trace, policy: Policy, fleet: Fleet, selection: Selection) -
         label = getattr(record, selection.group_by)
         group = SCAVENGER if scavenges(record) else group_of(label)
         if group is None:
-            why = f'"{label}" is no group (see --map)' if label else "is unknown"
+            why = f'"{label}" is no group (see --map and --scavenger)' if label else "is unknown"
             skipped[f"whose {selection.group_by} {why}"] += 1
         elif (shape := shapers[group].shape(record)) is None:
             skipped[f"too large for the nodes that may join {group}"] += 1

@@ -44,7 +44,9 @@ def test_policies_stand_beside_the_references_on_the_same_jobs(demo):
     assert results["slow"]["mean_wait_s"] > results["demo"]["mean_wait_s"] > 0
     assert (results["merged"]["mean_wait_s"], results["merged"]["moves"]) == (0, 0)
     assert results["demo"]["groups"]["render"]["moves"] == results["demo"]["moves"] > 0
-    assert outcome["skipped"] == {'whose partition "elsewhere" is no group (see --map)': 1}
+    assert outcome["skipped"] == {
+        'whose partition "elsewhere" is no group (see --map and --scavenger)': 1
+    }
 
 
 def test_the_same_seed_gives_the_same_result(demo):

@@ -26,6 +26,8 @@ def parsed(text, **columns):
         '"Job ID","Submission Time",note,Duration,num_gpu\nx,100,"a,\nb",1m30s,2.0\n',
         "id;submit;runtime;gpus\nx;100,0;00:01:30;2\n",
         "id,submit,runtime,gpus\nx,1970-01-01 00:01:40,9e1,2\n",
+        "id,submit,runtime,gpus\nx,1 Jan 1970 00:01:40,90,2\n",
+        "id,submit,runtime,limit,gpus\nx,100,90,Partition_Limit,2\n",
     ],
 )
 def test_a_csv_gives_one_job_however_it_was_saved(text):
@@ -47,6 +49,7 @@ def test_column_names_any_header_and_wins_over_the_usual_one():
         (PLAIN, {"cpus": "gpu"}, 'no "gpu", for --column cpus. Did you mean "gpus"?'),
         ("submit,runtime,duration,cpus\n1,2,3,4\n", {}, "could each be runtime"),
         (PLAIN + "y,01/02/2027,5,1\n", {}, ':3: "01/02/2027" is not a date'),
+        (PLAIN + "y,31 Feb 2027 14:00:00,5,1\n", {}, "Write it like 2027-01-04"),
         ("Title\n" + PLAIN + "y,5,5,1.000\n", {}, ':4: "1.000" is ambiguous'),
         (PLAIN + "y,1799053200000,5,1\n", {}, "out of range"),
         (PLAIN.replace("100", "46401.375"), {}, "a spreadsheet's count of days"),

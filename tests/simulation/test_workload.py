@@ -57,7 +57,7 @@ def test_load_two_halves_the_time_between_arrivals():
 def test_every_job_that_is_left_out_is_counted_with_its_reason():
     changes = {}, {"partition": "x"}, {"processors": 17}, {"gpus": 1}, {"processors": 9}
     assert made(*changes, widest=2).skipped == {
-        'whose partition "x" is no group (see --map)': 1,
+        'whose partition "x" is no group (see --map and --scavenger)': 1,
         "too large for the nodes that may join a": 2,
         "wider than 2 nodes": 1,
     }

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import tzinfo
+from contextlib import suppress
+from datetime import datetime, tzinfo
 from itertools import islice
 from math import ceil
 from pathlib import PurePath
@@ -37,7 +38,8 @@ COLUMNS = {
 """Each with the other headers that need no `--column`."""
 
 _SIZES = ("cpus", "gpus", "nodes")
-_NOTHING = {"", "-", "-1", "unknown", "none", "null", "nan", "na", "n/a", "unlimited"}
+_NO_LIMIT = ("unlimited", "partition_limit")
+_NOTHING = {"", "-", "-1", "unknown", "none", "null", "nan", "na", "n/a", *_NO_LIMIT}
 _KNOWN = {header: name for name, more in COLUMNS.items() for header in (name, *more)}
 _SPREADSHEET_DAYS = range(36526, 54789)
 """The years 2000 to 2049."""
@@ -159,6 +161,9 @@ class _Row:
             return None
         if re.fullmatch(r"[0-9.,]+([eE]\+?[0-9]+)?", text):
             return self._number(name)
+        if " " in text[:3]:
+            with suppress(ValueError):
+                text = datetime.strptime(text, "%d %b %Y %H:%M:%S").isoformat()
         return parse_time(text, zone).timestamp()
 
     def duration(self, name: str) -> float | None:
