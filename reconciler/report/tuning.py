@@ -73,5 +73,6 @@ def _verdict(tuning: Tuning) -> Iterator[str]:
         )
     else:
         cut = 1 - unseen.tuned.cost(tuning.objective) / unseen.present.cost(tuning.objective)
-        yield f"This patch cuts {objective} by {cut:.0%} on the unseen part."
+        amount = "over 99%" if 0.99 < cut < 1 else f"{cut:.0%}"
+        yield f"This patch cuts {objective} by {amount} on the unseen part."
         yield from (f"Worse: {setback(each)}" for each in tuning.worse)

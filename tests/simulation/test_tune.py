@@ -9,7 +9,10 @@ import yaml
 from reconciler.config.inventory import load_inventory
 from reconciler.config.policy.load import load_policy
 from reconciler.documents.yaml_edit import with_value
+from reconciler.model.backtest import Scores
 from reconciler.model.errors import InputError
+from reconciler.model.tuning import Outcome, Part, Tuning
+from reconciler.report.tuning import render
 from reconciler.simulation.tuning.settings import Settings
 
 HOSTS = "head\n[compute]\nn[1:8] reconcile_cpus=1\n[all:vars]\nansible_connection=simulated\n"
@@ -62,9 +65,22 @@ def test_what_wins_only_on_the_first_part_is_not_proposed_on_any_number_of_cores
     assert (found["patch"], found["changes"], found["rejected"]) == (
         "",
         [],
-        "they gain less than 5%",
+        "they do worse",
     )
     assert found == site.json(*arguments, "--processes", "2")
+
+
+def test_what_changes_nothing_on_the_unseen_part_gains_too_little(site):
+    lone = "".join(f"{2000 * n},600,1,b\n" for n in range(9, 33))
+    found = site.json(*tuned(site, GROUPS + SPLIT, jobs(*"abbbbbbb") + lone), "--processes", "1")
+    assert found["rejected"] == "they gain less than 5%"
+
+
+@pytest.mark.parametrize(("wait_s", "cut"), [(9000, "50%"), (33, "over 99%"), (0, "100%")])
+def test_a_cut_is_100_percent_only_where_no_wait_is_left(wait_s, cut):
+    part = Part(*(Outcome(Scores(1, 0, s, s, 0, 1, 1, 0, 1), {}, 0, s) for s in (18000, wait_s)))
+    tuning = Tuning("t", "p", "wait", 0, [], 1, False, 0, {}, part, part, "", [], [], "")
+    assert f"cuts the mean wait by {cut} on" in render(tuning, "text")
 
 
 def test_an_owner_is_not_made_to_wait_for_the_good_of_the_rest(site):

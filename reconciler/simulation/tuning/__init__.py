@@ -96,8 +96,7 @@ def tune(
             [checked] = _outcomes(trials, Trial(text, UNSEEN))
     rejected = ""
     if checked:
-        gains = _gains(unseen, checked, brief.objective)
-        rejected = objection(unseen, checked) if gains else f"they gain less than {WORTHWHILE:.0%}"
+        rejected = _shortfall(unseen, checked, brief.objective) or objection(unseen, checked)
     proposed = None if rejected else checked
     return Tuning(
         trace=trace.source,
@@ -137,6 +136,12 @@ def _outcomes(trials: Trials, *needed: Trial) -> list[Outcome]:
 
 def _gains(before: Outcome, after: Outcome, objective: str) -> bool:
     return after.cost(objective) < before.cost(objective) * (1 - WORTHWHILE)
+
+
+def _shortfall(before: Outcome, after: Outcome, objective: str) -> str:
+    if after.cost(objective) > before.cost(objective):
+        return "they do worse"
+    return "" if _gains(before, after, objective) else f"they gain less than {WORTHWHILE:.0%}"
 
 
 def _worse(before: Outcome, after: Outcome, timing: Timing) -> list[Worse]:
