@@ -163,7 +163,7 @@ class _Row:
             return self._number(name)
         if " " in text[:3]:
             with suppress(ValueError):
-                text = datetime.strptime(text, "%d %b %Y %H:%M:%S").isoformat()
+                text = datetime.strptime(text, "%d %b %Y %H:%M:%S").replace(tzinfo=zone).isoformat()
         return parse_time(text, zone).timestamp()
 
     def duration(self, name: str) -> float | None:
