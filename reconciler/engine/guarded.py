@@ -7,7 +7,7 @@ from dataclasses import replace
 from reconciler.engine.cluster import Cluster
 from reconciler.model.fleet import Fleet
 from reconciler.model.plan import GroupPlan, Move, Plan, Refusal
-from reconciler.model.policy import Policy
+from reconciler.model.policy import Bound, Policy
 from reconciler.model.progress import with_steps
 from reconciler.model.snapshot import SIDELINED, NodeState, Snapshot, why_barred
 from reconciler.planner.guards import recheck
@@ -36,7 +36,10 @@ def guarded(
         plan, lambda move: obstacle(move) or _obstacle(move, nodes[move.node], cluster.fleet)
     )
     plan = _with_counts(plan, policy, snapshot)
-    for refusal in list(_excesses(plan, policy, len(cluster.fleet))):
+    for refusal in (
+        *_too_many(plan, policy, len(cluster.fleet)),
+        *_out_of_bounds(plan, policy, snapshot),
+    ):
         plan = refuse(plan, refusal)
     return with_steps(recheck(plan, cluster.policy, cluster.fleet, snapshot), policy, snapshot)
 
@@ -67,14 +70,32 @@ def _obstacle(move: Move, node: NodeState, fleet: Fleet) -> str:
     return why_barred(bars, move.destination)
 
 
-def _excesses(plan: Plan, policy: Policy, size: int) -> Iterator[Refusal]:
+def _too_many(plan: Plan, policy: Policy, size: int) -> Iterator[Refusal]:
     most = policy.guards.max_change
     taken = sum(move.source is not None for move in plan.moves)
     if most is not None and taken > most.of(size):
         yield Refusal("max_change", f"This takes {taken} of {size} nodes out of their groups.")
-    for name, counts in plan.groups.items():
-        group = policy.groups[name]
-        if group.max is not None and counts.target > max(group.max, counts.current):
-            yield Refusal("max", f"{name} would have more than its max of {group.max}.")
-        if counts.target < min(group.min, counts.current):
-            yield Refusal("min", f"{name} would have less than its min of {group.min}.")
+
+
+def _out_of_bounds(plan: Plan, policy: Policy, snapshot: Snapshot) -> Iterator[Refusal]:
+    """A node that is held, or on its way in or out, uses up a `max` and meets no `min`."""
+    for name, group in policy.groups.items():
+        charged = [node for node in snapshot.nodes if name in (node.group, node.to)]
+        most = {node.name for node in charged}
+        least = {node.name for node in charged if _serves(node, name)}
+        gone = {move.node for move in plan.moves if move.source == name}
+        come = {move.node for move in (*plan.moves, *plan.repairs) if move.destination == name}
+        for bound in (Bound("all", frozenset(most | come), group.min, group.max), *group.bounds):
+            before, after = (len(bound.nodes & some) for some in (most, most - gone | come))
+            if bound.max is not None and after > max(bound.max, before):
+                limit = f"its max of {bound.max}{bound.where}"
+                yield Refusal("max", f"{name} would have more than {limit}.")
+            before, after = (len(bound.nodes & some) for some in (least, least - gone | come))
+            if after < min(bound.min, before):
+                limit = f"its min of {bound.min}{bound.where}"
+                yield Refusal("min", f"{name} would have less than {limit}.")
+
+
+def _serves(node: NodeState, group: str) -> bool:
+    is_leaving = node.state == "draining" and node.to != group
+    return node.group == group and node.state not in SIDELINED and not is_leaving

@@ -110,7 +110,8 @@ def converge(
         by_hand = request.decide if isinstance(request.decide, ByHand) else None
         nodes = () if by_hand else sight.snapshot.nodes
         fences = missing_fences(nodes, sight.survey, sight.state)
-        writes = plan.moves or plan.repairs or fences or (by_hand and plan.deferred)
+        records = by_hand and plan.deferred and not plan.is_refused
+        writes = plan.moves or plan.repairs or fences or records
         if writes and not confirm(plan):
             return Run(plan)
         writer = StateWriter(cluster, sight.state, lock, sight.stored)

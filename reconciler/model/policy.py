@@ -46,6 +46,11 @@ class Bound:
     min: int = 0
     max: int | None = None
 
+    @property
+    def where(self) -> str:
+        """What follows its number in a message."""
+        return "" if self.pattern == "all" else f" in {self.pattern}"
+
 
 @frozen
 class Lifetime:

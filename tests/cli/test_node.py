@@ -1,3 +1,6 @@
+import json
+
+
 def where(site, node):
     (seen,) = site.json("node", "check", node)["nodes"]
     return seen["group"], seen["state"]
@@ -61,3 +64,27 @@ def test_the_removal_of_a_held_node_says_that_it_was_recorded(simulated):
     hosts.write_text(free)
     simulated.apply()
     assert where(simulated, "n2") == (None, "held")
+
+
+def bound(site, group, **bounds):
+    policy = json.loads((site.folder / "policy.yaml").read_text())
+    policy["groups"][group] |= bounds
+    site.policy(policy)
+
+
+def test_work_by_hand_keeps_to_the_bounds_of_a_pattern_and_is_refused_once(simulated):
+    bound(simulated, "batch", min={"n2:n3": 2})
+    bound(simulated, "render", max={"n4": 0})
+    said = simulated.run("node", "remove", "n2", "--yes", code=3).stdout
+    assert "batch would have less than its min of 2 in n2:n3." in said
+    assert said.count("No moves, 1 deferred.") == 1
+    said = simulated.run("node", "add", "n4", "--group", "render", "--yes", code=3).stdout
+    assert "render would have more than its max of 0 in n4." in said
+    simulated.run("node", "remove", "n4", "--yes")
+
+
+def test_a_node_that_is_on_its_way_out_meets_no_min(simulated):
+    bound(simulated, "batch", min=3)
+    assert simulated.json("node", "remove", "n1", "--yes")["status"] == "waiting"
+    simulated.run("node", "remove", "n2", "--yes", code=3)
+    simulated.run("node", "remove", "n1", "--yes", "--wait", "2h")

@@ -123,3 +123,9 @@ def test_a_replay_patches_each_node_once_and_takes_a_move_time_for_each_turn():
         world.run_until(cycles.next)
         cycles.run()
     assert world.now - began == 600 and patched(rig) == sorted(rig.homes) and not rig.harm
+
+
+def test_the_min_of_a_pattern_is_named_with_its_pattern():
+    groups = GROUPS | {"a": GROUPS["a"] | {"min": {"n1": 1}}}
+    (stuck,) = Rig(*"aaa", groups=groups, maintenance=[work()]).preview().plan.stuck
+    assert stuck.reason == "can't have kernel: a has no more than its min of 1 in n1"

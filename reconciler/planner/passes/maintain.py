@@ -26,6 +26,9 @@ class _Minimum:
     is_tight: bool
     """It would have none to spare even with all of them in service."""
 
+    def __str__(self) -> str:
+        return f"its min of {self.bound.min}{self.bound.where}"
+
 
 def maintain(state: State) -> None:
     _go_on_with_steps(state)
@@ -45,7 +48,7 @@ def maintain(state: State) -> None:
             own = [one for one in minimums.get(node.group, ()) if node.name in one.bound.nodes]
             short = next((one for one in own if one.spare < 1), None)
             if tight := next((one for one in own if one.is_tight), None):
-                why = f"{node.group} has no more than its min of {tight.bound.min}"
+                why = f"{node.group} has no more than {tight}"
                 state.record.stuck.append(Stuck(node.name, f"can't have {work.name}: {why}"))
             elif bar := lasting_bar(node, node.group):
                 state.record.stuck.append(Stuck(node.name, f"can't have {work.name}: {bar}"))
@@ -58,7 +61,7 @@ def maintain(state: State) -> None:
             elif limit is not None and out + (leaving if move.busy else 0) >= limit:
                 _postpone(move, f"in_flight is {limit:,}", state)
             elif short:
-                _postpone(move, f"{node.group} keeps its min of {short.bound.min}", state)
+                _postpone(move, f"{node.group} keeps {short}", state)
             else:
                 timed = with_timeout(move, node, state.policy, state.snapshot.time)
                 state.record.repairs[node.name] = timed
