@@ -35,7 +35,8 @@ def guarded(
     plan = defer(
         plan, lambda move: obstacle(move) or _obstacle(move, nodes[move.node], cluster.fleet)
     )
-    plan = _with_counts(plan, policy, snapshot)
+    # With no groups, a plan makes no claim that the fleet matches the policy.
+    plan = _with_counts(plan, policy, snapshot) if moves else plan
     for refusal in (
         *_too_many(plan, policy, len(cluster.fleet)),
         *_out_of_bounds(plan, policy, snapshot),

@@ -1,12 +1,14 @@
 """Plans for one-off work: `reconcile node add` and `remove`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from reconciler.documents.state import Removal, State
 from reconciler.engine.cluster import Cluster
 from reconciler.engine.guarded import guarded
 from reconciler.engine.saved import as_of_now, has_arrived
 from reconciler.model.frozen import frozen
+from reconciler.model.names import fold
 from reconciler.model.plan import Cause, Move, Plan
 from reconciler.model.policy import Policy
 from reconciler.model.progress import owed
@@ -26,7 +28,7 @@ class ByHand:
     def plan(self, cluster: Cluster, snapshot: Snapshot, state: State) -> Plan:
         policy = policy_at(cluster.policy, snapshot.time)
         nodes = {node.name: node for node in self._chosen(snapshot)}
-        moves = []
+        moves, held = [], []
         for node in nodes.values():
             destination = None if self.removal else self._home(node, policy, state)
             record = state.record(node.name)
@@ -38,7 +40,13 @@ class ByHand:
                 done = has_arrived(node, destination) and not is_owed
             if not done:
                 moves.append(self._move(node, destination, policy, snapshot))
-        return guarded(moves, cluster, snapshot)
+            elif node.state == "held" and not self.removal:
+                held.append(node)
+        plan = guarded(moves, cluster, snapshot)
+        if held:
+            note = f"Held, and so left alone: {fold(node.name for node in held)}."
+            plan = replace(plan, sidelined=tuple(held), notes=(*plan.notes, note))
+        return plan
 
     def record(self, plan: Plan, snapshot: Snapshot, state: State) -> dict[str, Removal | None]:
         """Hold the nodes out from now on, or let them back in. Gives what that changes."""

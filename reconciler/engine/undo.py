@@ -78,7 +78,7 @@ def _plan(cluster: Cluster, entry: Entry, made: Moves, snapshot: Snapshot) -> Pl
     if gone := made.keys() - nodes.keys():
         notes.append(f"The fleet no longer has {fold(gone)}.")
     notes += () if plan.refusals else _redone(cluster, snapshot, plan, made)
-    return replace(plan, groups=plan.groups if moves else {}, notes=(*notes, *plan.notes))
+    return replace(plan, notes=(*notes, *plan.notes))
 
 
 def _redone(cluster: Cluster, snapshot: Snapshot, plan: Plan, made: Moves) -> Iterator[str]:

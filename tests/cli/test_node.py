@@ -88,3 +88,11 @@ def test_a_node_that_is_on_its_way_out_meets_no_min(simulated):
     assert simulated.json("node", "remove", "n1", "--yes")["status"] == "waiting"
     simulated.run("node", "remove", "n2", "--yes", code=3)
     simulated.run("node", "remove", "n1", "--yes", "--wait", "2h")
+
+
+def test_adding_a_held_node_says_what_holds_it_and_nothing_of_the_policy(simulated):
+    hosts = simulated.folder / "hosts.ini"
+    hosts.write_text(hosts.read_text() + '[fleet]\nn2 simulated_held="bad DIMM"\n')
+    said = simulated.run("node", "add", "n[2-3]", "--yes").stdout
+    assert "bad DIMM" in said and "Held, and so left alone: n2." in said
+    assert said.endswith("No moves.\n") and where(simulated, "n2") == ("batch", "held")
