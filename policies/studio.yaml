@@ -5,7 +5,8 @@ version: 1
 nodes: blades:linux_desks:windows_desks
 
 groups:
-  # A blade for every four frames that are queued or rendering. Celery finishes its tasks when stopped.
+  # A blade for every four frames that are queued or rendering.
+  # A busy worker is stopped at once, and frames that it doesn't finish go back to the queue.
   render:
     driver: systemd
     unit: celery-render.service

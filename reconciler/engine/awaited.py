@@ -1,4 +1,4 @@
-"""The job that each busy node's move waits for."""
+"""The job that each busy node's move waits for, or that its work is stopped."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -18,7 +18,7 @@ def with_awaited(plan: Plan, snapshot: Snapshot, policy: Policy) -> Plan:
 
     moves = (*plan.moves, *plan.repairs)
     names = {move.node for move in moves if waits(move)}
-    if not (names or any(move.waits_for for move in moves)):
+    if not any(move.busy or move.waits_for or move.stops_work for move in moves):
         return plan
     moved = {move.node for move in moves if move.consolidates}
     last = last_jobs(snapshot, names, moved)
@@ -27,7 +27,10 @@ def with_awaited(plan: Plan, snapshot: Snapshot, policy: Policy) -> Plan:
     said |= {n.name: n.awaited for n in snapshot.nodes if n.awaited and n.name in names}
 
     def told(some: tuple[Move, ...]) -> tuple[Move, ...]:
-        return tuple(replace(move, waits_for=said.get(move.node, "")) for move in some)
+        return tuple(
+            replace(move, waits_for=said.get(move.node, ""), stops_work=policy.stops_work(move))
+            for move in some
+        )
 
     return replace(plan, moves=told(plan.moves), repairs=told(plan.repairs))
 

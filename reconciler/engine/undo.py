@@ -85,6 +85,12 @@ def _redone(cluster: Cluster, snapshot: Snapshot, plan: Plan, made: Moves) -> It
     """What the policy makes of the fleet once the undo is over."""
     going = {move.node: move for move in (*plan.moves, *plan.repairs)}
     emptied = {move.node for move in plan.moves if move.drains}
+    stopped = {move.node for move in plan.moves if cluster.policy.stops_work(move)}
+    requeued = (
+        replace(job, state="pending", started=None, runs_on=())
+        for job in snapshot.jobs
+        if not stopped.isdisjoint(job.runs_on)
+    )
 
     def back(node: NodeState, move: Move) -> NodeState:
         rested = replace(node, to=None, empty=False, since=None, lease=None, listed_in=())
@@ -94,7 +100,7 @@ def _redone(cluster: Cluster, snapshot: Snapshot, plan: Plan, made: Moves) -> It
     after = replace(
         snapshot,
         nodes=tuple(back(n, going[n.name]) if n.name in going else n for n in snapshot.nodes),
-        jobs=tuple(job for job in snapshot.jobs if emptied.isdisjoint(job.runs_on)),
+        jobs=(*(job for job in snapshot.jobs if emptied.isdisjoint(job.runs_on)), *requeued),
     )
     then = plan_by_policy(cluster.policy, cluster.fleet, after)
     routes = {(intent.source, intent.destination) for intent in made.values()}
@@ -115,7 +121,8 @@ def _redone(cluster: Cluster, snapshot: Snapshot, plan: Plan, made: Moves) -> It
 
 def _cancelled(cluster: Cluster, snapshot: Snapshot, plan: Plan) -> list[str]:
     """The nodes that the undo leaves draining, and that the policy would put back to work."""
-    waiting = {move.node: move.destination for move in plan.moves if move.busy and move.drains}
+    awaited = (move for move in plan.moves if not cluster.policy.stops_work(move))
+    waiting = {move.node: move.destination for move in awaited if move.busy and move.drains}
     if not waiting:
         return []
     nodes = tuple(

@@ -59,6 +59,8 @@ class Move:
     """The one that the node is to have afterwards."""
     waits_for: str = ""
     """The work that it awaits, its user and its end, where a queue tells."""
+    stops_work: bool = False
+    """Its worker is stopped while it has work, as `stop_is_safe` with no `drain` allows."""
     at_once: bool = False
     """No guard paces it or counts it: the node has opted out, or its group is intermittent."""
     maintenance: str = ""

@@ -15,6 +15,7 @@ from reconciler.model.steps import POWER_OFF, SiteStep
 
 if TYPE_CHECKING:
     from reconciler.model.algorithm import Algorithm
+    from reconciler.model.plan import Move
 
 GUARDS = ("in_flight", "max_change", "max_unknown", "max_failures", "per_hour", "min_stay")
 LIFTABLE = (*GUARDS, "backoff", "orphans")
@@ -299,6 +300,13 @@ class Policy:
             yield from ((step, work.nodes) for step in (*work.steps, work.done_when) if step)
         if self.power:
             yield POWER_OFF.step, self.power.nodes
+
+    def stops_work(self, move: "Move") -> bool:
+        """Whether the node's work is stopped for this move, with no wait."""
+        source = self.groups.get(move.source or "")
+        return (
+            bool(source and source.stops_at_once) and move.busy and move.drains and not move.stays
+        )
 
     def takes_steps(self, source: str | None, destination: str | None) -> bool:
         left, joined = self.groups.get(source or ""), self.groups.get(destination or "")

@@ -10,3 +10,12 @@ def test_the_campus_example_lends_idle_nodes_and_no_others(site):
     assert {move["node"] for move in moves} <= {"c05", "c06", "c07", "g04", "g05", "g06"}
     assert {move["to"] for move in moves} == {"ci", "gpu"}
     assert not site.plan(*files)["moves"]
+
+
+def test_an_undo_says_that_it_stops_the_runners_and_that_the_policy_would_redo_it(site):
+    shutil.copy(ROOT / "inventories/campus.ini", site.folder)
+    files = ("-i", "campus.ini", "-p", ROOT / "policies/campus.yaml")
+    site.apply(*files)
+    said = site.run("undo", "--dry-run", *files).stdout
+    assert "2 busy, work stopped" in said and "would redo this" in said
+    assert "drain" not in said and "--wait" not in said

@@ -129,3 +129,11 @@ def test_the_min_of_a_pattern_is_named_with_its_pattern():
     groups = GROUPS | {"a": GROUPS["a"] | {"min": {"n1": 1}}}
     (stuck,) = Rig(*"aaa", groups=groups, maintenance=[work()]).preview().plan.stuck
     assert stuck.reason == "can't have kernel: a has no more than its min of 1 in n1"
+
+
+def test_work_that_will_be_stopped_is_not_said_to_end_by_itself():
+    groups = {"render": {"driver": "systemd", "unit": "render", "stop_is_safe": True}}
+    rig = Rig("render", split={"render": 1}, groups=groups, maintenance=[work()])
+    rig.fill("render", 600)
+    (repair,) = rig.preview().plan.repairs
+    assert repair.stops_work and repair.reason == "kernel is due"

@@ -81,7 +81,7 @@ def test_each_algorithm_shows_its_numbers(pools, about_job, about_group):
         (
             static(b="100%"),
             {"state": "busy"},
-            "moves from a to b. main: b gets 100%. It is drained",
+            "moves from a to b. main: b gets 100%. Its work is stopped at once",
         ),
         (static(a="100%"), {}, "a can't do without it: main: a gets 100%"),
         (DEADLINE, {}, "a node that nobody needs stays"),
@@ -236,3 +236,8 @@ def test_a_node_that_frees_a_budget_for_a_min_is_told_so():
     states = nodes(1, "a") + nodes(1)
     text = said("a1", DEADLINE, states, groups=groups, **budget(states, 1))
     assert "makes room for another node: region eu has a budget of 1" in text
+
+
+def test_a_node_whose_work_is_awaited_is_said_to_be_drained():
+    groups = {"a": {"slurm": True}, "b": {}}
+    assert "It is drained first" in said("a1", static(b="100%"), BUSY, groups=groups)

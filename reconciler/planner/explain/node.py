@@ -81,7 +81,7 @@ def _verdict(number: int, state: State, plan: Plan) -> tuple[str, list[str]]:
         if move.node == name:
             return f"{name} moves {_route(move)}.", [
                 f"{move.reason}.",
-                _manner(move),
+                _manner(move, state),
                 *_steps(move),
             ]
     for move in plan.deferred:
@@ -99,7 +99,7 @@ def _verdict(number: int, state: State, plan: Plan) -> tuple[str, list[str]]:
             return summary, [f"{move.reason}.", *_steps(move)]
         if move.node == name and move.cause in ("maintenance", "steps"):
             summary = f"{name} is out of service for its steps, and is then {here}."
-            manner = [] if node.step else [_manner(move)]
+            manner = [] if node.step else [_manner(move, state)]
             return summary, [f"{move.reason}.", *manner, *_steps(move)]
         if move.node == name:
             return f"{name} stays {here}, and is mended.", [f"{move.reason}."]
@@ -133,13 +133,15 @@ def _steps(move: Move) -> list[str]:
     return [f"Once it is fenced and empty: {'; '.join(move.steps)}."] if move.steps else []
 
 
-def _manner(move: Move) -> str:
+def _manner(move: Move, state: State) -> str:
     if not move.busy:
         return "No work runs on it, so it goes at once."
     if move.consolidates:
         return "Its services move to other members first, and it goes once they are ready there."
     if move.evict:
         return "Its running work is requeued."
+    if state.policy.stops_work(move):
+        return f"Its work is stopped at once: {move.source} has `stop_is_safe` and no `drain`."
     if move.stop_at:
         when = f"{move.stop_at.astimezone(UTC):%F %H:%M} UTC"
         return f"It drains until {when}. Work that is left then is requeued or stopped."

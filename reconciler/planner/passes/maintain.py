@@ -159,7 +159,8 @@ def _obstacle(node: NodeState, work: Maintenance, state: State) -> str:
 
 def _move(node: NodeState, work: Maintenance, state: State) -> Move:
     busy, free_in = is_busy(node), state.jobs.free_in(node.name)
-    ends = f"; its work ends within {duration(free_in)}" if busy and 0 < free_in < inf else ""
+    is_awaited = busy and not (node.group and state.policy.groups[node.group].stops_at_once)
+    ends = f"; its work ends within {duration(free_in)}" if is_awaited and 0 < free_in < inf else ""
     return Move(
         node.name,
         node.group,

@@ -144,6 +144,8 @@ def _manner(move: Move, plan: Plan, stays_off: bool) -> str:
         return "busy, services moved"
     if move.evict:
         return "busy, work requeued"
+    if move.stops_work:
+        return "busy, work stopped"
     if move.stop_at and move.started and move.stop_at <= plan.time:
         return "busy past its drain timeout, work stopped"
     if move.stop_at:
