@@ -278,3 +278,41 @@ def test_explain_tells_of_owners_loans_and_recalls():
     assert "Demand leaves it: at work for its owner, o" in told("p3")
     assert "After this plan o lends b p2" in told("b")
     assert told("1") == "Job 1 recalls nodes that o has lent. Recalled for it: p1."
+
+
+def told(name, policy, states, jobs=()):
+    [found] = explain(name, policy, fleet_of(states), Snapshot(NOW, tuple(states), tuple(jobs)))[1]
+    return " ".join((found.summary, *found.because))
+
+
+def one_held(*places):
+    first, *others = owned("b", *places)
+    return [replace(first, state="held", reason="bad DIMM"), *others]
+
+
+@pytest.mark.parametrize("pools", [DEMAND, static(o="rest", b=1)])
+@pytest.mark.parametrize(
+    ("places", "asks", "is_stuck"),
+    [
+        (("o*", "o*", "o*"), {}, True),
+        (("o*", "o*", "o*"), {"submitted": at(-3000)}, False),
+        (("o*", "o*", "o*"), {"gpus": 1}, False),
+        (("o", "o*", "o*"), {}, False),
+        (("b*", "o*", "o*"), {"cpus": 4}, False),
+        (("b*", "o*", "o*"), {}, True),
+        (("o", "o", "o"), {"nodes": 4}, True),
+    ],
+)
+def test_a_held_loan_is_stuck_once_the_owner_has_waited_for_it_past_the_recall(
+    pools, places, asks, is_stuck
+):
+    states = one_held(*places)
+    jobs = [job(n, "o", **{"submitted": at(-4000)} | asks) for n in range(1 + ("b*" in places))]
+    reason = stuck(planned(site(states, pools, recall_s=3600), states, jobs)).get("p1", "")
+    assert ("longer than the recall of 60 min: it is held (bad DIMM)" in reason) == is_stuck
+
+
+def test_explain_names_the_held_loans_that_a_job_would_recall():
+    states = one_held("o*", "o*", "o*")
+    said = told("1", site(states), states, [job(1, "o")])
+    assert "It can't recall p1: lent, and held (bad DIMM)." in said

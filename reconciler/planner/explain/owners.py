@@ -6,9 +6,9 @@ from reconciler.model.names import fold
 from reconciler.model.policy import Group
 from reconciler.model.snapshot import Job, NodeState
 from reconciler.model.words import counted
-from reconciler.planner.passes.recall import recalled_for
+from reconciler.planner.passes.recall import held_from, recalled_for
 from reconciler.planner.state import State
-from reconciler.planner.state.nodeset import NONE, NodeSet, each
+from reconciler.planner.state.nodeset import NONE, NodeSet, each, gather, just, union
 from reconciler.planner.words import duration
 
 
@@ -33,6 +33,10 @@ def about_job(job: Job, state: State) -> Iterator[str]:
     if nodes := [node for node, one in recalled_for(state).items() if one is job]:
         yield f"Recalled for it: {fold(state.nodes.counted[node].name for node in nodes)}."
     if job.state == "pending":
+        held = union(held_from(state, job, group) for group in state.groups_of(job))
+        reasons = gather((state.nodes.states[node].reason, just(node)) for node in each(held))
+        for why, some in reasons.items():
+            yield f"It can't recall {_names(some, state)}: lent, and held ({why})."
         ruled_out = state.hardware.too_long(job) & state.nodes.eligible.get(job.group, NONE)
         if recalled := ruled_out & state.hardware.recalled_too_soon(job):
             names = _names(recalled, state)
@@ -56,4 +60,4 @@ def _terms(owner: Group, state: State) -> str:
 
 
 def _names(nodes: NodeSet, state: State) -> str:
-    return fold(state.nodes.counted[node].name for node in each(nodes))
+    return fold(state.nodes.states[node].name for node in each(nodes))

@@ -7,7 +7,7 @@ from itertools import compress, count
 from math import inf
 
 from reconciler.model.plan import Move
-from reconciler.model.snapshot import Job
+from reconciler.model.snapshot import Job, Stuck
 from reconciler.planner.passes.demand import runs_for_others
 from reconciler.planner.passes.loans import has_room
 from reconciler.planner.rules.drain_timeout import timeout_of
@@ -33,6 +33,7 @@ from reconciler.planner.state.nodeset import (
     just,
     set_of,
     size,
+    union,
 )
 from reconciler.planner.words import duration
 
@@ -53,15 +54,56 @@ def recall_loans(state: State) -> None:
         at_home = nodes.origin[owner] | nodes.origin[None]
         _keep_at_home(state, owner, nodes_wanted & at_home)
         lent = nodes_wanted & ~at_home & ~nodes.absent & ~state.assignment.barred[owner]
-        if lent and owner in unread_queues(state):
+        if owner in unread_queues(state):
             for node in each(lent & nodes.draining):
                 if nodes.counted[node].to == owner:
                     _recall(state, node, owner, why_wanted(state, owner))
-        elif lent:
+        elif lent or _held_loans(state)[owner]:
             in_use = _in_use_by(state, owner, lent)
             for node in each(in_use):
                 _recall(state, node, owner, f"{owner} owns it, and runs work on it", awaits=True)
-            _recall_for_jobs(state, owner, lent & ~in_use)
+            served = _recall_for_jobs(state, owner, lent & ~in_use)
+            state.record.stuck += _broken_promises(state, owner, served)
+
+
+@per_plan
+def _held_loans(state: State) -> dict[str, NodeSet]:
+    """By owner, its lent nodes that no recall can move."""
+    nodes, groups = state.nodes, state.policy.groups
+    held = [node for node in nodes.uncounted if node.state == "held" and node.group]
+    return {
+        owner: nodes.named(
+            n.name for n in held if n.name in groups[owner].owns and n.group != owner
+        )
+        for owner in nodes.owned
+    }
+
+
+def held_from(state: State, job: Job, owner: str) -> NodeSet:
+    """The lent nodes that the job could recall, if nobody held them."""
+    held = _held_loans(state).get(owner, NONE)
+    if not (held and state.hardware.holds(job, within_reach(state)[owner] | held)):
+        return NONE
+    return held & union(layout[0][0] for layout in state.hardware.layouts(job))
+
+
+def _broken_promises(state: State, owner: str, served: set[int]) -> Iterator[Stuck]:
+    """Each held node that a job still waits for when `recall` has passed."""
+    held, recall_s = _held_loans(state)[owner], state.policy.groups[owner].loans.recall_s
+    if not held or recall_s is None:
+        return
+    overdue, tried = state.snapshot.time - timedelta(seconds=recall_s), set[int]()
+    for rank, (job, shape) in enumerate(zip(state.jobs.queue, state.shapes.by_rank, strict=True)):
+        is_late = job.submitted and job.submitted < overdue and owner in state.groups_of(job)
+        if is_late and rank not in served and shape not in tried:
+            tried.add(shape)
+            for node in each(held & held_from(state, job, owner)):
+                seen, held = state.nodes.states[node], held ^ just(node)
+                yield Stuck(
+                    seen.name,
+                    f"still in {seen.group}, though job {job.id} of {owner} has waited longer than "
+                    f"the recall of {duration(recall_s)}: it is held ({seen.reason})",
+                )
 
 
 def _in_use_by(state: State, owner: str, lent: NodeSet) -> NodeSet:
@@ -83,8 +125,11 @@ def _keep_at_home(state: State, owner: str, nodes: NodeSet) -> None:
             assignment.move(node, owner, None if seen.group else MoveReason("home", why))
 
 
-def _recall_for_jobs(state: State, owner: str, lent: NodeSet) -> None:
-    """Each job gets the owner's room and free nodes first, and then lent ones."""
+def _recall_for_jobs(state: State, owner: str, lent: NodeSet) -> set[int]:
+    """Each job gets the owner's room and free nodes first, and then lent ones.
+
+    Gives the ranks of those that lack nothing: all of them, if some lent node is held.
+    """
     nodes, queue, shapes = state.nodes, state.jobs.queue, state.shapes.by_rank
     members, live = state.assignment.members[owner] & ~lent, set(claims(state)[owner])
     busy = members & nodes.busy & nodes.origin[owner]
@@ -92,7 +137,7 @@ def _recall_for_jobs(state: State, owner: str, lent: NodeSet) -> None:
     free = members & (nodes.empty | guests & nodes.owned[owner])
     capacity = _capacity(state, busy & ~guests)
     lately = state.snapshot.time - timedelta(seconds=SCHEDULING_S)
-    soonest = _soonest_first(state, owner, lent)
+    soonest, served = _soonest_first(state, owner, lent), set[int]()
     for rank in _owners_ranks(state):
         if (shape := shapes[rank]) not in live:
             continue
@@ -117,10 +162,14 @@ def _recall_for_jobs(state: State, owner: str, lent: NodeSet) -> None:
             else:
                 break
             capacity.open(node, owner, rank)
-        if not usable & (free | lent):
+        if not capacity.lacks[rank]:
+            served.add(rank)
+        is_held = _held_loans(state)[owner]
+        if not (usable & (free | lent) or (is_held and rank in served)):
             live.remove(shape)
-        if not (lent and live):
-            return
+        if not (live and (lent or is_held)):
+            break
+    return served
 
 
 def _nearest_block(
