@@ -1,9 +1,11 @@
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 
 import pytest
 
 from reconciler.model.policy import Dated, Policy, Schedule, Weekly
 from reconciler.planner.state.schedules import boundaries, in_force_at
+from tests.support.planning import at, make_policy, nodes, planned, static
 
 WEEKDAYS, SUNDAY = frozenset(range(5)), frozenset({6})
 
@@ -77,3 +79,14 @@ def test_whole_days_that_touch_and_windows_behind_another_make_no_boundary():
     lunch = Weekly(WEEKDAYS, time(12), time(13), "UTC")
     found = changes("2027-01-04T01:00Z", 130, week=week, lunch=lunch)
     assert found == ["week ends at 2027-01-09 00:00 UTC"]
+
+
+def test_a_note_names_the_schedule_that_is_displaced_while_it_is_open():
+    states = nodes(1, "a")
+    policy = make_policy(states, static(a=1))
+    windows = {"day": Weekly(WEEKDAYS, time(9), time(11), "UTC"), "rush": Dated(at(0), at(9000))}
+    schedules = (Schedule(*each, policy.pools, policy.groups) for each in windows.items())
+    policy = replace(policy, schedules=tuple(schedules))
+    (note,) = planned(policy, states).notes
+    assert note.startswith("The schedule day is open too, but rush displaces it")
+    assert not any(planned(policy, states, time=at(seconds)).notes for seconds in (-60, 3600))

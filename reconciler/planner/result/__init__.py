@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import compress
 
 from reconciler.model.plan import GroupPlan, Move, Plan
@@ -18,6 +19,7 @@ from reconciler.planner.result.stuck_nodes import (
 from reconciler.planner.rules.drain_timeout import overdue
 from reconciler.planner.state import State
 from reconciler.planner.state.nodeset import size
+from reconciler.planner.state.schedules import in_force_at
 
 Replan = Callable[[Schedule | None], State]
 """Runs the passes again with another schedule in force, or with none."""
@@ -87,6 +89,17 @@ def _groups(state: State) -> dict[str, GroupPlan]:
 
 def _notes(state: State, stuck: set[str]) -> Iterator[str]:
     yield from state.record.notes
+    for other in state.policy.schedules:
+        alone = replace(state.policy, schedules=(other,))
+        if (
+            state.schedule
+            and other is not state.schedule
+            and in_force_at(alone, state.snapshot.time)
+        ):
+            yield (
+                f"The schedule {other.name} is open too, but {state.schedule.name} displaces it: "
+                "only one is in force at a time."
+            )
     # These can't run for now, as when the nodes that they need are held.
     ids: dict[str, list[str]] = {}
     if left_out := state.record.unschedulable:
