@@ -155,6 +155,8 @@ class Plan:
     prepared: tuple[Preparation, ...] = ()
     off: tuple[str, ...] = ()
     """The spare nodes that are off, and that this plan leaves so."""
+    next_job: str | None = None
+    """The id of the first waiting job in demand's order, for `reconcile explain`."""
 
     @property
     def is_refused(self) -> bool:

@@ -19,3 +19,11 @@ def test_an_undo_says_that_it_stops_the_runners_and_that_the_policy_would_redo_i
     said = site.run("undo", "--dry-run", *files).stdout
     assert "2 busy, work stopped" in said and "would redo this" in said
     assert "drain" not in said and "--wait" not in said
+
+
+def test_a_plan_with_no_moves_points_to_a_waiting_job_that_explain_knows(site):
+    hosts = (ROOT / "inventories/campus.ini").read_text()
+    site.inventory(hosts.replace("3x4h ann, ci 2x20m gitlab", "3x8h ann"))
+    site.policy((ROOT / "policies/campus.yaml").read_text())
+    _, _, command = site.run("--dry-run").stdout.partition("3 tasks are waiting. See: reconcile ")
+    assert "longer than their owner's recall" in site.run(*command.split()).stdout

@@ -140,7 +140,7 @@ def test_what_is_stuck_is_folded_by_its_reason_and_counted_in_the_last_line(appl
     shown = render(Run(replace(PLAN, moves=(), stuck=stuck), applied), "text")
     assert shown.endswith("""stuck: n[1-2]: paused by nobody
 
-No moves, 2 stuck. Nothing was changed. 1,940 tasks are waiting.""")
+No moves, 2 stuck. Nothing was changed. 1,940 tasks are waiting. See: reconcile explain JOB""")
 
 
 def test_what_gets_stuck_during_the_apply_is_told_after_it():
@@ -151,7 +151,9 @@ def test_what_gets_stuck_during_the_apply_is_told_after_it():
 
 def test_the_last_line_counts_the_work_that_waits_for_a_full_fleet_and_a_note_changes_nothing():
     shown = render(Run(replace(PLAN, moves=(), notes=("for your information",))), "text")
-    assert shown.endswith("No moves. The fleet matches the policy. 1,940 tasks are waiting.")
+    assert shown.endswith(
+        "No moves. The fleet matches the policy. 1,940 tasks are waiting. See: reconcile explain JOB"
+    )
 
 
 @pytest.mark.parametrize("evict", [False, True])

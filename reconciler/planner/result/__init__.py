@@ -41,6 +41,7 @@ def read_plan(state: State, replan: Replan) -> Plan:
         schedule=state.schedule.name if state.schedule else None,
         cursor=_cursor(state, changes),
         simulated=snapshot.simulated,
+        next_job=next((job.id for job in state.jobs.queue if job.group not in state.sizings), None),
         # A conflict is news even of a node that is stuck for another reason.
         stuck=(*snapshot.stuck, *open_conflicts(state)),
     )

@@ -85,7 +85,9 @@ def _counts(parts: Sequence[str], plan: Plan) -> str:
 
 def _waiting_work(plan: Plan) -> str:
     tasks = sum(group.waiting for group in plan.groups.values())
-    return f" {counted(tasks, 'task')} {'is' if tasks == 1 else 'are'} waiting." if tasks else ""
+    see = "" if plan.moves or plan.refusals else f" See: reconcile explain {plan.next_job or 'JOB'}"
+    waiting = f" {counted(tasks, 'task')} {'is' if tasks == 1 else 'are'} waiting.{see}"
+    return waiting if tasks else ""
 
 
 def _at_rest(plan: Plan) -> str:
