@@ -316,3 +316,23 @@ def test_explain_names_the_held_loans_that_a_job_would_recall():
     states = one_held("o*", "o*", "o*")
     said = told("1", site(states), states, [job(1, "o")])
     assert "It can't recall p1: lent, and held (bad DIMM)." in said
+
+
+def test_explain_says_that_a_borrower_admits_none_of_the_owned_nodes():
+    policy = site(AT_HOME, b={"nodes": ()}, to=frozenset("b"))
+    said = told("p1", policy, AT_HOME, [job(1, "b")])
+    assert "o lends nothing: the `nodes` of b admit none of its own." in said
+    assert "at most" not in said
+
+
+def test_explain_names_no_place_that_an_owned_node_could_never_go_to():
+    states = owned("b*", "o*", "o*", "o*")
+    policy = site(states, b={"nodes": ["p1"]})
+    assert "can't do without" not in told("p1", policy, states)
+    assert "It can't go to c now" in told("p2", policy, states, [job(1, "o")])
+
+
+def test_an_owned_node_in_no_pool_is_explained_as_one_that_demand_may_borrow():
+    states = [*AT_HOME, *nodes(1, "b")]
+    policy = site(states, pool("deadline", nodes=frozenset({"b1"})))
+    assert "No waiting job could get it" in told("p1", policy, states)

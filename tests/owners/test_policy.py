@@ -94,3 +94,12 @@ def test_a_timeout_needs_a_plugin_that_can_end_work(site, parts, key, said):
     assert said in site.run("validate", code=2).stderr
     site.write("mine.py", PLUGIN.format(more="stop ="))
     site.run("validate")
+
+
+def test_a_loan_to_a_group_that_admits_none_of_the_owned_nodes_gets_a_note(tmp_path):
+    def notes(batch):
+        return lint(Policies(tmp_path).from_text(text(batch=batch, loans="{to: [batch]}")))
+
+    (note,) = notes("nodes: cpu")
+    assert note.startswith("groups.physics lends to batch, whose nodes admit none of")
+    assert not notes("")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from reconciler.model.names import fold
 from reconciler.model.policy import Policy, Pool
 
 
@@ -12,6 +13,7 @@ def lint(policy: Policy) -> list[str]:
         *_minimums(policy),
         *_missing_queues(policy),
         *_silent_owners(policy),
+        *_impossible_loans(policy),
         *_unserved_scales(policy),
         *_servers_as_desks(policy),
         *_unserved_headroom(policy),
@@ -85,3 +87,14 @@ def _silent_owners(policy: Policy) -> Iterator[str]:
         has_queue = group.demand or group.scale or group.driver.has_queue
         if not has_queue and any(map(group.lends_to, policy.groups.values())):
             yield f"groups.{name} lends its nodes and has no demand or scale, so it recalls none."
+
+
+def _impossible_loans(policy: Policy) -> Iterator[str]:
+    for name, owner in policy.groups.items():
+        named = {other for groups in policy.group_variants for other in groups[name].loans.to or ()}
+        for other in sorted(named):
+            if owner.owns and owner.owns.isdisjoint(policy.groups[other].nodes):
+                yield (
+                    f"groups.{name} lends to {other}, whose nodes admit none of "
+                    f"{fold(owner.owns)}. Add them to groups.{other}.nodes."
+                )

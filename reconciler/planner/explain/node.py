@@ -11,7 +11,7 @@ from reconciler.planner.explain.group import headcount
 from reconciler.planner.explain.owners import about_node
 from reconciler.planner.passes.diagnose import node_rejections
 from reconciler.planner.power import why_on
-from reconciler.planner.state import State
+from reconciler.planner.state import State, follows_demand
 from reconciler.planner.state.nodes import SIDELINED, is_busy
 from reconciler.planner.state.nodeset import has, size, union
 from reconciler.planner.state.services import services
@@ -32,6 +32,8 @@ def explain_node(name: str, state: State, plan: Plan) -> Explanation:
     closed = [(bar.group, bar.reason) for bar in node.barred]
     for place, bans in state.assignment.bars.items():
         closed += ((place, why) for why in bans if place != node.group and has(bans[why], number))
+    shut = {group.name for group in policy.groups.values() if name not in group.nodes}
+    closed = [(place, why) for place, why in closed if place not in shut]
     told = {move.reason for move in plan.deferred if move.node == name}
     because += _closed((each for each in closed if each[1] not in told), "can't go to", " now")
     because += (f"Stuck: {one.reason.rstrip('.')}." for one in plan.stuck if one.subject == name)
@@ -171,6 +173,8 @@ def _staying(number: int, state: State, plan: Plan) -> Iterator[str]:
     against = {
         at: why for at, why in node_rejections(state, number).items() if not has(barred[at], number)
     }
+    if is_owned := has(union(state.nodes.owned.values()), number):
+        against.pop(None, None)  # It is never spare, whatever its group needs.
     if node.cutoff:
         yield f"It takes only work that ends by {utc(node.cutoff.at)}."
     if group := node.group:
@@ -188,9 +192,10 @@ def _staying(number: int, state: State, plan: Plan) -> Iterator[str]:
         yield "No group's `nodes` and `regions` let it in."
     yield from _closed((at for at in against.items() if at[1] != against.get(None)), "can't join")
     pools = [pool for pool in state.policy.pools.values() if node.name in pool.nodes]
-    if not pools:
-        yield "It is in no pool, so only a min or a max can move it."
-    elif any(pool.algorithm != "static" for pool in pools):
+    is_on_offer = has(union(state.nodes.borrowable.values()), number)
+    if not pools and not (is_on_offer and follows_demand(state.policy)):
+        yield from [] if is_owned else ["It is in no pool, so only a min or a max can move it."]
+    elif not pools or any(pool.algorithm != "static" for pool in pools):
         yield from [UNDECIDED] if group in state.record.undecided else _demand(number, state)
     elif not group:
         yield "No split that it could fill has room for it."

@@ -48,6 +48,9 @@ def about_job(job: Job, state: State) -> Iterator[str]:
 
 def _terms(owner: Group, state: State) -> str:
     borrowers = [name for name, group in state.policy.groups.items() if owner.lends_to(group)]
+    if not borrowers and owner.most_lent and owner.loans.to != frozenset():
+        whose = " and ".join(sorted(owner.loans.to or ["the other groups"]))
+        return f"{owner.name} lends nothing: the `nodes` of {whose} admit none of its own."
     if not borrowers:
         return f"{owner.name} lends nothing."
     loans = owner.loans

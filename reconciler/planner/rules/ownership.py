@@ -32,10 +32,10 @@ class Ownership(Rule):
                 for node in state.nodes.uncounted
             )
             most = max(0, owner.most_lent - aside)
-            amount = f"at most {counted(owner.most_lent, 'node')}" if owner.most_lent else "nothing"
+            borrowers = {other: 1 for other in groups if owner.lends_to(groups[other])}
+            amount = f"at most {counted(owner.most_lent, 'node')}" if borrowers else "nothing"
             reason = f"{name} lends {amount}"
             reason += f", and {aside} lent can't be moved" if aside else ""
-            borrowers = {other: 1 for other in groups if owner.lends_to(groups[other])}
             if borrowers:
                 yield Limit(owned, borrowers, reason, high=most)
             room = _room(state, name, owned & state.nodes.eligible[name])
