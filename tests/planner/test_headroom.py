@@ -94,3 +94,10 @@ def test_it_comes_on_top_of_a_scale_and_does_not_grow_during_the_cooldown(pools)
     assert not at_value(12, policy, states, time=later).moves
     assert not at_value(4, policy, states, lows=[Low(nodes=1, since=later)], time=later).moves
     assert targets(at_value(4, policy, states, time=later))["ci"] == 3
+
+
+def test_the_note_rounds_its_numbers():
+    states = nodes(2, "a", "busy", cpus=9, memory_mib=None)
+    policy = make_policy(states, pool("deadline"), {"a": {"headroom": amount(1)}})
+    (note,) = planned(policy, states, running(states, cpus=7)).notes
+    assert note.startswith("a uses 1.6 of 2 nodes, which leaves 0.44 free for a headroom of 1.")

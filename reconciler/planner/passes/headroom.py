@@ -103,14 +103,18 @@ def _grow(state: State, group: str, need: _Need) -> None:
 def _record(state: State, group: str, need: _Need) -> None:
     members = size(_members(state, group, need))
     free = max(0, members - need.used)
-    uses = f"{group} uses {need.used:,.4g} of {counted(members, 'node')}"
+    uses = f"{group} uses {_roughly(need.used)} of {counted(members, 'node')}"
     state.record.headroom[group] = said = (
-        f"{uses}, which leaves {free:,.4g} free for a headroom of {need.free:,.4g}."
+        f"{uses}, which leaves {_roughly(free)} free for a headroom of {_roughly(need.free)}."
     )
     if members < need.nodes:
         most = state.policy.groups[group].max
         why = f"Its max is {most:,}." if most and members >= most else "No other node is free."
         state.record.notes.append(f"{said} {why}")
+
+
+def _roughly(nodes: float) -> str:
+    return f"{round(nodes, 2 if nodes < 1 else 1):,g}"
 
 
 def _members(state: State, group: str, need: _Need) -> NodeSet:
