@@ -35,8 +35,9 @@ def guarded(
     plan = defer(
         plan, lambda move: obstacle(move) or _obstacle(move, nodes[move.node], cluster.fleet)
     )
+    plan = _with_counts(plan, policy, snapshot)
     # With no groups, a plan makes no claim that the fleet matches the policy.
-    plan = _with_counts(plan, policy, snapshot) if moves else plan
+    plan = plan if moves else replace(plan, groups={})
     for refusal in (
         *_too_many(plan, policy, len(cluster.fleet)),
         *_out_of_bounds(plan, policy, snapshot),

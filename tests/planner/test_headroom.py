@@ -97,7 +97,9 @@ def test_it_comes_on_top_of_a_scale_and_does_not_grow_during_the_cooldown(pools)
 
 
 def test_the_note_rounds_its_numbers():
-    states = nodes(2, "a", "busy", cpus=9, memory_mib=None)
+    states = nodes(2, "a", "busy")
     policy = make_policy(states, pool("deadline"), {"a": {"headroom": amount(1)}})
-    (note,) = planned(policy, states, running(states, cpus=7)).notes
-    assert note.startswith("a uses 1.6 of 2 nodes, which leaves 0.44 free for a headroom of 1.")
+    (note,) = planned(
+        policy, states, running(states, concurrent=3) + running(states[:1], concurrent=1)
+    ).notes
+    assert note.startswith("a uses 1.3 of 2 nodes, which leaves 0.67 free for a headroom of 1.")

@@ -152,7 +152,8 @@ def test_what_gets_stuck_during_the_apply_is_told_after_it():
 def test_the_last_line_counts_the_work_that_waits_for_a_full_fleet_and_a_note_changes_nothing():
     shown = render(Run(replace(PLAN, moves=(), notes=("for your information",))), "text")
     assert shown.endswith(
-        "No moves. The fleet matches the policy. 1,940 tasks are waiting. See: reconcile explain JOB"
+        "No moves. The fleet matches the policy. 1,940 tasks are waiting. "
+        "See: reconcile explain JOB"
     )
 
 
