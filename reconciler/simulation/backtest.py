@@ -19,7 +19,7 @@ from reconciler.model.fleet import Fleet
 from reconciler.model.policy import Policy
 from reconciler.simulation import scores
 from reconciler.simulation.beginning import Members
-from reconciler.simulation.bench import Bench, Progress, usable
+from reconciler.simulation.bench import Bench, Progress, usable, usable_gpus
 from reconciler.simulation.controller import Timing
 from reconciler.simulation.replay import History
 from reconciler.simulation.seats import DEFAULT_CPUS
@@ -65,7 +65,7 @@ def backtest(
     return Backtest(
         trace=trace.source,
         nodes=len(usable(fleet)),
-        gpus=sum(node.gpus or 0 for node in usable(fleet).values()),
+        gpus=usable_gpus(fleet),
         span_s=jobs.arrivals[-1].time - jobs.arrivals[0].time,
         interval_s=timing.interval_s,
         move_s=takes.usual_s,

@@ -40,6 +40,10 @@ def usable(fleet: Fleet) -> Fleet:
     return {name: node for name, node in fleet.items() if takes_part(node)}
 
 
+def usable_gpus(fleet: Fleet) -> int:
+    return sum(node.gpus or 0 for node in usable(fleet).values())
+
+
 class Bench:
     """The jobs, deadlines, move times and references all come from the first policy."""
 

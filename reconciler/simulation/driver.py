@@ -3,11 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from reconciler.drivers.interface import Context, Driver, Observation, Sighting, Sightings
+from reconciler.drivers.interface import (
+    Context,
+    Driver,
+    Observation,
+    Sighting,
+    Sightings,
+    all_unknown,
+    all_unread,
+)
 from reconciler.lifecycle import Action
+from reconciler.model.errors import FailedError
 from reconciler.model.plan import Move
 from reconciler.model.policy import Group
-from reconciler.model.snapshot import Problem
 from reconciler.remote.commands import Result
 from reconciler.remote.presence import ASLEEP
 from reconciler.simulation.seats import Seat
@@ -47,8 +55,7 @@ class SimulatedService(Driver):
         self, nodes: Sequence[str], answers: Sequence[Result], *, queue: bool
     ) -> Observation:
         if fault := self._outage():
-            groups = tuple(self.groups)
-            return Observation(problems=[Problem(fault, groups, groups)])
+            return all_unread(self.groups, fault)
         sightings = {name: self.sight(self._seat(name)) for name in self._known(nodes)}
         jobs = [job for job in self._world.jobs() if job.group in self.groups] if queue else []
         return Observation(sightings, jobs)
@@ -109,7 +116,7 @@ class SimulatedService(Driver):
 
     def _step(self, action: Action, moves: Sequence[Move]) -> Sightings:
         if fault := self._outage():
-            return {move.node: Sighting(unknown=fault, error=fault) for move in moves}
+            return all_unknown((move.node for move in moves), FailedError(fault))
         seats = {move.node: self._seat(move.node) for move in moves}
         for move in moves:
             seat = seats[move.node]

@@ -95,7 +95,7 @@ class Mover:
         self._absent = {name for name, node in world.fleet.items() if not takes_part(node)}
         self._timed: set[str | None] = {
             name
-            for groups in (world.policy.groups, *(each.groups for each in world.policy.schedules))
+            for groups in world.policy.group_variants
             for name, group in groups.items()
             if group.minds_idleness
         }

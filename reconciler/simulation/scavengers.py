@@ -62,7 +62,7 @@ def in_the_way(seat: Seat) -> Task | None:
 
 
 def _left(seat: Seat) -> Room:
-    room = Room(seat.free.cpus, seat.free.memory_mib, seat.free.gpus, seat.free.tasks)
+    room = seat.free.copy()
     for task in seat.tasks:
         if task.scavenges:
             room.charge(task.job, seat.hardware, 1)

@@ -8,7 +8,6 @@ A node with a cutoff takes only the jobs that will have ended by then.
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from dataclasses import replace
 from itertools import chain, islice
 from math import inf
 from operator import itemgetter
@@ -82,7 +81,7 @@ class Scheduler:
             if not fitting:
                 return task
             seat = min(fitting, key=lambda each: (rooms.get(each, each.free).cpus, each.node))
-            rooms.setdefault(seat, replace(seat.free)).charge(task.job, seat.hardware, 1)
+            rooms.setdefault(seat, seat.free.copy()).charge(task.job, seat.hardware, 1)
         return None
 
     def dispatch(self, now: float, start: Callable[[Task, list[Seat]], None]) -> None:

@@ -59,7 +59,6 @@ class Task:
     runtime_s: float
     """How long it really runs."""
     serial: int
-    arrived: float
     only_on: frozenset[str] | None = None
     started: float = 0
     seats: tuple["Seat", ...] = ()
@@ -96,6 +95,10 @@ class Room:
     memory_mib: int
     gpus: int
     tasks: int = 0
+
+    def copy(self) -> "Room":
+        """Six times as quick as `replace`."""
+        return Room(self.cpus, self.memory_mib, self.gpus, self.tasks)
 
     def holds(self, job: Job) -> bool:
         return (
@@ -165,7 +168,7 @@ class Seat:
         """When, going by the limits of its running tasks, it has room for a job that suits it."""
         if self.free.holds(job):
             return self.ready_at
-        room = Room(self.free.cpus, self.free.memory_mib, self.free.gpus, self.free.tasks)
+        room = self.free.copy()
         for task in sorted(
             (each for each in self.tasks if not each.scavenges), key=lambda t: t.due
         ):

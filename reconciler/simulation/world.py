@@ -64,7 +64,7 @@ class World:
         self._owners = {node: policy.groups[name] for node, name in policy.owners().items()}
         for name in fleet:
             self.seats.setdefault(name, {})
-        for rules in (policy.groups, *(schedule.groups for schedule in policy.schedules)):
+        for rules in policy.group_variants:
             for group in rules.values():
                 for name in group.nodes & fleet.keys():
                     self.seat(name, group.name)
@@ -181,11 +181,11 @@ class World:
 
     def submit(self, job: Job, runtime_s: float, only_on: frozenset[str] | None = None) -> None:
         """Queue one task. It starts, if it can, at the next `run_until`."""
-        self._enqueue(Task(job, runtime_s, next(self._serials), self.now, only_on))
+        self._enqueue(Task(job, runtime_s, next(self._serials), only_on))
 
     def resume(self, job: Job, runtime_s: float, seats: Iterable[Seat], started: float) -> None:
         """Take in a task that is already running."""
-        self._run(Task(job, runtime_s, next(self._serials), started), seats, started)
+        self._run(Task(job, runtime_s, next(self._serials)), seats, started)
 
     def jobs(self) -> list[Job]:
         pending = (task.job for each in self.schedulers.values() for task in each.queue)

@@ -11,7 +11,7 @@ from reconciler.model.policy import Policy
 from reconciler.model.tuning import WORTHWHILE, Outcome, Part, Tuning
 from reconciler.simulation import scores
 from reconciler.simulation.beginning import Members
-from reconciler.simulation.bench import Progress, usable
+from reconciler.simulation.bench import Progress, usable, usable_gpus
 from reconciler.simulation.controller import Timing
 from reconciler.simulation.traces.records import Trace
 from reconciler.simulation.tuning.search import Search
@@ -106,7 +106,7 @@ def tune(
         settings=[each.key for each in settings.free],
         trials=search.tried,
         out_of_time=search.out_of_time,
-        gpus=sum(node.gpus or 0 for node in usable(fleet).values()),
+        gpus=usable_gpus(fleet),
         skipped=dict(jobs.skipped.most_common()),
         seen=Part(seen, search.outcome if checked else None),
         unseen=Part(unseen, checked),
