@@ -4,7 +4,7 @@ from reconciler.planner.rules import RULES
 from reconciler.planner.rules.blocks import minds_blocks, strays
 from reconciler.planner.rules.rule import Rule
 from reconciler.planner.state import State
-from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, Rejections, has, just, union
+from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, Rejections, but, has, just, union
 
 # These are asked about every node that is tried, so the rules with no answer are left out.
 _OBJECTING = [rule for rule in RULES if type(rule).objects is not Rule.objects]
@@ -17,10 +17,10 @@ def select(
     """`filters` are the caller's own. The bans, the limits and the rules always apply."""
     turned_down, borrowable = state.record.turned_down[group], state.nodes.borrowable[group]
     nodes &= state.candidates.allowed[group]
-    nodes ^= nodes & union((*filters.values(), *turned_down.values()))
+    nodes = but(nodes, union((*filters.values(), *turned_down.values())))
     while nodes:
         # Unowned nodes go first, whatever else is preferred.
-        some = nodes ^ nodes & borrowable or nodes
+        some = but(nodes, borrowable) or nodes
         node = state.nodes.best_for(group, first := some & preferred or some)
         if minds_blocks(state):
             node = strays(state).instead_of(node, group, first)

@@ -10,7 +10,7 @@ from reconciler.planner.rules.gang import could_start
 from reconciler.planner.rules.licences import with_seats
 from reconciler.planner.state.hardware import is_special
 from reconciler.planner.state.jobs import Tenants
-from reconciler.planner.state.nodeset import NONE, NodeSet, best, each, has, just, size, union
+from reconciler.planner.state.nodeset import NONE, NodeSet, best, but, each, has, just, size, union
 
 Yields = Callable[[Tenants, int], bool]
 """Whether a node's tenants give way to so many slots of a job. It changes nothing."""
@@ -141,8 +141,8 @@ class BusyRound(Round):
         if not state.is_crowded(group, state.hardware.fitting(job) if job else request.fitting):
             return None
         if self.quota.left <= 0:
-            self.victims &= ~self.on_loan
-        others = state.assignment.unclaimed & ~state.assignment.members[group]
+            self.victims = but(self.victims, self.on_loan)
+        others = but(state.assignment.unclaimed, state.assignment.members[group])
         filters, freeable = (
             {} if is_special(job) else state.candidates.scarce,
             ~state.candidates.awaited,

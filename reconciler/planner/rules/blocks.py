@@ -11,6 +11,7 @@ from reconciler.planner.state.nodeset import (
     NONE,
     NodeSet,
     best,
+    but,
     by_key,
     each,
     has,
@@ -36,7 +37,7 @@ class Intact:
             self.whole &= self.unsplit
 
     def most_broken(self, nodes: NodeSet) -> NodeSet:
-        return nodes ^ nodes & self.unsplit or nodes ^ nodes & self.whole or nodes
+        return but(nodes, self.unsplit) or but(nodes, self.whole) or nodes
 
 
 def minds_blocks(state: State) -> bool:

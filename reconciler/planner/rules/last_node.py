@@ -10,7 +10,7 @@ from reconciler.planner.rules.required_nodes import Reluctance, Witnesses
 from reconciler.planner.rules.rule import Rule
 from reconciler.planner.state import State, per_plan
 from reconciler.planner.state.hardware import Term
-from reconciler.planner.state.nodeset import NONE, NodeSet, each, has, just, size
+from reconciler.planner.state.nodeset import NONE, NodeSet, but, each, has, just, size
 
 
 class LastNode(Rule):
@@ -25,7 +25,7 @@ class LastNode(Rule):
 
 def dependant(state: State, nodes: NodeSet, group: str | None) -> Job | None:
     """A job of the group that fits on one of these nodes and on no other member."""
-    others, fitting = state.assignment.members[group] & ~nodes, state.shapes.fitting
+    others, fitting = but(state.assignment.members[group], nodes), state.shapes.fitting
     found: list[int] = []
     for chain in _chains(state).get(group, ()):
         if not fitting[chain[-1]] & others:
