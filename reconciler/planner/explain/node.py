@@ -5,14 +5,14 @@ from datetime import UTC
 
 from reconciler.model.explanation import Explanation
 from reconciler.model.plan import Move, Plan
-from reconciler.model.snapshot import ABSENCE_GRACE_S, NodeState
+from reconciler.model.snapshot import ABSENCE_GRACE_S, SIDELINED, NodeState
 from reconciler.model.words import utc
 from reconciler.planner.explain.group import headcount
 from reconciler.planner.explain.owners import about_node
 from reconciler.planner.passes.diagnose import node_rejections
 from reconciler.planner.power import why_on
 from reconciler.planner.state import State, follows_demand
-from reconciler.planner.state.nodes import SIDELINED, is_busy
+from reconciler.planner.state.nodes import is_busy
 from reconciler.planner.state.nodeset import has, size, union
 from reconciler.planner.state.services import services
 from reconciler.planner.words import duration, whereabouts

@@ -5,7 +5,7 @@ from dataclasses import replace
 from reconciler.model.fleet import Fleet
 from reconciler.model.plan import Move, Plan
 from reconciler.model.policy import Policy
-from reconciler.model.snapshot import Snapshot
+from reconciler.model.snapshot import SIDELINED, Snapshot
 from reconciler.planner.guards.deferral import defer, refuse, stuck_since
 from reconciler.planner.guards.max_change import limit_change
 from reconciler.planner.guards.max_unknown import check_sight
@@ -13,7 +13,7 @@ from reconciler.planner.guards.obstacles import keep_bounds, obey_rules
 from reconciler.planner.guards.refused_jobs import refused_jobs
 from reconciler.planner.result import Replan
 from reconciler.planner.state import State
-from reconciler.planner.state.nodes import SIDELINED, conflict_of, is_busy
+from reconciler.planner.state.nodes import conflict_of, is_busy
 from reconciler.planner.state.schedules import policy_at
 
 

@@ -6,13 +6,13 @@ from math import inf
 
 from reconciler.model.plan import Move
 from reconciler.model.policy import Bound, Maintenance
-from reconciler.model.snapshot import OPTED_OUT, NodeState, Stuck
+from reconciler.model.snapshot import OPTED_OUT, SIDELINED, NodeState, Stuck
 from reconciler.planner.rules.bars import any_bar, lasting_bar
 from reconciler.planner.rules.drain_timeout import with_timeout
 from reconciler.planner.rules.services import never_emptied
 from reconciler.planner.rules.steps import at_steps, stopped_by_failures
 from reconciler.planner.state import State
-from reconciler.planner.state.nodes import SIDELINED, conflict_of, is_busy
+from reconciler.planner.state.nodes import conflict_of, is_busy
 from reconciler.planner.state.nodeset import each, has, size
 from reconciler.planner.state.services import services
 from reconciler.planner.words import duration

@@ -6,10 +6,10 @@ from functools import cached_property
 from math import inf
 
 from reconciler.model.plan import Move, Plan
-from reconciler.model.snapshot import Job, NodeState, Snapshot
+from reconciler.model.snapshot import SIDELINED, Job, NodeState, Snapshot
 from reconciler.model.words import utc
 from reconciler.planner.state import State
-from reconciler.planner.state.nodes import SIDELINED, is_busy
+from reconciler.planner.state.nodes import is_busy
 from reconciler.planner.state.nodeset import each, union
 from reconciler.planner.state.schedules import SCHEDULED, Boundary
 

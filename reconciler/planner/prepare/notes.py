@@ -1,19 +1,16 @@
 """What the plan says of nodes that won't be on time."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 
 from reconciler.model.names import fold
 from reconciler.model.plan import Plan, Preparation
 from reconciler.model.words import utc
+from reconciler.planner.state.nodeset import listed_by
 from reconciler.planner.state.schedules import Boundary
 
 
 def lateness(prepared: Iterable[Preparation]) -> Iterator[str]:
-    late: dict[tuple[datetime, str | None], list[Preparation]] = {}
-    for each in prepared:
-        if each.late:
-            late.setdefault((each.at, each.destination), []).append(each)
+    late = listed_by(((each.at, each.destination), each) for each in prepared if each.late)
     for (at, destination), some in late.items():
         example = some[0].late if len(some) == 1 else f"on {some[0].node}, {some[0].late}"
         yield (
@@ -23,10 +20,7 @@ def lateness(prepared: Iterable[Preparation]) -> Iterator[str]:
 
 
 def unprepared(boundary: Boundary, later: Plan) -> Iterator[str]:
-    names: dict[str, list[str]] = {}
-    for move in later.deferred:
-        names.setdefault(move.reason, []).append(move.node)
-    for reason, nodes in names.items():
+    for reason, nodes in listed_by((move.reason, move.node) for move in later.deferred).items():
         yield f"{boundary}, and {fold(nodes)} can't be got ready for it: {reason}."
 
 

@@ -6,11 +6,11 @@ from functools import cache
 from itertools import starmap
 
 from reconciler.model.plan import Move
-from reconciler.model.snapshot import OPTED_OUT, NodeState
+from reconciler.model.snapshot import OPTED_OUT, SIDELINED, NodeState
 from reconciler.planner.rules.drain_timeout import with_timeout
 from reconciler.planner.state import State
 from reconciler.planner.state.assignment import MoveReason
-from reconciler.planner.state.nodes import SIDELINED, conflict_of, is_busy
+from reconciler.planner.state.nodes import conflict_of, is_busy
 
 _CANCEL = MoveReason("cancel", "its drain is no longer needed")
 

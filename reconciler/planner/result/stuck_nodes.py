@@ -8,10 +8,10 @@ from math import ceil
 
 from reconciler.model.plan import Plan
 from reconciler.model.policy import Bound, Group, Pool
-from reconciler.model.snapshot import NodeState, Stuck
+from reconciler.model.snapshot import SIDELINED, NodeState, Stuck
 from reconciler.planner.state import State
 from reconciler.planner.state.divisions import by_node_set, portions
-from reconciler.planner.state.nodes import SIDELINED, conflict_of
+from reconciler.planner.state.nodes import conflict_of
 from reconciler.planner.state.nodeset import each
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from reconciler.model.snapshot import NodeState
+from reconciler.model.snapshot import NodeState, why_barred
 from reconciler.planner.rules.rule import Ban, Rule
 from reconciler.planner.state import State
 from reconciler.planner.state.nodeset import just
@@ -17,10 +17,9 @@ class Bars(Rule):
 
 
 def any_bar(node: NodeState, destination: str | None) -> str | None:
-    return next((bar.reason for bar in node.barred if bar.group == destination), None)
+    return why_barred(node.barred, destination) or None
 
 
 def lasting_bar(node: NodeState, destination: str | None) -> str | None:
     """A bar that only a person lifts."""
-    bars = (bar for bar in node.barred if bar.group == destination and bar.until is None)
-    return next((bar.reason for bar in bars), None)
+    return why_barred((bar for bar in node.barred if bar.until is None), destination) or None

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from reconciler.model.plan import Cause, Move
 from reconciler.model.policy import Policy
 from reconciler.model.snapshot import NodeState, Snapshot, Stuck
+from reconciler.model.words import utc
 
 STUCK_AFTER = timedelta(minutes=10)
 """Work that is still there this long after it was told to stop has resisted."""
@@ -39,5 +40,5 @@ def overdue(moves: Iterable[Move], snapshot: Snapshot) -> Iterator[Stuck]:
     timed = {move.node for move in moves if move.busy and move.stop_at}
     for node in snapshot.nodes if timed else ():
         if node.name in timed and node.stopped_at and node.stopped_at + STUCK_AFTER < snapshot.time:
-            when = f"{node.stopped_at.astimezone(UTC):%F %H:%M} UTC"
+            when = utc(node.stopped_at)
             yield Stuck(node.name, f"its work was to be stopped at {when}, and is still running")

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from reconciler.model.fleet import Fleet, Node
 from reconciler.model.policy import Policy
-from reconciler.model.snapshot import ABSENCE_GRACE_S, NodeState, Snapshot
+from reconciler.model.snapshot import ABSENCE_GRACE_S, SIDELINED, NodeState, Snapshot
 from reconciler.planner.state.nodeset import (
     ANY,
     NONE,
@@ -20,8 +20,6 @@ from reconciler.planner.state.nodeset import (
     size,
     union,
 )
-
-SIDELINED = ("held", "unknown")
 
 
 @dataclass

@@ -105,9 +105,9 @@ def gather(pairs: Iterable[tuple[K, NodeSet]]) -> dict[K, NodeSet]:
     return sets
 
 
-def listed_by(pairs: Iterable[tuple[K, int]]) -> dict[K, list[int]]:
+def listed_by(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
     """The nodes under each key, as lists: every node may have a key of its own."""
-    lists: dict[K, list[int]] = defaultdict(list)
+    lists: dict[K, list[V]] = defaultdict(list)
     for key, node in pairs:
         lists[key].append(node)
     return lists
