@@ -166,6 +166,10 @@ class Pool:
     decide: "Algorithm | None" = field(default=None, compare=False, repr=False)
     """The plugin itself, once it has been loaded."""
 
+    @property
+    def follows_demand(self) -> bool:
+        return self.algorithm != "static"
+
 
 @frozen
 class Region:

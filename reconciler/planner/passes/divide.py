@@ -46,7 +46,7 @@ def _divide(
 ) -> Division:
     """A tie between pools goes to the outcome that takes the fewest moves."""
     outcomes = pool_sizes(tuple((pool.name, pool.share) for pool in pools), size(nodes)).outcomes()
-    static = Static([pool for pool in pools if pool.algorithm == "static"], size(nodes), ranges)
+    static = Static([pool for pool in pools if not pool.follows_demand], size(nodes), ranges)
     if not static.pools:
         lows = Rounded({group: low for group, (low, _) in ranges.items()})
         return Division(pools, nodes, next(outcomes), lows)
@@ -57,8 +57,7 @@ def _divide(
 
 def _moves(division: Division, current: Mapping[str, int]) -> int:
     """How many moves it takes if any node may go anywhere."""
-    quotas = division.quotas
-    elastic = {group for pool in division.on_demand for group in pool.groups}
+    quotas, elastic = division.quotas, division.served
     gaps = {group: current[group] - nodes for group, nodes in quotas.floors.items()}
     kept = min(quotas.extra, sum(gaps[group] > 0 for group in quotas.tied if group is not None))
     leaving = sum(gap for group, gap in gaps.items() if gap > 0 and group not in elastic) - kept
@@ -92,7 +91,7 @@ def _elastic(division: Division, groups: list[str]) -> set[str]:
     if division.pools and not division.on_demand:
         return set()
     fixed = {group for pool in division.pools for group in pool.split}
-    return (set(groups) - fixed).union(*(pool.groups for pool in division.on_demand))
+    return (set(groups) - fixed) | division.served
 
 
 def _reason(division: Division, group: str) -> str:

@@ -49,7 +49,12 @@ class Division:
 
     @property
     def on_demand(self) -> list[Pool]:
-        return [pool for pool in self.pools if pool.algorithm != "static"]
+        return [pool for pool in self.pools if pool.follows_demand]
+
+    @property
+    def served(self) -> set[str]:
+        """The groups whose demand some pool follows."""
+        return {group for pool in self.on_demand for group in pool.groups}
 
 
 def by_node_set(pools: Iterable[Pool]) -> list[list[Pool]]:

@@ -97,7 +97,7 @@ def _size(
 
 
 def _serves_on_demand(pools: Sequence[Pool], group: str) -> bool:
-    return any(pool.algorithm != "static" and group in pool.groups for pool in pools)
+    return any(pool.follows_demand and group in pool.groups for pool in pools)
 
 
 def _parts(

@@ -142,7 +142,7 @@ class Settings:
             0,
             percents if spare.unit == "percent" else counted,
         )
-        follows_demand = any(p.algorithm != "static" and group.name in p.groups for p in pools)
+        follows_demand = any(p.follows_demand and group.name in p.groups for p in pools)
         yield headroom if follows_demand else headroom.kept()
         if group.idle_timeout_s is not None:
             waits = {seconds: text for seconds, text in _STAYS.items() if seconds}

@@ -8,8 +8,7 @@ def split_loans(state: State) -> NodeSet:
     """The nodes that a group has borrowed for a static split, and that no demand keeps there."""
     lent = NONE
     for division in state.divisions if state.nodes.owned else ():
-        on_demand = {group for pool in division.on_demand for group in pool.groups}
-        for group in division.given.keys() - on_demand:
+        for group in division.given.keys() - division.served:
             lent |= division.nodes & state.assignment.members[group] & state.nodes.borrowable[group]
     return lent
 
