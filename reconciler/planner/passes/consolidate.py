@@ -10,7 +10,7 @@ from reconciler.planner.rules.drain_timeout import timeout_of
 from reconciler.planner.rules.services import never_requeued
 from reconciler.planner.state import State, follows_demand, per_plan
 from reconciler.planner.state.nodeset import NONE, NodeSet, best, each, has, set_of, size, union
-from reconciler.planner.state.services import services, vacate
+from reconciler.planner.state.services import services, services_on, vacate
 
 _MOST_NOTES = 5
 
@@ -125,7 +125,7 @@ def _never_empty(state: State) -> Iterator[Stuck]:
 
 
 def _a_service(state: State, name: str) -> str:
-    return next((job.id for job, _ in state.jobs.tenants.get(name, ()) if job.service), "")
+    return next((job.id for job, _ in services_on(state, name)), "")
 
 
 def _with_service(state: State, node: int) -> str:

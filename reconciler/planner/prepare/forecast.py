@@ -12,6 +12,7 @@ from reconciler.planner.state import State
 from reconciler.planner.state.nodes import is_busy
 from reconciler.planner.state.nodeset import each, union
 from reconciler.planner.state.schedules import SCHEDULED, Boundary
+from reconciler.planner.state.time_limits import backfills
 
 TYPICAL = 0.9
 """A typical task is as long as this share of its group's tasks, or longer."""
@@ -79,7 +80,7 @@ class Forecast:
     def gaps(self, boundary: Boundary) -> dict[str, float]:
         """How long each node would stand idle if nothing backfilled. Idle ones suit long jobs."""
         left_s = self._left_s(boundary)
-        nodes = (node for node in self._nodes.values() if self._backfills(node.group or ""))
+        nodes = (node for node in self._nodes.values() if backfills(self._state.policy, node.group))
         gaps = {node.name: max(0, left_s - self._free_in(node)) for node in nodes}
         # A chosen node never gives way to one that is just as idle.
         return gaps | dict.fromkeys(self._wanted, left_s - 1)
@@ -112,7 +113,7 @@ class Forecast:
             return ""
         tenants = () if name in jobs.guessed else jobs.tenants.get(name, ())
         last = max((job for job, _ in tenants), key=jobs.ends_in, default=None)
-        if last is None or not (last.runtime_s or self._backfills(last.group)):
+        if last is None or not (last.runtime_s or backfills(self._state.policy, last.group)):
             return ""
         if not last.runtime_s:
             return f"{last.label} has no time limit"
@@ -153,10 +154,6 @@ class Forecast:
         if not is_busy(node) or (group and group.stops_at_once):
             return 0
         return inf if node.name in jobs.guessed else jobs.free_in(node.name)
-
-    def _backfills(self, name: str) -> bool:
-        group = self._state.policy.groups.get(name)
-        return bool(group and group.driver.backfills)
 
     @cached_property
     def _leads(self) -> dict[str | None, float]:

@@ -13,8 +13,8 @@ from reconciler.planner.state.hardware import Hardware
 from reconciler.planner.state.jobs import Jobs, Tenants
 from reconciler.planner.state.nodeset import NONE, NodeSet, each, has, just, size
 from reconciler.planner.state.seats import Seats
+from reconciler.planner.state.usage import TASK_ROUNDING
 
-_ROUNDING = 1e-6
 _MISSES = 200_000
 """How often, over the whole fleet, jobs may try a node in vain.
 
@@ -31,7 +31,7 @@ class Bin:
     def __init__(self, number: int, node: NodeState, load: float) -> None:
         self.node = number
         self.size = node.cpus
-        self.cpus = (node.cpus or 1) * load + _ROUNDING
+        self.cpus = (node.cpus or 1) * load + TASK_ROUNDING
         self.memory: float = node.memory_mib or inf
         self.gpus: float = node.gpus or 0
         self.others: dict[str, float] = {}
@@ -110,7 +110,7 @@ class Capacity:
 
     def pack(self, rank: int, group: str, fitting: NodeSet, most: float) -> int:
         """Put the job on at most `most` of the group's part-filled nodes. Returns how many."""
-        bins, fit = self._open.get(group) or self._start(group)
+        bins, fit = self._part_filled(group)
         if not bins:
             return 0
         job, lacks, patience = self.jobs.queue[rank], self.lacks, self._patience
@@ -143,17 +143,17 @@ class Capacity:
 
     def is_full(self, group: str) -> bool:
         """None of its nodes is part-filled."""
-        return not (self._open.get(group) or self._start(group))[0]
+        return not self._part_filled(group)[0]
 
     def with_room(self, job: Job, fitting: NodeSet) -> Iterator[int]:
         """The part-filled nodes of the job's group on which it has a slot."""
-        bins, _ = self._open.get(job.group) or self._start(job.group)
+        bins, _ = self._part_filled(job.group)
         roomy = (bin for bin in bins if job.cpus <= bin.cpus and fitting >> bin.node & 1)
         return (bin.node for bin in roomy if bin.slots_for(job))
 
     def open(self, node: int, group: str, rank: int | None) -> Bin:
         """Count on all of this node for the group, starting with one job. It keeps its seats."""
-        bins, _ = self._open.get(group) or self._start(group)
+        bins, _ = self._part_filled(group)
         bin = self.whole(node)
         if holders := self.seats.holders:
             bin.licenses = tuple(name for name, nodes in holders.items() if has(nodes, node))
@@ -184,7 +184,9 @@ class Capacity:
         self.found.append((job, slots))
         return True
 
-    def _start(self, group: str) -> tuple[list[Bin], Fit]:
+    def _part_filled(self, group: str) -> tuple[list[Bin], Fit]:
+        if known := self._open.get(group):
+            return known
         bins = []
         for number in each(self.assignment.members[group] & self.roomy):
             node = self.assignment.nodes.counted[number]

@@ -29,7 +29,7 @@ from reconciler.planner.state.nodeset import (
     size,
     union,
 )
-from reconciler.planner.state.time_limits import TimeLimit
+from reconciler.planner.state.time_limits import TimeLimit, backfills
 
 Term = tuple[NodeSet, int]
 """A set of nodes, and how many of a task's nodes must be in it."""
@@ -186,19 +186,15 @@ class Hardware:
         return job.group, job.also_in, bisect_left(self._lengths, job.runtime_s or inf)
 
     def _too_long(self, job: Job) -> NodeSet:
-        backfills, runtime_s = self._is_backfilled(job), job.runtime_s or inf
+        is_backfilled, runtime_s = backfills(self.nodes.policy, job.group), job.runtime_s or inf
         outlasted = (at for at in self.time_limits if runtime_s > at.seconds)
-        binding = (at for at in outlasted if backfills or not at.backfilled)
+        binding = (at for at in outlasted if is_backfilled or not at.backfilled)
         nodes = union(limit.nodes for limit in binding if limit.exempt != job.group)
         return nodes | self.recalled_too_soon(job)
 
-    def _is_backfilled(self, job: Job) -> bool:
-        group = self.nodes.policy.groups.get(job.group)
-        return bool(group and group.driver.backfills)
-
     def recalled_too_soon(self, job: Job) -> NodeSet:
         """The part of `too_long` that time won't change."""
-        if not self._is_backfilled(job):
+        if not backfills(self.nodes.policy, job.group):
             return NONE
         runtime_s = job.runtime_s or inf
         return union(

@@ -6,7 +6,8 @@ from math import inf
 
 from reconciler.planner.state.nodeset import NodeSet
 
-_ROUNDING = 1e-9
+COST_ROUNDING = 1e-9
+"""Keeps fractional costs that just fill a limit from adding up to more."""
 
 
 @dataclass(slots=True, eq=False)
@@ -32,7 +33,7 @@ class Limit:
 
     def room_for(self, group: str, taken: float = 0) -> int:
         """How many of the group's nodes it allows in all, beside what is `taken`."""
-        return max(0, int((self.high - taken) / self.weights[group] + _ROUNDING))
+        return max(0, int((self.high - taken) / self.weights[group] + COST_ROUNDING))
 
     def change(self, source: str | None, destination: str | None) -> float:
         """When one of its nodes makes this move."""
@@ -41,6 +42,6 @@ class Limit:
     def gap(self, change: float = 0) -> float:
         """How far it would be above (positive) or below (negative) its range."""
         used = self.used + change
-        if used > self.high + _ROUNDING:
+        if used > self.high + COST_ROUNDING:
             return used - self.high
         return used - self.low if used < self.low else 0

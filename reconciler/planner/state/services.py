@@ -113,7 +113,7 @@ def vacate(state: State, group: str, sources: NodeSet) -> tuple[NodeSet, NodeSet
 
     members = nodes.origin[group] & ~(nodes.absent | nodes.draining | must_leave)
     members &= ~nodes.named(state.jobs.guessed)
-    serving = nodes.where(lambda node: _services_on(state, node.name))
+    serving = nodes.where(lambda node: services_on(state, node.name))
     order = sorted(each(sources), key=turn)
     tiers = (members & serving & ~sources, members & sources, members & nodes.busy & ~serving)
     targets = [node for tier in tiers for node in sorted(each(tier), key=turn, reverse=True)]
@@ -147,7 +147,7 @@ def _due_for_maintenance(state: State) -> NodeSet:
     )
 
 
-def _services_on(state: State, name: str) -> list[tuple[Job, float]]:
+def services_on(state: State, name: str) -> list[tuple[Job, float]]:
     return [pair for pair in state.jobs.tenants.get(name, ()) if pair[0].service]
 
 
@@ -168,7 +168,7 @@ class _Room:
         """Place all its services, or none."""
         jobs = [
             _without_overhead(job)
-            for job, slots in _services_on(self._state, self._state.nodes.states[source].name)
+            for job, slots in services_on(self._state, self._state.nodes.states[source].name)
             for _ in range(round(slots))
         ]
         jobs.sort(key=lambda job: (bool(job.restarts_on), _SIZE(job)), reverse=True)

@@ -20,6 +20,11 @@ class TimeLimit:
     """It binds only the groups whose scheduler backfills."""
 
 
+def backfills(policy: Policy, name: str | None) -> bool:
+    group = policy.groups.get(name or "")
+    return bool(group and group.driver.backfills)
+
+
 def for_reservations(nodes: Nodes, now: datetime) -> Iterator[TimeLimit]:
     """No partition borrows a node for a job that someone's reservation would keep off it."""
     if not nodes.reserved:

@@ -5,7 +5,8 @@ from math import inf
 from reconciler.model.snapshot import Job, NodeState
 from reconciler.planner.state.jobs import Tenants
 
-_ROUNDING = 1e-6
+TASK_ROUNDING = 1e-6
+"""Keeps tasks that ask for fractions of a node from adding up to more than all of it."""
 
 
 def usage(node: NodeState, tenants: Tenants, load: float = 1) -> float:
@@ -29,5 +30,5 @@ def share(job: Job, node: NodeState, load: float, overhead: tuple[float, int] = 
         (node.gpus or 0, job.gpus),
         *((offered.get(one.name, inf), one.count) for one in job.resources),
     )
-    tasks = min((has / asked for has, asked in pairs if asked > _ROUNDING), default=inf)
-    return 0 if tasks == inf else 1 / max(1, int(tasks + _ROUNDING))
+    tasks = min((has / asked for has, asked in pairs if asked > TASK_ROUNDING), default=inf)
+    return 0 if tasks == inf else 1 / max(1, int(tasks + TASK_ROUNDING))

@@ -6,11 +6,10 @@ from math import ceil, inf
 
 from reconciler.planner.passes.quotas.programme import ROUNDING
 from reconciler.planner.state.assignment import Assignment
-from reconciler.planner.state.limits import Limit
+from reconciler.planner.state.limits import COST_ROUNDING, Limit
 from reconciler.planner.state.nodes import Nodes
 from reconciler.planner.state.nodeset import NodeSet, each, size, subdivide
 
-_ROUNDING = 1e-9
 Cell = tuple[str, NodeSet]
 """A group, and movable nodes that count against the same budgets and licences."""
 
@@ -35,7 +34,7 @@ def prorated_quotas(assignment: Assignment, quotas: Sequence[Limit]) -> dict[Lim
         while choices[quota]:
             zone = choices[quota][-1]
             costs = {limit: limit.weights.get(group, 0) for limit in left if limit.nodes & zone}
-            if any(cost > left[limit] + _ROUNDING for limit, cost in costs.items()):
+            if any(cost > left[limit] + COST_ROUNDING for limit, cost in costs.items()):
                 refused.add(level)
             elif room[zone]:
                 room[zone] -= 1
