@@ -1,8 +1,9 @@
 """Picking a node for a group: the best that passes every filter, or why there is none."""
 
 from reconciler.planner.rules import RULES
-from reconciler.planner.rules.blocks import minds_blocks, strays
+from reconciler.planner.rules.blocks import minds_blocks
 from reconciler.planner.rules.rule import Rule
+from reconciler.planner.rules.strays import strays
 from reconciler.planner.state import State
 from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, Rejections, but, has, just, union
 

@@ -8,8 +8,9 @@ from itertools import accumulate
 from operator import or_
 
 from reconciler.model.snapshot import Job
-from reconciler.planner.rules.blocks import hardware_tiers, minds_blocks, misfit, strays
+from reconciler.planner.rules.blocks import hardware_tiers, minds_blocks, misfit
 from reconciler.planner.rules.gang import obtainable
+from reconciler.planner.rules.strays import strays
 from reconciler.planner.select import preference, why_not
 from reconciler.planner.state import State, per_plan
 from reconciler.planner.state.nodeset import ANY, NONE, NodeSet, best, each, just, size, union
