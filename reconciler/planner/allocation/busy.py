@@ -6,8 +6,8 @@ from functools import cached_property
 
 from reconciler.model.snapshot import Job
 from reconciler.planner.allocation.rounds import Label, Request, Round
-from reconciler.planner.rules.gang import could_start
 from reconciler.planner.rules.licences import with_seats
+from reconciler.planner.rules.reach import could_start
 from reconciler.planner.state.hardware import is_special
 from reconciler.planner.state.jobs import Tenants
 from reconciler.planner.state.nodeset import NONE, NodeSet, best, but, each, has, just, size, union

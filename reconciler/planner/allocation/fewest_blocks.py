@@ -9,7 +9,7 @@ from operator import or_
 
 from reconciler.model.snapshot import Job
 from reconciler.planner.rules.blocks import hardware_tiers, minds_blocks, misfit
-from reconciler.planner.rules.gang import obtainable
+from reconciler.planner.rules.reach import obtainable
 from reconciler.planner.rules.strays import strays
 from reconciler.planner.select import preference, why_not
 from reconciler.planner.state import State, per_plan

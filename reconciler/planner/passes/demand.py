@@ -9,9 +9,9 @@ from reconciler.planner.algorithms import algorithm_for, pool_sets
 from reconciler.planner.algorithms.base import PoolAlgorithm
 from reconciler.planner.allocation.rounds import PoolQuota
 from reconciler.planner.rules import RULES
-from reconciler.planner.rules.gang import too_wide
 from reconciler.planner.rules.min_stay import newcomers
 from reconciler.planner.rules.ownership import unread_queues
+from reconciler.planner.rules.reach import too_wide
 from reconciler.planner.state import State, follows_demand
 from reconciler.planner.state.candidates import Candidates
 from reconciler.planner.state.capacity import Capacity

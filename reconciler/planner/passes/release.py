@@ -2,7 +2,7 @@
 
 from reconciler.planner.algorithms import pool_sets
 from reconciler.planner.rules.blocks import broken_first
-from reconciler.planner.rules.gang import kept_by_mins
+from reconciler.planner.rules.reach import kept_by_mins
 from reconciler.planner.select import why_not
 from reconciler.planner.state import State
 from reconciler.planner.state.assignment import MoveReason

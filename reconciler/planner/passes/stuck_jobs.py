@@ -7,7 +7,7 @@ from reconciler.model.snapshot import Job, Stuck
 from reconciler.planner.algorithms import all_pools
 from reconciler.planner.passes.demand import cant_hold
 from reconciler.planner.rules.bars import lasting_bar
-from reconciler.planner.rules.gang import kept_by_mins, reach, too_wide
+from reconciler.planner.rules.reach import kept_by_mins, reach, too_wide
 from reconciler.planner.rules.required_nodes import Listings, listings
 from reconciler.planner.state import State
 from reconciler.planner.state.nodeset import each, set_of, size, union

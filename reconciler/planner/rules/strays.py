@@ -11,7 +11,7 @@ from reconciler.planner.rules.blocks import (
     hardware_tiers,
     intact_blocks,
 )
-from reconciler.planner.rules.gang import kept_by_mins
+from reconciler.planner.rules.reach import kept_by_mins
 from reconciler.planner.state import State, per_plan
 from reconciler.planner.state.nodeset import (
     NodeSet,
