@@ -10,16 +10,18 @@ from reconciler.model.snapshot import Snapshot
 from reconciler.planner.guards import guard
 from reconciler.planner.passes.allocate import allocate_idle, allocate_leftovers, borrow, set_by_set
 from reconciler.planner.passes.await_work import await_work
-from reconciler.planner.passes.consolidate import consolidate, name_services
+from reconciler.planner.passes.consolidate import consolidate
 from reconciler.planner.passes.constrain import apply_rules
 from reconciler.planner.passes.demand import find_demand
-from reconciler.planner.passes.divide import divide_pools, prorate_pools
+from reconciler.planner.passes.divide import divide_pools
 from reconciler.planner.passes.headroom import keep_headroom, keep_owned_headroom
 from reconciler.planner.passes.loans import collect_spares, lend_across_pools, return_unneeded
 from reconciler.planner.passes.maintain import maintain
 from reconciler.planner.passes.minimise_moves import minimise_moves
+from reconciler.planner.passes.name_services import name_services
 from reconciler.planner.passes.note_blocks import note_blocks
 from reconciler.planner.passes.preempt import preempt
+from reconciler.planner.passes.prorate_pools import prorate_pools
 from reconciler.planner.passes.quotas import meet_quotas
 from reconciler.planner.passes.recall import recall_loans
 from reconciler.planner.passes.release import release_idle
