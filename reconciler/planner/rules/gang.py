@@ -8,15 +8,7 @@ from reconciler.planner.rules.min_stay import newcomers
 from reconciler.planner.rules.reach import could_start, obtainable
 from reconciler.planner.rules.rule import Rule
 from reconciler.planner.state import State, per_plan
-from reconciler.planner.state.nodeset import (
-    NONE,
-    NodeSet,
-    Rejections,
-    each,
-    set_of,
-    size,
-    union,
-)
+from reconciler.planner.state.nodeset import NONE, NodeSet, Rejections, each, set_of, size, union
 
 
 class Gang(Rule):

@@ -8,11 +8,7 @@ from reconciler.planner.rules.last_node import dependant
 from reconciler.planner.rules.required_nodes import Listings, listings
 from reconciler.planner.state import State
 from reconciler.planner.state.limits import Limit
-from reconciler.planner.state.nodeset import (
-    NodeSet,
-    best,
-    size,
-)
+from reconciler.planner.state.nodeset import NodeSet, best, size
 from reconciler.planner.state.services import services
 
 

@@ -13,16 +13,7 @@ from reconciler.planner.rules.blocks import (
 )
 from reconciler.planner.rules.reach import kept_by_mins
 from reconciler.planner.state import State, per_plan
-from reconciler.planner.state.nodeset import (
-    NodeSet,
-    best,
-    each,
-    has,
-    just,
-    size,
-    subdivide,
-    union,
-)
+from reconciler.planner.state.nodeset import NodeSet, best, each, has, just, size, subdivide, union
 
 
 @dataclass
