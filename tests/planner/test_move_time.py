@@ -101,6 +101,20 @@ def test_explain_says_what_the_job_waits_for():
     _, [answer] = explain("1", policy_of(states), fleet_of(states), snapshot)
     assert answer.summary == "Job 1 waits for a's own nodes."
     assert "make room within 8 min. A move takes 15 min" in answer.because[-1]
+    for name, words in (("b1", "Job 1 could use it, but"), ("a", "for 1 once running work ends")):
+        _, [answer] = explain(name, policy_of(states), fleet_of(states), snapshot)
+        assert words in " ".join(answer.because)
+
+
+def test_a_wide_job_that_has_waited_long_gets_the_one_node_that_it_lacks():
+    states = BUSY + nodes(15, "a", prefix="idle") + nodes(24, "b")
+    jobs = [*ending_in(3000), waiting(nodes=16, submitted=at(-36_000))]
+    assert len(planned(policy_of(states, move_s=120), states, jobs).moves) == 1
+
+
+def test_work_with_no_known_start_is_not_counted_on_to_end():
+    states = BUSY + nodes(1, "b")
+    assert planned(policy_of(states), states, [*running(BUSY, runtime_s=600), waiting()]).moves
 
 
 @pytest.mark.parametrize(("large_waited_s", "winner"), [(3600, "a"), (60_000, "b")])

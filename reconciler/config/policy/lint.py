@@ -53,16 +53,13 @@ def _servers_as_desks(policy: Policy) -> Iterator[str]:
 def _unserved_scales(policy: Policy) -> Iterator[str]:
     pools = [pool for pools in policy.pool_variants for pool in pools.values()]
     for name in policy.scales:
-        if not any(name in (p.split if p.algorithm == "static" else p.groups) for p in pools):
+        if not any(name in (p.groups if p.follows_demand else p.split) for p in pools):
             yield f"groups.{name} has a scale, but no split or pool gives it nodes."
 
 
 def _unserved_headroom(policy: Policy) -> Iterator[str]:
     pools = (
-        pool
-        for pools in policy.pool_variants
-        for pool in pools.values()
-        if pool.algorithm != "static"
+        pool for pools in policy.pool_variants for pool in pools.values() if pool.follows_demand
     )
     served = {name for pool in pools for name in pool.groups}
     for name, group in policy.groups.items():
@@ -74,7 +71,7 @@ def _missing_queues(policy: Policy) -> Iterator[str]:
     """A plugin may want nodes for a group without a queue, so its pools get no note."""
     pools = policy.pools.values()
     provided = {name for pool in pools for name in (pool.groups if pool.plugin else pool.split)}
-    served = {name for pool in pools if pool.algorithm != "static" for name in pool.groups}
+    served = {name for pool in pools if pool.follows_demand for name in pool.groups}
     on_demand = served - provided
     for name, group in policy.groups.items():
         has_queue = group.demand or group.scale or group.headroom or group.driver.has_queue

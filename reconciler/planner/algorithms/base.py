@@ -52,8 +52,10 @@ class PoolAlgorithm(PreemptionFilter, ABC):
             return f"No job of {group} waits, and a node that nobody needs stays where it is."
         first = queue[ranks[0]]
         served = sum(capacity.asked[rank] > 0 == capacity.lacks[rank] for rank in ranks)
+        later = sum(not capacity.lacks[r] for r in self.state.record.own_starts.keys() & ranks)
+        once = f", for {later:,} once running work ends, which saves moves" * (later > 0)
         return (
-            f"It finds room for {served:,} of {counted(len(ranks), 'job')}. The most urgent, "
+            f"It finds room for {served:,} of {counted(len(ranks), 'job')}{once}. The most urgent, "
             f"{first.id}, {must_start(self.state.urgency.due(first))}."
         )
 

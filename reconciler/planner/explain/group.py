@@ -68,7 +68,7 @@ def _from_pool(name: str, pool: Pool, division: Division, state: State) -> str:
     head = f"Pool {pool.name} ({pool.algorithm}) has {share:,} of {total}"
     if name in pool.split:
         return f"{head}, and gives {name} {spelled(pool.split[name])}."
-    if pool.algorithm == "static":
+    if not pool.follows_demand:
         return f"{head}, and its split gives {name} none."
     if division.affordable is not None:
         head += f" (budgets afford {division.affordable:,} in all)"

@@ -5,7 +5,7 @@ from datetime import UTC
 
 from reconciler.model.explanation import Explanation
 from reconciler.model.plan import Move, Plan
-from reconciler.model.snapshot import ABSENCE_GRACE_S, SIDELINED, NodeState
+from reconciler.model.snapshot import ABSENCE_GRACE_S, SIDELINED, Job, NodeState
 from reconciler.model.words import utc
 from reconciler.planner.explain.group import headcount
 from reconciler.planner.explain.owners import about_node
@@ -195,10 +195,19 @@ def _staying(number: int, state: State, plan: Plan) -> Iterator[str]:
     is_on_offer = has(union(state.nodes.borrowable.values()), number)
     if not pools and not (is_on_offer and follows_demand(state.policy)):
         yield from [] if is_owned else ["It is in no pool, so only a min or a max can move it."]
-    elif not pools or any(pool.algorithm != "static" for pool in pools):
+    elif not pools or any(pool.follows_demand for pool in pools):
         yield from [UNDECIDED] if group in state.record.undecided else _demand(number, state)
     elif not group:
         yield "No split that it could fill has room for it."
+
+
+def _does_without(number: int, state: State) -> Job | None:
+    for rank in state.record.own_starts:
+        job = state.jobs.queue[rank]
+        allowed = state.nodes.eligible[job.group] & ~state.assignment.members[job.group]
+        if has(allowed & state.shapes.fitting[state.shapes.by_rank[rank]], number):
+            return job
+    return None
 
 
 def _demand(number: int, state: State) -> Iterator[str]:
@@ -219,6 +228,8 @@ def _demand(number: int, state: State) -> Iterator[str]:
         yield "Its services would fit on other members, but no waiting job could get it."
     elif has(services(state).stay, number):
         return
+    elif not is_busy(node) and (job := _does_without(number, state)):
+        yield f"Job {job.id} could use it, but {job.group}'s own nodes should be free soon enough."
     elif not is_busy(node):
         yield "No waiting job could get it, and a node that nobody needs stays where it is."
     elif loads := [

@@ -10,7 +10,7 @@ from reconciler.model.snapshot import Job
 from reconciler.planner.algorithms import all_pools
 from reconciler.planner.algorithms.base import CountingAlgorithm
 from reconciler.planner.state import State
-from reconciler.planner.state.nodeset import NONE, NodeSet, each, set_of, size, union
+from reconciler.planner.state.nodeset import NodeSet, each, set_of, size, union
 from reconciler.planner.state.timeline import Opening, Timeline
 
 DEAR = 8
@@ -66,21 +66,20 @@ def _play(state: State, rank: int, timeline: Timeline) -> bool:
 def _worth(state: State, job: Job, lacks: int, others: NodeSet) -> float:
     """How much sooner the job must start for so many of these nodes to move.
 
-    A move costs the node time that it takes, which is nobody's if the node is spare. A node that
-    stands idle while jobs wait in its group is being kept for one, and would soon have to go back.
+    A node is lost to its group for the move and a `min_stay`, which costs nothing if it is spare.
+    One that stands idle while jobs wait in its group is being kept for one, and would soon have to
+    go back. A job that has begun to wait goes on a little longer, or that wait was for nothing.
     """
     members, outlook = state.assignment.members, state.outlook(job.group)
     quiet = union(members[group] for group, tasks in state.jobs.waiting.items() if not tasks)
     taken = max(0, lacks - size(others & members[None]))
     wanted = max(0, taken - size(others & quiet))
-    return outlook.move_s * (taken + DEAR * wanted) + outlook.waited(job) if taken else 0
+    away_s = outlook.move_s + (state.policy.guards.min_stay or 0)
+    return away_s * taken + DEAR * outlook.move_s * wanted + outlook.waited(job, taken)
 
 
 def _nodes(openings: list[Opening]) -> NodeSet:
-    nodes = NONE
-    for opening in openings:
-        nodes |= opening.nodes
-    return nodes
+    return union(opening.nodes for opening in openings)
 
 
 def _excuse(state: State, rank: int, awaited: NodeSet, tasks: int, *, is_soon: bool) -> None:

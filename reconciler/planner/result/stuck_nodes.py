@@ -74,7 +74,7 @@ def held_members(state: State) -> Iterator[Stuck]:
 
 def _gives_any(pools: list[Pool], group: str) -> bool:
     """If no node were held. Demand leaves its nodes to a group that no split names."""
-    on_demand = [pool for pool in pools if pool.algorithm != "static"]
+    on_demand = [pool for pool in pools if pool.follows_demand]
     splits = [pool for pool in pools if group in pool.split]
     if any(group in pool.groups or not splits for pool in on_demand):
         return True

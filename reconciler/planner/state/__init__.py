@@ -146,7 +146,7 @@ class State:
 
 
 def follows_demand(policy: Policy) -> bool:
-    return any(pool.algorithm != "static" for pool in policy.pools.values())
+    return any(pool.follows_demand for pool in policy.pools.values())
 
 
 def per_plan(make: Callable[[State], T]) -> Callable[[State], T]:

@@ -27,8 +27,8 @@ class Outlook:
         With nothing else to go by, it goes on for as long again as it has run.
         """
         if job.service or not job.started:
-            stated = hoped = inf if job.service else job.runtime_s or inf
-        elif (age := self._since(job.started)) >= job.runtime_s:
+            return inf, inf
+        if (age := self._since(job.started)) >= job.runtime_s:
             stated = hoped = age
         else:
             stated = job.runtime_s - age
@@ -41,10 +41,11 @@ class Outlook:
             return inf
         return self._rounded(max(2 * self._since(job.started), job.runtime_s * OF_LIMIT))
 
-    def waited(self, job: Job) -> float:
-        """Rounded down, and nothing under a move time."""
+    def waited(self, job: Job, nodes: int) -> float:
+        """Rounded down: nothing under a move time, and at most two for each of the `nodes`."""
         seconds = self._since(job.submitted)
-        return self._rounded(seconds) / 2 if seconds > self.move_s else 0
+        rounded = self._rounded(seconds) / 2 if seconds > self.move_s else 0
+        return min(rounded, 2 * nodes * self.move_s)
 
     def patience(self, job: Job, due: float) -> float:
         """For how much longer a waiting job may be kept waiting to save moves."""
@@ -55,10 +56,11 @@ class Outlook:
 
     def turning_points(self, job: Job, *, is_awaited: bool) -> Iterator[float]:
         """When a job next looks different. Its age matters only while jobs await others' ends."""
-        began = job.started if job.state == "running" else job.submitted
-        age = self._since(began)
-        if began and is_awaited:
-            yield self._rounded(age * 2) / 2 - age
+        age = self._since(job.started or job.submitted)
+        if is_awaited and job.started:
+            yield self._rounded(max(2 * age, job.runtime_s * OF_LIMIT)) / 2 - age
+        elif is_awaited and self.waited(job, job.nodes) < 2 * job.nodes * self.move_s:
+            yield self._rounded(2 * age) / 2 - age
         if job.started and (stated := job.runtime_s - age) > 0:
             rounded = self._rounded(stated)
             yield stated - (rounded / 2 if rounded >= self.move_s else 0)

@@ -38,7 +38,7 @@ def _unmet(state: State, limit: Limit, gap: float) -> str:
     if full:
         cause = full[0]
     elif eligible < limit.low:
-        cause = f"only {eligible} usable nodes may join it"
+        cause = f"only {counted(eligible, 'usable node')} may join it"
     else:
         cause = "other groups need the rest of the nodes that may join it"
     return f"{limit.reason}, and it is {-gap:g} short: {cause}."
