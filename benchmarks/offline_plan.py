@@ -180,7 +180,7 @@ def ansible(folder, size):
 
 def plan(algorithm, folder, size):
     files = ["-i", "hosts.ini", "-p", f"{algorithm}.yaml", "--snapshot", "snapshot.json"]
-    command = [BIN / "reconcile", "--dry-run", *files, "--format", "json"]
+    command = [BIN / "reconcile", "--dry-run", "--allow", "max_change", *files, "--format", "json"]
     seconds, peak, result = measure(command, folder)
     assert sum(group["target"] for group in result["groups"].values()) == size
     assert result["moves"], f"{algorithm} moved nothing in {folder}"

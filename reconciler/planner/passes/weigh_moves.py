@@ -15,6 +15,8 @@ from reconciler.planner.state.timeline import Opening, Timeline
 
 DEAR = 8
 """How many moves more it costs to take an idle node from a group in which jobs wait."""
+TRIES = 15_000
+"""For all groups together. They last about a tenth of a second, and go to the most urgent jobs."""
 
 
 def weigh_moves(state: State) -> None:
@@ -26,10 +28,15 @@ def weigh_moves(state: State) -> None:
     shapes, queue = state.shapes, state.jobs.queue
     live = {at for at, j in shapes.examples.items() if j.group in timelines and not j.licenses}
     live -= state.record.unschedulable.keys()
+    left = TRIES
     for rank, shape in enumerate(shapes.by_rank):
-        if shape in live and not _play(state, rank, timelines[queue[rank].group]):
-            live.remove(shape)
-            if not live:
+        if shape in live:
+            timeline = timelines[queue[rank].group]
+            left += timeline.tries
+            if not _play(state, rank, timeline):
+                live.remove(shape)
+            left -= timeline.tries
+            if not live or left <= 0:
                 return
 
 

@@ -51,7 +51,9 @@ class Timeline:
     """Times are in seconds from now."""
 
     def __init__(self, state: State, group: str) -> None:
-        self._state, self.outlook, self._tries = state, state.outlook(group), 0
+        self._state, self.outlook = state, state.outlook(group)
+        self.tries = 0
+        """How often it has tried a job on a lane."""
         nodes, assignment, now = state.nodes, state.assignment, state.jobs.now
         members, free = assignment.members[group], nodes.empty & assignment.unclaimed
         own = free & (members & ~nodes.draining | state.candidates.headed[group])
@@ -97,7 +99,7 @@ class Timeline:
     @property
     def is_full(self) -> bool:
         """It books no more, which bounds its cost on a large fleet."""
-        return len(self._lanes) >= _LANES or self._tries > 10 * _LANES
+        return len(self._lanes) >= _LANES
 
     def add(self, nodes: NodeSet, job: Job) -> list[Opening]:
         """Some of the `others` join."""
@@ -136,7 +138,7 @@ class Timeline:
             self._lanes.append(_Lane(opening.nodes, lane.ready, [*lane.work, work]))
 
     def _opening(self, number: int, job: Job, *, hoping: bool) -> Opening:
-        self._tries += 1
+        self.tries += 1
         lane = self._lanes[number]
         room = self._state.capacity.whole(best(lane.nodes))
         slots = room.slots_for(job)
