@@ -6,7 +6,7 @@ from reconciler.model.names import expand
 from tests.lab.base import until
 from tests.lab.servers.campus import HOSTS
 
-PARTITION = {"driver": "slurm", "controller": "head"}
+PARTITION = {"driver": "slurm", "controller": "head", "move_time": "0s"}
 FAT_TREE = """\
 SwitchName=l1 Nodes=n[1-3]
 SwitchName=l2 Nodes=n[3-5]

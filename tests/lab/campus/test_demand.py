@@ -9,7 +9,7 @@ from tests.lab.servers.campus import HOSTS
 def declare(site, nodes, groups, split=None):
     """With no split it follows the queues."""
     pool = {"algorithm": "static", "split": split} if split else {"algorithm": "deadline"}
-    partition = {"driver": "slurm", "controller": "head"}
+    partition = {"driver": "slurm", "controller": "head", "move_time": "0s"}
     site.inventory(HOSTS)
     site.policy(
         {
@@ -41,6 +41,21 @@ def test_six_small_jobs_pull_one_node(site, each_campus):
     declare(site, "cpu:k01", {"batch": {}, "chem": {}})
     assert len(site.apply()["moves"]) == 1
     each_campus.wait_for(array, "RUNNING")
+
+
+def test_a_job_waits_for_its_own_node_unless_a_move_is_much_quicker(site, campus):
+    campus.update("PartitionName=chem", "Nodes=k01")
+    campus.update("PartitionName=short", "Nodes=")
+    campus.occupy("k01", "-p", "chem", "-c8", "-t", "10", user="owner2")
+    job = campus.submit("-p", "chem", user="owner2")
+    declare(site, "cpu:k01", {"batch": {}, "chem": {"move_time": "15m"}})
+    assert not site.apply()["moves"]
+    assert "waits for chem's own nodes" in site.run("explain", job).stdout
+    declare(site, "cpu:k01", {"batch": {}, "chem": {"move_time": "5s"}})
+    assert len(site.apply()["moves"]) == 1
+    campus.wait_for(job, "RUNNING")
+    [measured] = site.json("snapshot")["move_times"]
+    assert measured["group"] == "chem" and measured["seconds"] < 120
 
 
 def test_jobs_of_a_time_tier_bring_lent_nodes_back_and_scavengers_do_not(site, each_campus):

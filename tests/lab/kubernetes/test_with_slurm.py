@@ -13,7 +13,7 @@ def shared(site, slurm, kubernetes):
     site.inventory("head\nkube\n[compute]\nn[1:8]\n")
 
     def write(pool=None, **pods):
-        batch = {"driver": "slurm", "controller": "head", "partition": "a"}
+        batch = {"driver": "slurm", "controller": "head", "partition": "a", "move_time": "0s"}
         site.policy(
             {
                 "version": 1,

@@ -27,7 +27,8 @@ def farm():
 
 
 def declare(site, groups, split=None, physics=(), **loans):
-    partition = {"driver": "slurm", "controller": "head"}
+    # Jobs ask for nodes at once, and don't first wait for those that have only just begun.
+    partition = {"driver": "slurm", "controller": "head", "move_time": "0s"}
     owner = {"nodes": "physics_nodes", "owns": "physics_nodes", "loans": {"after": 0} | loans}
     groups = {"physics": owner | dict(physics), "gpu": {}} | groups
     pool = {"algorithm": "static", "split": split} if split else {"algorithm": "deadline"}

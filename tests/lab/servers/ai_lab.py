@@ -191,7 +191,7 @@ class AiLab:
         """Write the site's files. `infer` and `train` are further keys of those two groups."""
         site.inventory(INVENTORY)
         groups = {
-            "train": {"driver": "slurm", "controller": "head"} | (train or {}),
+            "train": {"driver": "slurm", "controller": "head", "move_time": "0s"} | (train or {}),
             "infer": self.kubernetes.group("infer", **infer or {}),
         }
         usual = {

@@ -32,7 +32,7 @@ n[5:8] simulated_group=b
 def test_real_slurm_and_the_simulator_make_the_same_moves(site, slurm):
     inventory = site.inventory(HOSTS + HARDWARE)
     # The real clock doesn't keep the scenario's time, so nothing may depend on it.
-    policy = site.policy(partitions(None) | {"guards": {"min_stay": "0s"}})
+    policy = site.policy(partitions(None, move_time="0s") | {"guards": {"min_stay": "0s"}})
     loaded = load_site(Options((inventory,), policy))
     bench = Bench(loaded.policy, loaded.fleet, JOBS)
     history = bench.under("", loaded.policy, loaded.fleet, Timing(CYCLE_S, move_s=0))

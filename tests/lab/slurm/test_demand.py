@@ -8,9 +8,9 @@ from tests.support.slurm import HOSTS, NODES, observe, partitions, slurm_driver
 
 @pytest.fixture
 def starved(site, each_slurm):
-    """A cluster whose partition b has only n8, under a deadline policy."""
+    """A cluster whose partition b has only n8, under a deadline policy that weighs no move."""
     site.inventory(HOSTS)
-    site.policy(partitions(None))
+    site.policy(partitions(None, move_time="0s"))
     each_slurm.update("PartitionName=a", "Nodes=n[1-7]")
     each_slurm.update("PartitionName=b", "Nodes=n8")
     return each_slurm
