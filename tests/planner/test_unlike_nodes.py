@@ -21,7 +21,7 @@ def unlike(count, group):
 @pytest.mark.parametrize("steps", [0, 1, 255, 256, 257, 512, 700])
 def test_a_ladder_gives_the_nodes_that_have_at_least_so_much(steps):
     amounts = Random(steps).sample(range(steps), steps)
-    ladder = Ladder((amount, set_of([amounts.index(amount)])) for amount in range(steps))
+    ladder = Ladder(amounts)
     for least in range(steps + 2):
         assert ladder.at_least(least) == set_of(n for n, has in enumerate(amounts) if has >= least)
 

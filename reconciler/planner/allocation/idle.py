@@ -1,7 +1,7 @@
 """One pool's turn at the idle and spare nodes."""
 
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from math import inf
 
 from reconciler.model.snapshot import Job
@@ -116,7 +116,11 @@ class IdleRound(Round):
         return self._grant(node, request)
 
     def free(self) -> NodeSet:
-        return self.state.assignment.unclaimed & self.state.nodes.empty & self.quota.division.nodes
+        return self.state.assignment.unclaimed & self._empty
+
+    @cached_property
+    def _empty(self) -> NodeSet:
+        return self.state.nodes.empty & self.quota.division.nodes
 
     def _withheld(self, job: Job | None) -> Rejections:
         if self.leftovers:

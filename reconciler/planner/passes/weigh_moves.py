@@ -22,17 +22,19 @@ TRIES = 15_000
 def weigh_moves(state: State) -> None:
     pools = [one.pool for one in all_pools(state) if not isinstance(one, CountingAlgorithm)]
     served = {group for pool in pools for group in pool.groups if state.jobs.waiting[group]}
-    timelines = {g: Timeline(state, g) for g in served if state.outlook(g).move_s}
-    if not timelines:
+    if not (slow := {group for group in served if state.outlook(group).move_s}):
         return
+    timelines: dict[str, Timeline] = {}
     shapes, queue = state.shapes, state.jobs.queue
-    live = {at for at, j in shapes.examples.items() if j.group in timelines and not j.licenses}
+    live = {at for at, j in shapes.examples.items() if j.group in slow and not j.licenses}
     live -= state.record.unschedulable.keys()
     left = TRIES
     for rank, shape in enumerate(shapes.by_rank):
         if shape in live:
-            timeline = timelines[queue[rank].group]
-            left += timeline.tries
+            if timeline := timelines.get(group := queue[rank].group):
+                left += timeline.tries
+            else:
+                timeline = timelines[group] = Timeline(state, group)
             if not _play(state, rank, timeline):
                 live.remove(shape)
             left -= timeline.tries

@@ -34,7 +34,8 @@ def _earmarks(state: State) -> Ladder | None:
     return Ladder(_earmark(state))
 
 
-def _earmark(state: State) -> Iterator[tuple[float, NodeSet]]:
+def _earmark(state: State) -> list[float]:
+    choices = [inf] * len(state.nodes.counted)
     left, with_memory = state.nodes.empty, state.hardware.memory.from_step
     for choice, wants in groupby(sorted(_wants(state), key=itemgetter(0)), itemgetter(0)):
         before = left
@@ -43,9 +44,11 @@ def _earmark(state: State) -> Iterator[tuple[float, NodeSet]]:
             if (free := nodes & left) and size(free) > slots:
                 free = set_of(islice(each(free), slots))
             left ^= free
-        if left != before:
-            yield choice, before ^ left
-    yield inf, state.nodes.all ^ state.nodes.empty | left
+        for node in each(before ^ left):
+            choices[node] = choice
+        if not left:
+            break
+    return choices
 
 
 def _wants(state: State) -> Iterator[_Want]:

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
 from math import inf
 from operator import attrgetter
 from typing import Any
@@ -93,15 +92,15 @@ class Hardware:
 
     @cached_property
     def memory(self) -> Ladder:
-        return _ladder([node.memory_mib or inf for node in self.nodes.states])
+        return Ladder([node.memory_mib or inf for node in self.nodes.states])
 
     @cached_property
     def _cpus(self) -> Ladder:
-        return _ladder([node.cpus or inf for node in self.nodes.states])
+        return Ladder([node.cpus or inf for node in self.nodes.states])
 
     @cached_property
     def _gpus(self) -> Ladder:
-        return _ladder([node.gpus or 0 for node in self.nodes.states])
+        return Ladder([node.gpus or 0 for node in self.nodes.states])
 
     def _offered(self, what: str) -> dict[Any, list[int]]:
         """The nodes with each of the `features`, `gpu_types` or `resources`."""
@@ -307,14 +306,6 @@ class Hardware:
         if job.regions is not None and (regions or not job.regions):
             nodes &= union(regions.get(region, NONE) for region in job.regions) | ~self.nodes.all
         return nodes & ~self.nodes.named(job.not_on)
-
-
-def _ladder(amounts: list[float]) -> Ladder:
-    """From each node's amount."""
-    if len(set(amounts)) == 1:
-        return Ladder([(amounts[0], NodeSet((1 << len(amounts)) - 1))])
-    rising = sorted(range(len(amounts)), key=amounts.__getitem__)
-    return Ladder((amount, set_of(same)) for amount, same in groupby(rising, amounts.__getitem__))
 
 
 def is_met(layout: Layout, nodes: NodeSet) -> bool:

@@ -1,11 +1,11 @@
 """Nodes in the order of some amount, such as their memory."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import accumulate
 from operator import or_
 
-from reconciler.planner.state.nodeset import NONE, NodeSet
+from reconciler.planner.state.nodeset import NONE, NodeSet, by_key
 
 _RUN = 256
 
@@ -19,31 +19,26 @@ class Ladder:
 
     __slots__ = ("_places", "_runs", "sizes")
 
-    def __init__(self, steps: Iterable[tuple[float, NodeSet]]) -> None:
-        """Each amount, rising, with the nodes that have just that much."""
-        self.sizes: list[float] = []
-        runs: list[NodeSet] = []
-        places: list[NodeSet] = []
-        for step, (amount, nodes) in enumerate(steps):
-            self.sizes.append(amount)
-            if step < _RUN:
-                places.append(NONE)
-            if not step % _RUN:
-                runs.append(NONE)
-            runs[-1] |= nodes
-            places[step % _RUN] |= nodes
-        self._runs, self._places = _onward([*runs, NONE]), _onward(places)
+    def __init__(self, amounts: Sequence[float]) -> None:
+        """From each node's amount."""
+        self.sizes = sorted(set(amounts))
+        step_of = {amount: step for step, amount in enumerate(self.sizes)}
+        steps = list(map(step_of.__getitem__, amounts))
+        is_long = len(self.sizes) >= _RUN
+        self._places = _onward([step % _RUN for step in steps] if is_long else steps)
+        self._runs = [*_onward([step // _RUN for step in steps]), NONE] if is_long else []
 
     def at_least(self, amount: float) -> NodeSet:
         return self.from_step(bisect_left(self.sizes, amount))
 
     def from_step(self, step: int) -> NodeSet:
-        if len(self.sizes) < _RUN:
+        if not self._runs:
             return self._places[step]
         run, place = divmod(step, _RUN)
         return self._runs[run + 1] | self._runs[run] & self._places[place]
 
 
-def _onward(sets: list[NodeSet]) -> list[NodeSet]:
-    """Each together with all that come after it."""
-    return list(accumulate(reversed(sets), or_, initial=NONE))[::-1]
+def _onward(steps: list[int]) -> list[NodeSet]:
+    """For each step, and one more, the nodes that are on it or past it."""
+    falling = (nodes for _, nodes in sorted(by_key(steps).items(), reverse=True))
+    return list(accumulate(falling, or_, initial=NONE))[::-1]

@@ -116,6 +116,8 @@ def listed_by(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
 def by_key(keys: Iterable[K]) -> dict[K, NodeSet]:
     """The nodes that have each key, with keys in the nodes' order."""
     keys = list(keys)
+    if keys and keys.count(keys[0]) == len(keys):
+        return {keys[0]: NodeSet((1 << len(keys)) - 1)}
     bits: dict[K, bytearray] = defaultdict(lambda: bytearray(len(keys) // 8 + 1))
     for node, key in enumerate(keys):
         bits[key][node >> 3] |= 1 << (node & 7)

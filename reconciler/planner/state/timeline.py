@@ -53,7 +53,7 @@ class Timeline:
     def __init__(self, state: State, group: str) -> None:
         self._state, self.outlook = state, state.outlook(group)
         self.tries = 0
-        """How often it has tried a job on a lane."""
+        """How often it has opened a lane, or tried a job on one."""
         nodes, assignment, now = state.nodes, state.assignment, state.jobs.now
         members, free = assignment.members[group], nodes.empty & assignment.unclaimed
         own = free & (members & ~nodes.draining | state.candidates.headed[group])
@@ -95,6 +95,7 @@ class Timeline:
             if len(self._lanes) < _LANES:
                 self._lanes.append(_Lane(some := set_of(alike), ready, work))
                 self.nodes |= some
+                self.tries += 1
 
     @property
     def is_full(self) -> bool:
