@@ -3,6 +3,7 @@ import urllib.request
 
 import pytest
 
+from tests.support.plugins import balancer
 from tests.support.waiting import until
 
 
@@ -45,3 +46,16 @@ def test_a_loop_tells_and_records_once_that_something_is_stuck_and_counts_it(stu
             loop.terminate()
     assert log.read_text().count("stuck: ") == 1
     assert [run["status"] for run in stuck.json("history")["runs"]] == ["stuck", "converged"]
+
+
+@pytest.mark.parametrize(("logged", "code"), [("KeyError: 'farm'", 1), ("no farm", 4)])
+def test_a_plugin_that_answers_nothing_while_jobs_wait_is_stuck(simulated, logged, code):
+    plugin = balancer(simulated, f"ClientUtils.LogText({logged!r})\nreturn targets()")
+    simulated.split(4, 0, pools={"main": {"share": "100%", "algorithm": {"plugin": str(plugin)}}})
+    hosts = simulated.folder / "hosts.ini"
+    hosts.write_text(f"{hosts.read_text()}simulated_queue=render 23x1h\n")
+    result = simulated.json("--check", code=code)
+    (stuck,) = result["stuck"]
+    assert stuck["subject"] == "main" and "with 23 " in stuck["reason"]
+    assert [logged in each["message"] for each in result["problems"]] == [True] * (code == 1)
+    assert not result["moves"]

@@ -3,7 +3,7 @@
 from functools import partial
 
 from reconciler.model.errors import FailedError
-from reconciler.model.snapshot import Job, NodeState, Problem
+from reconciler.model.snapshot import Job, NodeState, Problem, Stuck
 from reconciler.model.words import counted
 from reconciler.planner.algorithms import algorithm_for, pool_sets
 from reconciler.planner.algorithms.base import PoolAlgorithm
@@ -158,7 +158,10 @@ def _prepares(algorithm: PoolAlgorithm) -> bool:
     try:
         algorithm.prepare()
     except FailedError as error:
-        problem = Problem(f"Pool {algorithm.pool.name} moves nothing. {error}")
-        algorithm.state.record.problems.append(problem)
+        pool, state = algorithm.pool, algorithm.state
+        state.record.problems.append(Problem(f"Pool {pool.name} moves nothing. {error}"))
+        if tasks := sum(state.jobs.waiting[group] for group in pool.groups):
+            reason = f"{pool.algorithm} fails, with {counted(tasks, 'task')} waiting."
+            state.record.stuck.append(Stuck(pool.name, reason))
         return False
     return True
