@@ -45,6 +45,7 @@ def test_a_time_with_no_zone_in_the_state_is_named(site, workers):
     file.write_text(file.read_text().replace('Z"', '"'))
     (problem,) = site.plan(code=1)["problems"]
     assert "state.json" in problem["message"] and "timezone" in problem["message"]
+    assert len(site.json("history")["runs"]) == 1
 
 
 def test_times_that_a_fast_clock_stored_are_taken_as_now(site, workers):
@@ -55,3 +56,6 @@ def test_times_that_a_fast_clock_stored_are_taken_as_now(site, workers):
     file.write_text(json.dumps(state))
     snapshot = json.loads(site.run("snapshot").stdout)
     assert snapshot["nodes"][0]["since"] < "2999"
+    # Unless it is stored, each run would start the node's `min_stay` again.
+    assert not site.apply()["moves"]
+    assert json.loads(file.read_text())["nodes"]["n1"]["since"] < "2999"

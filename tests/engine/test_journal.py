@@ -22,6 +22,16 @@ def cycles(rig, decide):
         rig.apply(decide=decide)
 
 
+def test_a_move_that_waits_for_a_job_leaves_one_record_until_it_goes_on():
+    rig = Rig("a", split={"render": 1})
+    rig.fill("a", 3600)
+    cycles(rig, None)
+    assert statuses(rig) == ["waiting"]
+    rig.world.advance(3600)
+    cycles(rig, None)
+    assert statuses(rig) == ["waiting", "converged"]
+
+
 def test_evictions_that_free_nothing_leave_one_record_until_the_move_goes_on(monkeypatch):
     rig = Rig("a", split={"render": 1})
     rig.fill("a", 3600)

@@ -152,7 +152,9 @@ def test_running_pods_want_no_node_beside_the_one_that_they_share(queued):
 
 
 def test_a_plugins_answer_drains_busy_nodes_though_no_job_waits():
-    assert targets(plugin(lambda _: {"a": 5, "b": 5}, nodes(10, "a", "busy"))) == {"a": 5, "b": 5}
+    result = plugin(lambda _: {"a": 5, "b": 5}, nodes(10, "a", "busy"))
+    assert targets(result) == {"a": 5, "b": 5}
+    assert [(move.destination, move.drains) for move in result.moves] == [("b", True)] * 5
 
 
 def test_a_plugins_answer_drains_only_in_the_regions_whose_load_is_high():
@@ -161,3 +163,4 @@ def test_a_plugins_answer_drains_only_in_the_regions_whose_load_is_high():
     answer = {"b": {"eu": 3, "us": 5}}
     result = plugin(lambda _: answer, eu + us, [task("b", 1)], regions=regions)
     assert result.groups["b"].regions == {"eu": 3, "us": 0}
+    assert [move.node in names(eu) for move in result.moves] == [True] * 3
