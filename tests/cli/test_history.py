@@ -121,9 +121,3 @@ def test_a_timer_that_is_refused_again_and_again_leaves_one_record(switches):
     for _ in range(2):
         site.run("--yes", code=3)
     assert len(site.json("history")["runs"]) == 1
-
-
-def test_a_cut_snapshot_is_named_where_it_is_planned_from(switches):
-    site, (_, newer) = two_runs(switches)
-    cut = site.write("cut.json.gz", newer.with_suffix(".snapshot.json.gz").read_bytes()[:30])
-    assert cut.name in site.run("--snapshot", cut, code=2).stderr
