@@ -120,3 +120,17 @@ def test_a_split_leaves_a_waiting_job_the_nodes_that_it_needs(site, campus, want
     assert len(campus.members("gpu")) == len(members) - 1
     campus.update(f"JobId={job}", "StartTime=now")
     campus.wait_for(job, "RUNNING")
+
+
+def test_a_fault_that_the_health_check_finds_during_our_drain_holds_the_node(site, campus):
+    job = campus.occupy("c01")
+    groups = {"batch": {}, "farm": farm(site) | {"nodes": "c01"}}
+    declare(site, "cpu", groups, {"batch": "rest", "farm": 1})
+    assert site.apply()["status"] == "waiting"
+    campus.sicken("c01")
+    campus.finish(job)
+    for lent in (1, 0):
+        declare(site, "cpu", groups, {"batch": "rest", "farm": lent})
+        assert [node["name"] for node in site.apply(code=None)["held"]] == ["c01"]
+        assert campus.reason("c01").startswith("NHC:")
+        assert not (site.folder / "member.c01").exists()

@@ -1,5 +1,7 @@
 """Nodes that Slurm has lent to a worker, among colleagues, through the real command."""
 
+import pytest
+
 from tests.lab.base import until
 from tests.support.services import static_policy
 
@@ -66,6 +68,28 @@ def test_a_removed_node_starts_no_job_of_any_partition(mixed):
     mixed.check_at_rest(HOME)
 
 
+def test_the_removal_of_a_reserved_node_is_recorded_and_the_next_run_carries_it_out(mixed):
+    slurm, site = mixed.slurm, mixed.site(HOME)
+    slurm.reserve("course", "n3")
+    said = site.run("node", "remove", "n3", "--yes").stdout
+    assert "The removal is on record" in said and "Nothing was changed" not in said
+    slurm.run("scontrol", "delete", "ReservationName=course")
+    site.apply(code=None)
+    slurm.await_nodes()
+    assert waits(slurm, "-p", "all", "-w", "n3")
+
+
+@pytest.mark.parametrize(
+    "booking",
+    ["StartTime=now+6hours Duration=5 Flags=DAILY", "StartTime=now+1day Flags=MAINT"],
+    ids=["nightly", "maintenance"],
+)
+def test_nodes_are_lent_while_a_reservation_of_them_all_is_hours_away(mixed, booking):
+    mixed.slurm.reserve("works", "ALL", *booking.split())
+    mixed.site(LENT).apply()
+    mixed.check_at_rest(LENT)
+
+
 def test_a_nightly_reservation_on_every_node_holds_back_no_move_between_partitions(mixed):
     mixed.slurm.reserve("nightly", "ALL", "StartTime=now+6hours", "Duration=5", "Flags=DAILY")
     homes = {"a": "n1,n2,n3", "b": "n4,n5,n6,n7,n8"}
@@ -119,3 +143,21 @@ def test_a_lent_node_whose_slurmd_comes_back_late_returns_to_service(mixed):
     slurm.reconfigure()
     mixed.site(HOME).apply(code=None)
     assert mixed.machines.members() == []
+    mixed.check_at_rest(HOME)
+    slurm.finish(slurm.occupy("n1", "-p", "a"))
+
+
+def test_a_lent_node_stays_closed_to_slurm_while_its_workers_check_cannot_connect(mixed, site):
+    site.inventory("head\n[compute]\nn[1:2]\n")
+    member, outage = site.folder / "member", site.folder / "outage"
+    guard = f"if [ -e {outage} ]; then echo connection refused; exit 1; fi"
+    hooks = {"check": f"{guard}; test -e", "add": f"{guard}; touch", "remove": "rm"}
+    farm = {"driver": "command", "host": "head", "nodes": "n1", "stop_is_safe": True}
+    farm |= {key: f"{command} {member}" for key, command in hooks.items()}
+    site.policy(static_policy({"a": PARTITION, "farm": farm}, {"a": "rest", "farm": 1}))
+    site.apply()
+    outage.touch()
+    for _ in range(2):
+        run = site.apply(code=None)
+        assert waits(mixed.slurm, "-p", "all", "-w", "n1")
+    assert [(node["name"], node["state"]) for node in run["held"]] == [("n1", "unknown")]
