@@ -164,7 +164,7 @@ def tangled_site(seed, size, count):
     return states, make_policy(states, split, admits, regions=regions)
 
 
-@pytest.mark.parametrize(("seed", "size", "count"), [(0, 200, 8), (1, 200, 8), (2, 1000, 20)])
+@pytest.mark.parametrize(("seed", "size", "count"), [(0, 200, 8), (3, 200, 8), (2, 1000, 20)])
 def test_tangled_budgets_get_a_valid_plan_that_repeats_and_comes_to_rest(seed, size, count):
     states, policy = tangled_site(seed, size, count)
     result = planned(policy, states)

@@ -157,8 +157,9 @@ def test_a_plugins_answer_drains_busy_nodes_though_no_job_waits():
     assert [(move.destination, move.drains) for move in result.moves] == [("b", True)] * 5
 
 
-def test_a_plugins_answer_drains_only_in_the_regions_whose_load_is_high():
-    eu, us = nodes(5, "a", "busy", "eu"), nodes(8, "a", "busy", "us") + nodes(2, "a", since=NOW)
+@pytest.mark.parametrize("size", [5, 20], ids=["fleet has room", "fleet is crowded"])
+def test_a_plugins_answer_drains_only_in_the_regions_whose_load_is_high(size):
+    eu, us = nodes(size, "a", "busy", "eu"), nodes(8, "a", "busy", "us") + nodes(2, "a", since=NOW)
     regions = {"eu": Region("eu", names(eu)), "us": Region("us", names(us))}
     answer = {"b": {"eu": 3, "us": 5}}
     result = plugin(lambda _: answer, eu + us, [task("b", 1)], regions=regions)
